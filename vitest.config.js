@@ -1,0 +1,17 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+const lib = fileURLToPath(new URL('lib', import.meta.url));
+
+export default defineConfig({
+  resolve: {
+    alias: [{ find: /^nestjs-circuit-breaker(\/\w+)?$/, replacement: `${lib}$1/index.ts` }],
+  },
+  test: {
+    include: ['test/**/*.test.ts'],
+    exclude: ['test/consumers/**'],
+    testTimeout: 30_000,
+    hookTimeout: 30_000,
+    restoreMocks: true,
+  },
+});
