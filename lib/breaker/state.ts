@@ -1,0 +1,48 @@
+/** Closed lets calls through, open refuses them, and half-open lets a few probes through. */
+export type CircuitState = 'closed' | 'open' | 'half-open';
+
+/** What changed a circuit's state: one of the three rules, a probe, time, a person or the fleet. */
+export type CircuitTrigger =
+  'failures-in-a-row' | 'failure-rate' | 'slow-call-rate' | 'probe' | 'wait' | 'manual' | 'fleet';
+
+export type Override = 'open' | 'closed';
+
+export interface Cause {
+  readonly trigger: CircuitTrigger;
+  readonly reason: string;
+}
+
+/** One outage, from the opening until the circuit closes. */
+export interface Incident {
+  readonly openedAt: number;
+  /** The first of the run of failures that led to the opening. */
+  readonly startedAt: number;
+  /** Calls since `startedAt`, refused ones too. */
+  calls: number;
+  refused: number;
+  reopenings: number;
+}
+
+export type Phase =
+  | { readonly state: 'closed'; readonly incident?: undefined }
+  | { readonly state: 'open'; readonly until: number; readonly incident: Incident }
+  | {
+      readonly state: 'half-open';
+      probes: Permit[];
+      successes: number;
+      readonly incident: Incident;
+    };
+
+export interface Transition extends Cause {
+  readonly from: Phase;
+  readonly to: Phase;
+  readonly at: number;
+}
+
+/** The right to make one call. It decides only in the generation that issued it. */
+export interface Permit {
+  readonly generation: number;
+  readonly probe: boolean;
+  readonly issuedAt: number;
+  settled: boolean;
+}

@@ -1,0 +1,212 @@
+/** Milliseconds, or a text such as `'250ms'`, `'2s'` or `'5 minutes'`. */
+export type Duration = number | string;
+
+/** A number, or its text as read from the environment. */
+export type Numeric = number | string;
+
+/** A boolean, or `'true'` or `'false'` as read from the environment. */
+export type Flag = boolean | string;
+
+/** What a call counts as. An ignored call says nothing about the dependency. */
+export type Outcome = 'success' | 'failure' | 'ignored';
+
+/** How a circuit decides. Each option replaces the one in `defaults` whole. */
+export interface CircuitOptions {
+  /**
+   * Opens at this many failures in a row. `false` switches the rule off.
+   * @defaultValue 10, unless `failureRateThreshold` is set
+   */
+  failureThreshold?: Numeric | false;
+  /**
+   * Opens when this percentage of the window, or more, has failed. `false` switches the rule off.
+   * @defaultValue 50, unless `failureThreshold` is set
+   */
+  failureRateThreshold?: Numeric | false;
+  /**
+   * The calls that rates are taken over: the last so many, or those of the last while.
+   * @defaultValue `{ type: 'count', size: 100 }`
+   */
+  slidingWindow?: { type: 'count'; size: Numeric } | { type: 'time'; size: Duration };
+  /**
+   * No rate is judged on fewer calls.
+   * @defaultValue 20, or the count window's size if smaller
+   */
+  minimumCalls?: Numeric;
+  /**
+   * A call that takes longer is slow, failed or not.
+   * @defaultValue `false`
+   */
+  slowCallDuration?: Duration | false;
+  /**
+   * Opens when this percentage of the window, or more, was slow.
+   * @defaultValue 50
+   */
+  slowCallRateThreshold?: Numeric;
+  /**
+   * The wait before a probe: `'auto'` (1 to 60 s, from the outage's age and traffic), a fixed
+   * duration, or one that grows by `factor` (default 2) with each failed probe.
+   * @defaultValue `'auto'`
+   */
+  openDuration?: Duration | { initial: Duration; max: Duration; factor?: Numeric };
+  /**
+   * Probes in flight at once. Other calls are refused.
+   * @defaultValue 1
+   */
+  halfOpenMaxCalls?: Numeric;
+  /**
+   * Successful probes that close the circuit. One failed or slow probe reopens it.
+   * @defaultValue 3
+   */
+  successThreshold?: Numeric;
+  /**
+   * A probe silent for this long gives its place to another. Its result still counts.
+   * @defaultValue `'30s'`
+   */
+  probeTimeout?: Duration;
+  /**
+   * Says what a thrown error counts as, or returns `undefined` for the default.
+   * @defaultValue a failure, but for the caller's own mistakes and aborts
+   */
+  classifyError?: (error: any) => Outcome | undefined;
+  /**
+   * Says what a returned value counts as, or returns `undefined` for the default.
+   * @defaultValue a success, but for a `Response` with 5xx, 408 or 429
+   */
+  classifyResult?: (result: any) => Outcome | undefined;
+  /**
+   * Limits the calls in flight, for each key on its own.
+   * @defaultValue `false`
+   */
+  bulkhead?: BulkheadOptions | false;
+  /**
+   * Limits retries. Each call earns `ratio` of a retry and every 10 s earn one, up to `burst`.
+   * @defaultValue `{ ratio: 0.1, burst: 10 }`
+   */
+  retryBudget?: { ratio?: Numeric; burst?: Numeric } | false;
+  /**
+   * Keyed circuits kept. Beyond it the least recently used go, idle closed ones first.
+   * @defaultValue 1000
+   */
+  maxKeys?: Numeric;
+  /**
+   * Whether being open fails the health check.
+   * @defaultValue `false`
+   */
+  critical?: Flag;
+  /**
+   * `false` is a dry run: the circuit counts, opens and reports, but only `forceOpen` refuses.
+   * @defaultValue `true`
+   */
+  enforce?: Flag;
+  /**
+   * The limit for each attempt. Without one, a hang is never counted. `false` means none, on
+   * purpose. A call's own setting wins over its circuit's.
+   * @defaultValue none
+   */
+  timeout?: Duration | false;
+  /**
+   * Repeats failed attempts. A call's own setting wins over its circuit's.
+   * @defaultValue `false`
+   */
+  retry?: RetryOptions | Flag;
+}
+
+/** A limit on calls in flight, with a first-in, first-out queue. */
+export interface BulkheadOptions {
+  /** Calls that may run at once. Required. */
+  maxConcurrent: Numeric;
+  /**
+   * Calls that may wait for a slot.
+   * @defaultValue 0
+   */
+  maxQueue?: Numeric;
+  /**
+   * How long a call may wait.
+   * @defaultValue `'10s'`
+   */
+  queueTimeout?: Duration;
+}
+
+/** How failed attempts are repeated. */
+export interface RetryOptions {
+  /**
+   * Attempts in all, the first included.
+   * @defaultValue 3
+   */
+  attempts?: Numeric;
+  /**
+   * The wait after the first attempt.
+   * @defaultValue `'200ms'`
+   */
+  delay?: Duration;
+  /**
+   * The longest wait. A `Retry-After` beyond it ends the retries.
+   * @defaultValue `'10s'`
+   */
+  maxDelay?: Duration;
+  /**
+   * What each wait is multiplied by.
+   * @defaultValue 2
+   */
+  factor?: Numeric;
+  /**
+   * Whether to wait a random share of the delay, so that callers spread out.
+   * @defaultValue `true`
+   */
+  jitter?: Flag;
+  /**
+   * Narrows what is retried. `attempt` is the one that failed, from 1.
+   * @defaultValue every failure
+   */
+  retryIf?: (error: any, attempt: number) => boolean;
+}
+
+/** What can be set for one call, through the decorator or `execute`. */
+export interface CallOptions extends Pick<CircuitOptions, 'timeout' | 'retry'> {
+  /**
+   * Narrows what the fallback covers.
+   * @defaultValue every failure and refusal
+   */
+  fallbackIf?: (error: any) => boolean;
+}
+
+/** The options of `execute` and `execute$`. */
+export interface ExecuteOptions<Fallback = never> extends CallOptions {
+  /**
+   * Cancels the call, which then rejects with the signal's reason.
+   * @defaultValue none
+   */
+  signal?: AbortSignal;
+  /**
+   * Answers in place of a failure or a refusal.
+   * @defaultValue none
+   */
+  fallback?: (error: unknown) => Fallback;
+}
+
+/** The options of `@CircuitBreaker()`. */
+export interface CircuitBreakerOptions<Method extends string = string>
+  extends CircuitOptions, CallOptions {
+  /**
+   * The circuit's name, of 1 to 200 characters.
+   * @defaultValue `Class.method`, or `Class` on a class
+   */
+  name?: string;
+  /**
+   * Answers in place of a failure or a refusal: a method's name, or a function. It is called on
+   * the instance, as `(error, ...args)`.
+   * @defaultValue none
+   */
+  fallback?: Method | ((this: any, error: any, ...args: any[]) => unknown);
+  /**
+   * Picks a circuit per tenant, host or shard from the method's arguments. A call whose key is
+   * `undefined` or `null` uses the named circuit itself.
+   * @defaultValue none
+   */
+  key?: (this: any, ...args: any[]) => unknown;
+  /**
+   * What the method returns, where that cannot be told without running it.
+   * @defaultValue told from `async`, the return type or an earlier result
+   */
+  returns?: 'promise' | 'observable';
+}

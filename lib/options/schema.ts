@@ -1,0 +1,128 @@
+import * as v from 'valibot';
+import type { CallOptions, CircuitOptions, RetryOptions } from './options.js';
+import {
+  anyObject,
+  callback,
+  decimal,
+  duration,
+  fields,
+  flag,
+  isObject,
+  orFalse,
+  percentage,
+  text,
+  whole,
+} from './values.js';
+
+type UserFunction = (this: unknown, ...args: unknown[]) => unknown;
+
+const factor = v.optional(decimal(1, 100), 2);
+
+const retryFields = fields({
+  attempts: v.optional(whole(1, 100), 3),
+  delay: v.optional(duration(0), 200),
+  maxDelay: v.optional(duration(0), 10_000),
+  factor,
+  jitter: v.optional(flag(), true),
+  retryIf: v.optional(callback<RetryOptions['retryIf']>()),
+});
+
+const retrySwitch = v.pipe(
+  flag(', or an object'),
+  v.transform((on) => on && v.parse(retryFields, {})),
+);
+
+const countWindow = fields({
+  type: v.literal('count', "'count' or 'time'"),
+  size: whole(1),
+});
+const timeWindow = fields({ type: v.literal('time'), size: duration() });
+
+const growingDuration = fields({ initial: duration(), max: duration(), factor });
+const fixedDuration = duration(1, ", or 'auto', or { initial, max, factor }");
+
+const sharedEntries = {
+  timeout: v.optional(orFalse(duration(1, ', or false'))),
+  retry: v.optional(v.lazy((input) => (isObject(input) ? retryFields : retrySwitch))),
+};
+
+const circuitEntries = {
+  failureThreshold: v.optional(orFalse(whole(1))),
+  failureRateThreshold: v.optional(orFalse(percentage)),
+  slidingWindow: v.optional(
+    v.lazy((input) => (isObject(input) && input.type === 'time' ? timeWindow : countWindow)),
+  ),
+  minimumCalls: v.optional(whole(1)),
+  slowCallDuration: v.optional(orFalse(duration(1, ', or false'))),
+  slowCallRateThreshold: v.optional(percentage),
+  openDuration: v.optional(
+    v.lazy((input) => {
+      if (input === 'auto') return v.literal('auto');
+      return isObject(input) ? growingDuration : fixedDuration;
+    }),
+  ),
+  halfOpenMaxCalls: v.optional(whole(1, 1000)),
+  successThreshold: v.optional(whole(1)),
+  probeTimeout: v.optional(duration()),
+  classifyError: v.optional(callback<CircuitOptions['classifyError']>()),
+  classifyResult: v.optional(callback<CircuitOptions['classifyResult']>()),
+  bulkhead: v.optional(
+    orFalse(
+      fields({
+        maxConcurrent: whole(1),
+        maxQueue: v.optional(whole(0), 0),
+        queueTimeout: v.optional(duration(), 10_000),
+      }),
+    ),
+  ),
+  retryBudget: v.optional(
+    orFalse(fields({ ratio: v.optional(decimal(0, 1), 0.1), burst: v.optional(whole(1), 10) })),
+  ),
+  maxKeys: v.optional(whole(1)),
+  critical: v.optional(flag()),
+  enforce: v.optional(flag()),
+  ...sharedEntries,
+};
+
+const fallbackIf = v.optional(callback<CallOptions['fallbackIf']>());
+
+export const nameSchema = text(1, 200);
+export const MAX_REASON_LENGTH = 500;
+export const reasonSchema = v.optional(v.string('a text'));
+export const circuitSchema = fields(circuitEntries);
+
+export const executeSchema = fields({
+  ...sharedEntries,
+  signal: v.optional(v.instance(AbortSignal, 'an AbortSignal')),
+  fallback: v.optional(callback<UserFunction>()),
+  fallbackIf,
+});
+
+export const decoratorSchema = fields({
+  name: v.optional(nameSchema),
+  ...circuitEntries,
+  fallback: v.optional(
+    v.union([v.string(), callback<UserFunction>()], "a method's name or a function"),
+  ),
+  fallbackIf,
+  key: v.optional(callback<UserFunction>()),
+  returns: v.optional(v.picklist(['promise', 'observable'], "'promise' or 'observable'")),
+});
+
+export const moduleSchema = fields({
+  defaults: v.optional(circuitSchema, {}),
+  // Each circuit is checked on its own, so that the error can name it.
+  circuits: v.optional(anyObject, {}),
+  store: v.optional(
+    v.custom(
+      (input) => isObject(input) && typeof input.connect === 'function' && 'formatVersion' in input,
+      'a RedisCircuitStore',
+    ),
+  ),
+  interceptor: v.optional(flag(), true),
+});
+
+/** Circuit options as the user gave them, checked and in milliseconds. */
+export type Chosen = v.InferOutput<typeof circuitSchema>;
+export type RetrySettings = v.InferOutput<typeof retryFields>;
+export type DecoratorSettings = v.InferOutput<typeof decoratorSchema>;

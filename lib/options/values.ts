@@ -1,0 +1,85 @@
+import { inspect } from 'node:util';
+import ms from 'ms';
+import * as v from 'valibot';
+
+/** The longest delay that a timer can hold. */
+const MAX_DURATION = 2 ** 31 - 1;
+
+type Schema<Output> = v.GenericSchema<unknown, Output>;
+
+const fromText = <T>(convert: (text: string) => unknown, schema: Schema<T>): Schema<T> =>
+  v.pipe(
+    v.unknown(),
+    v.transform((input) => (typeof input === 'string' && input.trim() ? convert(input) : input)),
+    schema,
+  );
+
+const between = (min: number, max: number, allowed: string): Schema<number> =>
+  v.custom<number>((input) => typeof input === 'number' && input >= min && input <= max, allowed);
+
+export const decimal = (min: number, max: number, hint = ''): Schema<number> =>
+  fromText(Number, between(min, max, `a number from ${min} to ${max}${hint}`));
+
+export const percentage = decimal(1, 100, ' (a percentage: 50 means half)');
+
+export const whole = (min: number, max = 1_000_000): Schema<number> => {
+  const allowed = `a whole number from ${min} to ${max}`;
+  return fromText(Number, v.pipe(between(min, max, allowed), v.integer(allowed)));
+};
+
+export const duration = (min = 1, others = ''): Schema<number> =>
+  fromText(
+    (text) => ms(text as ms.StringValue),
+    between(min, MAX_DURATION, `a duration from ${min} ms to 24 days, like 250 or '2s'${others}`),
+  );
+
+export const flag = (others = ''): Schema<boolean> =>
+  fromText(
+    (text) => (text === 'true' || text === 'false' ? text === 'true' : text),
+    v.boolean(`true or false${others}`),
+  );
+
+export const text = (min: number, max: number): Schema<string> =>
+  v.custom<string>(
+    (input) => typeof input === 'string' && input.length >= min && input.length <= max,
+    `a text of ${min} to ${max} characters`,
+  );
+
+export const callback = <Fn>(): Schema<Fn> =>
+  v.custom<Fn>((input) => typeof input === 'function', 'a function');
+
+/** Like a union, but an error names the bad field, not every branch that failed. */
+export const orFalse = <T>(schema: Schema<T>): Schema<T | false> =>
+  v.lazy((input) => (input === false || input === 'false' ? (flag() as Schema<false>) : schema));
+
+export const isObject = (input: unknown): input is Record<string, unknown> =>
+  typeof input === 'object' && input !== null && !Array.isArray(input);
+
+export const anyObject = v.custom<Record<string, unknown>>(isObject, 'an object');
+
+export const fields = <Entries extends v.ObjectEntries>(
+  entries: Entries,
+): Schema<v.InferOutput<v.StrictObjectSchema<Entries, undefined>>> =>
+  v.pipe(
+    anyObject,
+    v.strictObject(entries, (issue) =>
+      issue.expected === 'never'
+        ? `left out, as the known options are ${Object.keys(entries).join(', ')}`
+        : 'set',
+    ),
+  );
+
+export const quote = (value: unknown): string =>
+  inspect(value, { breakLength: Infinity, depth: 1, maxStringLength: 200, maxArrayLength: 10 });
+
+export const invalid = (place: string, option: string, value: unknown, allowed: string): Error =>
+  new TypeError(`${place}: ${option} is ${quote(value)}, but must be ${allowed}.`);
+
+/** Returns the checked input, or throws an error that names place, option, value and remedy. */
+export function parse<T>(schema: Schema<T>, input: unknown, place: string, what = 'options'): T {
+  const result = v.safeParse(schema, input, { abortEarly: true });
+  if (result.success) return result.output;
+  const [{ path, message }] = result.issues;
+  const option = path?.map((step) => step.key).join('.') ?? what;
+  throw invalid(place, option, path ? path.at(-1)?.value : input, message);
+}
