@@ -1,0 +1,37 @@
+import type { RetrySettings } from '../options/schema.js';
+import type { Settings } from '../options/settings.js';
+
+/** The wait after a failed attempt, or nothing if the upstream asks for more than is allowed. */
+export function retryDelay(
+  retry: RetrySettings,
+  attempt: number,
+  asked: number,
+): number | undefined {
+  if (asked > retry.maxDelay) return undefined;
+  const backoff = Math.min(retry.maxDelay, retry.delay * retry.factor ** (attempt - 1));
+  return Math.max(asked, retry.jitter ? backoff * Math.random() : backoff);
+}
+
+const REFILL_INTERVAL = 10_000;
+/** Ten tenths must make one retry, which in floating point they just miss. */
+const ROUNDING = 1e-9;
+
+/** Keeps retries to a share of the calls. It counts what was spent, and so starts full. */
+export class RetryBudget {
+  private spent = 0;
+  private refilledAt = 0;
+
+  earn(budget: Settings['retryBudget']): void {
+    if (budget) this.spent = Math.max(0, this.spent - budget.ratio);
+  }
+
+  spend(budget: Settings['retryBudget'], now: number): boolean {
+    if (!budget) return true;
+    const elapsed = Math.max(0, now - this.refilledAt);
+    this.spent = Math.max(0, this.spent - elapsed / REFILL_INTERVAL);
+    this.refilledAt = now;
+    if (this.spent + 1 - ROUNDING > budget.burst) return false;
+    this.spent++;
+    return true;
+  }
+}
