@@ -1,0 +1,84 @@
+import { circuitSchema, type Chosen, nameSchema } from '../options/schema.js';
+import { parse } from '../options/values.js';
+import { EventBus, type Log } from './event-bus.js';
+import type { HistoryEntry } from './events.js';
+import { Journal } from './journal.js';
+import { type DurationObserver, NamedCircuit, type Surroundings } from './named-circuit.js';
+import { type Declared, OptionLayers, placeOf } from './option-layers.js';
+import type { CircuitStore, StoreHost, StoreSession } from './store.js';
+
+const MAX_CIRCUITS = 10_000;
+const NAMES_IN_ERROR = 50;
+
+/** One app's circuits, and what they share. The registry is its public face. */
+export class Catalog implements Surroundings, StoreHost {
+  readonly circuits = new Map<string, NamedCircuit>();
+  readonly bus: EventBus;
+  readonly journal: Journal;
+  readonly store: StoreSession | undefined;
+  durationObservers: readonly DurationObserver[] = [];
+
+  constructor(
+    private readonly defaults: Chosen,
+    store: CircuitStore | undefined,
+    readonly log: Log,
+  ) {
+    this.bus = new EventBus(log);
+    this.journal = new Journal(this.bus, () => this.store);
+    this.store = store?.connect(this);
+  }
+
+  get(name: string): NamedCircuit {
+    const circuit = this.circuits.get(name);
+    if (circuit) return circuit;
+    const names = [...this.circuits.keys()].map((known) => JSON.stringify(known));
+    const more = names.length > NAMES_IN_ERROR ? ', …' : '';
+    const known = names.slice(0, NAMES_IN_ERROR).join(', ') + more || 'none';
+    throw new RangeError(`${placeOf(name)} is not known. Known circuits: ${known}.`);
+  }
+
+  /** Checks options that came straight from the user. */
+  check(name: string, options: unknown, place: string): Declared {
+    parse(nameSchema, name, place, 'name');
+    return { options: parse(circuitSchema, options, placeOf(name)), place };
+  }
+
+  /** Creates the circuit, or adds to its options. They are judged together, once all are in. */
+  declare(name: string, declarations: readonly Declared[]): NamedCircuit {
+    const known = this.circuits.get(name);
+    if (known) {
+      known.declare(declarations);
+      return known;
+    }
+    if (this.circuits.size >= MAX_CIRCUITS) {
+      throw new RangeError(
+        `${placeOf(name)} would exceed ${MAX_CIRCUITS} circuits. Use keys for tenants or hosts.`,
+      );
+    }
+    const layers = new OptionLayers(name, this.defaults).declare(declarations);
+    const circuit = new NamedCircuit(name, layers, this);
+    this.circuits.set(name, circuit);
+    this.store?.created(circuit.root);
+    return circuit;
+  }
+
+  record(entry: HistoryEntry): void {
+    this.journal.record(entry);
+  }
+
+  /** Returns a function that ends the observation. */
+  observeDurations(observer: DurationObserver): () => void {
+    const guarded: DurationObserver = (circuit, outcome, durationMs) =>
+      this.bus.guard('Recording a duration', () => observer(circuit, outcome, durationMs));
+    this.durationObservers = [...this.durationObservers, guarded];
+    return () => {
+      this.durationObservers = this.durationObservers.filter((other) => other !== guarded);
+    };
+  }
+
+  async close(): Promise<void> {
+    this.journal.flush(Infinity);
+    await this.store?.stop();
+    this.bus.stream.complete();
+  }
+}

@@ -1,0 +1,150 @@
+import { Breaker } from '../breaker/breaker.js';
+import type { Permit, Transition } from '../breaker/state.js';
+import { Bulkhead } from '../calls/bulkhead.js';
+import type { CallNote, Gate } from '../calls/gate.js';
+import type { RetryBudget } from '../calls/retry.js';
+import type { Outcome } from '../options/options.js';
+import type { Settings } from '../options/settings.js';
+import type { EventBus } from './event-bus.js';
+import { summarize } from './failure-summary.js';
+import type { Keyed } from './key-table.js';
+import { eventBase, transitionEvent } from './reports.js';
+import { noTotals, type Tally, TOTAL_OF } from './tally.js';
+
+/** What the cells of one named circuit share. */
+export interface CellOwner {
+  readonly name: string;
+  readonly settings: Settings;
+  readonly budget: RetryBudget;
+  readonly tally: Tally;
+  readonly bus: EventBus;
+  touch(cell: Cell): void;
+  changed(cell: Cell, transition: Transition): void;
+  lease(cell: Cell, probe: Permit): Promise<boolean> | boolean;
+  probed(cell: Cell, probe: Permit, succeeded: boolean): void;
+  measured(outcome: Outcome, durationMs: number): void;
+}
+
+/** One state machine with its bulkhead and counts: a named circuit's own, or that of one key. */
+export class Cell implements Gate, Keyed {
+  older: Keyed['older'] = this;
+  newer: Keyed['newer'] = this;
+  readonly breaker: Breaker;
+  readonly totals = noTotals();
+  /** The object that users hold, kept so that `forKey` returns the same one each time. */
+  handle?: object;
+  reason?: string;
+  /** By the wall clock, for reports only. */
+  since = Date.now();
+  failure?: { name: string; message: string; at: number };
+  slots?: Bulkhead;
+  private inFlight = 0;
+
+  constructor(
+    private readonly owner: CellOwner,
+    readonly key: string | undefined,
+  ) {
+    this.breaker = new Breaker(owner.settings, this);
+  }
+
+  get name(): string {
+    return this.owner.name;
+  }
+
+  get settings(): Settings {
+    return this.owner.settings;
+  }
+
+  get budget(): RetryBudget {
+    return this.owner.budget;
+  }
+
+  get bulkhead(): Bulkhead | undefined {
+    return this.settings.bulkhead ? (this.slots ??= new Bulkhead(this.owner)) : undefined;
+  }
+
+  get idle(): boolean {
+    return this.inFlight === 0 && this.breaker.closed && !this.slots?.active;
+  }
+
+  callStarted(): void {
+    this.inFlight++;
+  }
+
+  callEnded(): void {
+    this.inFlight--;
+    this.owner.touch(this);
+  }
+
+  retryAfterMs(): number | undefined {
+    const now = performance.now();
+    const phase = this.breaker.phaseAt(now);
+    if (phase.state === 'closed' || this.breaker.override) return undefined;
+    return phase.state === 'open' ? Math.ceil(phase.until - now) : 0;
+  }
+
+  lease(probe: Permit): Promise<boolean> | boolean {
+    return this.owner.lease(this, probe);
+  }
+
+  release(permit: Permit): void {
+    this.decide(permit, 'ignored', false, permit.issuedAt);
+  }
+
+  settle(permit: Permit, outcome: Outcome, startedAt: number, failure: unknown): void {
+    const now = performance.now();
+    const { owner } = this;
+    const { slowCallDuration } = owner.settings;
+    this.totals[TOTAL_OF[outcome]]++;
+    owner.tally.totals[TOTAL_OF[outcome]]++;
+    if (outcome === 'failure') this.failure = { ...summarize(failure), at: Date.now() };
+    owner.measured(outcome, now - startedAt);
+    this.decide(
+      permit,
+      outcome,
+      slowCallDuration !== false && now - startedAt > slowCallDuration,
+      now,
+    );
+  }
+
+  note(note: CallNote): void {
+    const { tally, bus } = this.owner;
+    this.totals[TOTAL_OF[note.type]]++;
+    tally.totals[TOTAL_OF[note.type]]++;
+    if (note.type === 'refused') {
+      tally.refusals[note.reason]++;
+      if (note.reason === 'open') this.breaker.countRefusal();
+    }
+    if (bus.wants(note.type)) bus.emit({ ...note, ...eventBase(this) });
+  }
+
+  guard<T>(what: string, run: () => T): T | undefined {
+    return this.owner.bus.guard(`Circuit ${JSON.stringify(this.name)}: ${what}`, run);
+  }
+
+  changed(transition: Transition): void {
+    const { from, to, trigger, reason, at } = transition;
+    const moved = from.state !== to.state;
+    // The wait may have ended long before anyone looked.
+    if (moved) this.since = Date.now() - Math.round(performance.now() - at);
+    if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
+    else if (from.state === 'closed' || trigger === 'manual' || this.breaker.override)
+      this.reason = reason;
+    const { owner } = this;
+    if (moved) owner.tally.transitions[to.state]++;
+    owner.bus.batch(() => {
+      if (moved) owner.bus.emit(transitionEvent(this, transition));
+      owner.changed(this, transition);
+    });
+  }
+
+  configure(): void {
+    this.breaker.configure(this.settings);
+    this.slots?.drain();
+  }
+
+  private decide(permit: Permit, outcome: Outcome, slow: boolean, now: number): void {
+    if (permit.probe) this.owner.probed(this, permit, outcome === 'success' && !slow);
+    this.breaker.settle(permit, outcome, slow, now);
+  }
+}

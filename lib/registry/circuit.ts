@@ -1,0 +1,154 @@
+import { defer, type Observable, type ObservedValueOf } from 'rxjs';
+import type { CircuitState } from '../breaker/state.js';
+import type { Attempt } from '../calls/attempt.js';
+import type { Work } from '../calls/call.js';
+import type { Plan } from '../calls/gate.js';
+import { callObservable } from '../calls/observable-call.js';
+import { callPromise } from '../calls/promise-call.js';
+import type { CircuitOptions, ExecuteOptions } from '../options/options.js';
+import {
+  circuitSchema,
+  executeSchema,
+  MAX_REASON_LENGTH,
+  reasonSchema,
+} from '../options/schema.js';
+import { invalid, parse } from '../options/values.js';
+import type { Cell } from './cell.js';
+import { keyText } from './key.js';
+import type { NamedCircuit } from './named-circuit.js';
+import { placeOf } from './option-layers.js';
+import type { CircuitSnapshot } from './snapshot.js';
+import type { Order } from './store.js';
+
+/** What the work given to `execute` receives. */
+export interface AttemptContext {
+  /** Aborts when this attempt times out or is cancelled. Pass it to the client. */
+  readonly signal: AbortSignal;
+  /** Counts from 1. */
+  readonly attempt: number;
+}
+
+class Context implements AttemptContext {
+  readonly attempt: number;
+  readonly #source: Attempt;
+
+  constructor(source: Attempt) {
+    this.attempt = source.number;
+    this.#source = source;
+  }
+
+  get signal(): AbortSignal {
+    return this.#source.signal;
+  }
+}
+
+const NO_ARGUMENTS: readonly unknown[] = [];
+const NO_OPTIONS: Plan = {};
+
+/** A named circuit, or one key of it. It stays valid for as long as the app runs. */
+export class Circuit {
+  readonly name: string;
+  /** The key, on a keyed circuit. */
+  readonly key: string | undefined;
+  readonly #named: NamedCircuit;
+
+  private constructor(named: NamedCircuit, key: string | undefined) {
+    this.name = named.name;
+    this.key = key;
+    this.#named = named;
+  }
+
+  /** @internal */
+  static of(named: NamedCircuit, key?: string): Circuit {
+    return (named.cell(key).handle ??= new Circuit(named, key)) as Circuit;
+  }
+
+  get state(): CircuitState {
+    return this.#cell().breaker.phaseAt(performance.now()).state;
+  }
+
+  /** Runs `work` through the circuit. */
+  execute<Result, Fallback = never>(
+    work: (context: AttemptContext) => Result,
+    options?: ExecuteOptions<Fallback>,
+  ): Promise<Awaited<Result | Fallback>> {
+    try {
+      const call = callPromise(this.#cell(), this.#plan(options), this.#work(work));
+      return call as Promise<Awaited<Result | Fallback>>;
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Runs `work` through the circuit, once for each subscription. */
+  execute$<Value, Fallback = never>(
+    work: (context: AttemptContext) => Observable<Value>,
+    options?: ExecuteOptions<Fallback>,
+  ): Observable<
+    Value | (Fallback extends Observable<unknown> ? ObservedValueOf<Fallback> : Awaited<Fallback>)
+  > {
+    return defer(() =>
+      callObservable(() => this.#cell(), this.#plan(options), this.#work(work)),
+    ) as Observable<Value>;
+  }
+
+  /** Opens now, keys included, and recovers as usual. It does nothing under an override. */
+  trip(reason?: string): void {
+    this.#order('trip', reason);
+  }
+
+  /** Stays open until `reset`: a kill switch. It covers every key. */
+  forceOpen(reason?: string): void {
+    this.#order('force-open', reason);
+  }
+
+  /** Stays closed until `reset`. It covers every key. */
+  forceClosed(reason?: string): void {
+    this.#order('force-closed', reason);
+  }
+
+  /** Closes, clears the counters and lifts the override. A key keeps an override of its own. */
+  reset(reason?: string): void {
+    this.#order('reset', reason);
+  }
+
+  /** Changes the options given, all or none, on this instance. The state stays as it is. */
+  configure(options: CircuitOptions, reason?: string): void {
+    const place = placeOf(this.name);
+    if (this.key !== undefined) {
+      throw invalid(place, 'key', this.key, 'left out, as all keys share the same options');
+    }
+    this.#named.configure(parse(circuitSchema, options, place), this.#reason(reason));
+  }
+
+  /** The circuit of one tenant, host or shard. */
+  forKey(key: string | number): Circuit {
+    return Circuit.of(this.#named, keyText(key));
+  }
+
+  snapshot(): CircuitSnapshot {
+    return this.#named.snapshot(this.#cell());
+  }
+
+  /** Looked up each time, since a key may have been evicted. */
+  #cell(): Cell {
+    return this.#named.cell(this.key);
+  }
+
+  #plan(options: unknown): Plan {
+    return options === undefined ? NO_OPTIONS : parse(executeSchema, options, placeOf(this.name));
+  }
+
+  #work(work: (context: AttemptContext) => unknown): Work {
+    if (typeof work !== 'function') throw invalid(placeOf(this.name), 'work', work, 'a function');
+    return { self: undefined, args: NO_ARGUMENTS, run: (attempt) => work(new Context(attempt)) };
+  }
+
+  #reason(reason: unknown): string | undefined {
+    return parse(reasonSchema, reason, placeOf(this.name), 'reason')?.slice(0, MAX_REASON_LENGTH);
+  }
+
+  #order(action: Order['action'], reason: unknown): void {
+    this.#named.obey(this.key, { action, reason: this.#reason(reason) });
+  }
+}

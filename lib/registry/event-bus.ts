@@ -1,0 +1,105 @@
+import { Subject } from 'rxjs';
+import type { CircuitEvent, CircuitEventOf } from './events.js';
+import { summarize } from './failure-summary.js';
+
+export const EVENT_TYPES = [
+  'opened',
+  'half-opened',
+  'closed',
+  'action',
+  'refused',
+  'timeout',
+  'retry',
+  'fallback',
+  'store',
+] as const satisfies CircuitEvent['type'][];
+
+export const QUIET_PERIOD = 60_000;
+
+export interface Log {
+  log(message: string): void;
+  warn(message: string): void;
+  error(message: string): void;
+}
+
+type Listener = (event: CircuitEvent) => unknown;
+
+/** Hands events to listeners, and keeps what users' functions throw away from calls. */
+export class EventBus {
+  readonly stream = new Subject<CircuitEvent>();
+  private readonly listeners = new Map<string, readonly Listener[]>();
+  private readonly pending: CircuitEvent[] = [];
+  private readonly complainedAt = new Map<string, number>();
+  private busy = false;
+
+  constructor(private readonly log: Log) {}
+
+  on<Type extends CircuitEvent['type']>(
+    type: Type,
+    listener: (event: CircuitEventOf<Type>) => unknown,
+  ): () => void {
+    const own: Listener = (event) => listener(event as CircuitEventOf<Type>);
+    this.listeners.set(type, [...this.listenersOf(type), own]);
+    return () => {
+      this.listeners.set(
+        type,
+        this.listenersOf(type).filter((other) => other !== own),
+      );
+    };
+  }
+
+  wants(type: CircuitEvent['type']): boolean {
+    return this.stream.observed || this.listenersOf(type).length > 0;
+  }
+
+  emit(event: CircuitEvent): void {
+    this.batch(() => this.pending.push(event));
+  }
+
+  /**
+   * Holds events back until `change` is whole. Those that a listener causes wait their turn too,
+   * so that everyone hears the same order.
+   */
+  batch(change: () => void): void {
+    if (this.busy) return change();
+    this.busy = true;
+    try {
+      change();
+    } finally {
+      for (const event of this.pending) this.deliver(event);
+      this.pending.length = 0;
+      this.busy = false;
+    }
+  }
+
+  guard<T>(what: string, run: () => T): T | undefined {
+    try {
+      const result = run();
+      if (typeof (result as Partial<Promise<T>> | undefined)?.catch !== 'function') return result;
+      (result as Promise<T>).catch((error: unknown) => this.complain(what, error));
+    } catch (error) {
+      this.complain(what, error);
+    }
+    return undefined;
+  }
+
+  private deliver(event: CircuitEvent): void {
+    for (const listener of this.listenersOf(event.type)) {
+      this.guard(`A listener for '${event.type}'`, () => listener(event));
+    }
+    this.stream.next(event);
+  }
+
+  private listenersOf(type: string): readonly Listener[] {
+    return this.listeners.get(type) ?? [];
+  }
+
+  /** At most once a minute for each function, as it may throw on every call. */
+  private complain(what: string, error: unknown): void {
+    const now = performance.now();
+    if (now < (this.complainedAt.get(what) ?? -Infinity) + QUIET_PERIOD) return;
+    this.complainedAt.set(what, now);
+    const { name, message } = summarize(error);
+    this.log.error(`${what} threw, and was passed over: ${JSON.stringify(`${name}: ${message}`)}`);
+  }
+}

@@ -1,0 +1,83 @@
+import type { CircuitState, CircuitTrigger } from '../breaker/state.js';
+import type { CircuitSnapshot, FailureSummary } from './snapshot.js';
+
+/** What a person can do to a circuit. */
+export type CircuitAction = 'trip' | 'force-open' | 'force-closed' | 'reset' | 'configure';
+
+/** The fields of every event but `store`. */
+export interface CircuitEventBase {
+  circuit: string;
+  /** The key, on a keyed circuit. */
+  key?: string;
+  /** An ISO string. */
+  at: string;
+}
+
+/** The fields of every change of state. */
+export interface StateChangeEvent extends CircuitEventBase {
+  from: CircuitState;
+  /** The cause, for programs. */
+  trigger: CircuitTrigger;
+  /** The cause, for people. */
+  reason: string;
+}
+
+/** Something that happened, as plain JSON. */
+export type CircuitEvent =
+  | (StateChangeEvent & {
+      type: 'opened';
+      window: CircuitSnapshot['window'];
+      retryAfterMs?: number;
+      lastFailure?: FailureSummary;
+    })
+  | (StateChangeEvent & { type: 'half-opened' })
+  | (StateChangeEvent & {
+      type: 'closed';
+      /** The length of the whole outage. */
+      durationMs: number;
+      refused: number;
+      failedProbes: number;
+    })
+  | (CircuitEventBase & {
+      type: 'action';
+      action: CircuitAction;
+      reason?: string;
+      /** What `configure` changed, as text. */
+      options?: string;
+      /** The instance that took the action, if it was another. */
+      instance?: string;
+    })
+  | (CircuitEventBase & { type: 'refused'; reason: 'open' | 'bulkhead' })
+  | (CircuitEventBase & { type: 'timeout'; timeoutMs: number })
+  | (CircuitEventBase & { type: 'retry'; /** The one to come. */ attempt: number; delayMs: number })
+  | (CircuitEventBase & { type: 'fallback' })
+  | { type: 'store'; at: string; status: 'up' | 'down'; reason?: string };
+
+/** The event of one type. */
+export type CircuitEventOf<Type extends CircuitEvent['type']> = Extract<
+  CircuitEvent,
+  { type: Type }
+>;
+
+/** An opening, a closing, a manual action, or a count of keyed changes too many to list. */
+export type HistoryEntry = (
+  | CircuitEventOf<'opened' | 'closed' | 'action'>
+  | (CircuitEventBase & { type: 'keys'; opened: number; closed: number })
+) & {
+  /** The instance that wrote the entry, where there is a store. */
+  instance?: string;
+};
+
+/** Narrows `history()`. */
+export interface HistoryQuery {
+  /**
+   * Only this circuit's entries.
+   * @defaultValue every circuit's
+   */
+  circuit?: string;
+  /**
+   * At most this many, from 1 to 1000.
+   * @defaultValue 1000, which is all that is kept
+   */
+  limit?: number;
+}

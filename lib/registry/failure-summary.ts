@@ -1,0 +1,21 @@
+import { FailedResultError } from '../calls/errors.js';
+import { isResponse } from '../calls/response.js';
+
+const MAX_LENGTH = 200;
+
+/** A copy, since a mere slice would keep the whole of a huge message in memory. */
+export const shorten = (text: unknown): string =>
+  Buffer.from(String(text).slice(0, MAX_LENGTH)).toString();
+
+export function summarize(failure: unknown): { name: string; message: string } {
+  try {
+    const { name = typeof failure, message = failure } = Object(failure) as Partial<Error>;
+    const result = failure instanceof FailedResultError ? failure.result : undefined;
+    return {
+      name: shorten(name),
+      message: isResponse(result) ? `HTTP ${result.status}` : shorten(message),
+    };
+  } catch {
+    return { name: typeof failure, message: 'a value that cannot be read' };
+  }
+}

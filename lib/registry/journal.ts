@@ -1,0 +1,85 @@
+import { type EventBus, QUIET_PERIOD } from './event-bus.js';
+import type { HistoryEntry, HistoryQuery } from './events.js';
+import type { StoreSession } from './store.js';
+
+export const MAX_HISTORY = 1000;
+
+type Change = Extract<HistoryEntry, { type: 'opened' | 'closed' }>;
+
+/** A minute of one circuit's keyed changes: the first of each type is listed, the rest counted. */
+interface Fold {
+  readonly until: number;
+  readonly listed: Set<string>;
+  readonly rest: Extract<HistoryEntry, { type: 'keys' }>;
+}
+
+const isWorthListing = ({ rest }: Fold): boolean => rest.opened + rest.closed > 0;
+
+/** The operations record. Memory always holds it, so that it can answer while a store is away. */
+export class Journal {
+  private readonly entries: HistoryEntry[] = [];
+  private readonly folds = new Map<string, Fold>();
+
+  constructor(
+    bus: EventBus,
+    private readonly store: () => StoreSession | undefined,
+  ) {
+    // What comes from the fleet is recorded once, by the instance that caused it.
+    const recordOwn = (change: Change): void => {
+      const coveredByAction = change.trigger === 'manual' && change.key !== undefined;
+      if (change.trigger !== 'fleet' && !coveredByAction) this.record(change);
+    };
+    bus.on('opened', (event) => event.from === 'closed' && recordOwn(event));
+    bus.on('closed', recordOwn);
+    bus.on('action', (event) => event.instance === undefined && this.record(event));
+  }
+
+  record(entry: HistoryEntry): void {
+    this.flush(performance.now());
+    const keyed = entry.key !== undefined && (entry.type === 'opened' || entry.type === 'closed');
+    if (!keyed || !this.fold(entry)) this.append(structuredClone(entry));
+  }
+
+  async read({ circuit, limit }: HistoryQuery): Promise<HistoryEntry[]> {
+    this.flush(performance.now());
+    const kept = (await this.store()?.history()) ?? this.entries.toReversed();
+    const counting = [...this.folds.values()].filter(isWorthListing).map((fold) => fold.rest);
+    for (const entry of counting) {
+      const place = kept.findIndex((other) => other.at <= entry.at);
+      kept.splice(place < 0 ? kept.length : place, 0, entry);
+    }
+    const chosen = kept.filter((entry) => circuit === undefined || entry.circuit === circuit);
+    return structuredClone(chosen.slice(0, limit ?? MAX_HISTORY));
+  }
+
+  /** Writes down the folds whose minute is over by `now`. */
+  flush(now: number): void {
+    for (const [circuit, fold] of this.folds) {
+      if (now < fold.until) return;
+      this.folds.delete(circuit);
+      if (isWorthListing(fold)) this.append(fold.rest);
+    }
+  }
+
+  /** Returns whether the change was counted, and so needs no entry. */
+  private fold({ circuit, type, at }: Change): boolean {
+    const fold = this.folds.get(circuit) ?? {
+      until: performance.now() + QUIET_PERIOD,
+      listed: new Set<string>(),
+      rest: { type: 'keys', circuit, at, opened: 0, closed: 0 },
+    };
+    this.folds.set(circuit, fold);
+    if (!fold.listed.has(type)) {
+      fold.listed.add(type);
+      return false;
+    }
+    fold.rest[type]++;
+    fold.rest.at = at;
+    return true;
+  }
+
+  private append(entry: HistoryEntry): void {
+    if (this.entries.push(entry) > MAX_HISTORY) this.entries.shift();
+    this.store()?.append(entry);
+  }
+}

@@ -1,0 +1,73 @@
+interface Link {
+  older: Link;
+  newer: Link;
+}
+
+export interface Keyed extends Link {
+  readonly key: string | undefined;
+  /** Closed, with no call in flight. */
+  readonly idle: boolean;
+}
+
+/** The head of a ring, whose `newer` is the ring's oldest member. */
+function ring(): Link {
+  const head = {} as Link;
+  return Object.assign(head, { older: head, newer: head });
+}
+
+function unlink(link: Link): void {
+  link.older.newer = link.newer;
+  link.newer.older = link.older;
+}
+
+function moveToEnd(link: Link, head: Link): void {
+  unlink(link);
+  link.older = head.older;
+  link.newer = head;
+  head.older.newer = link;
+  head.older = link;
+}
+
+/** Keyed circuits in order of use. Every step takes the same time, however many there are. */
+export class KeyTable<Member extends Keyed> {
+  private readonly members = new Map<string | undefined, Member>();
+  private readonly recent = ring();
+  /** Those that eviction passed over for being busy or not closed. */
+  private readonly spared = ring();
+
+  get size(): number {
+    return this.members.size;
+  }
+
+  values(): IterableIterator<Member> {
+    return this.members.values();
+  }
+
+  get(key: string): Member | undefined {
+    return this.members.get(key);
+  }
+
+  add(member: Member): void {
+    this.members.set(member.key, member);
+    moveToEnd(member, this.recent);
+  }
+
+  touch(member: Member): void {
+    // An evicted member links to itself, and stays out.
+    if (member.newer !== member) moveToEnd(member, this.recent);
+  }
+
+  /** Removes the least recently used idle member, or else the least recently used. */
+  evict(): Member {
+    let oldest = this.recent.newer;
+    while (oldest !== this.recent && !(oldest as Member).idle) {
+      moveToEnd(oldest, this.spared);
+      oldest = this.recent.newer;
+    }
+    const evicted = (oldest === this.recent ? this.spared.newer : oldest) as Member;
+    unlink(evicted);
+    evicted.older = evicted.newer = evicted;
+    this.members.delete(evicted.key);
+    return evicted;
+  }
+}

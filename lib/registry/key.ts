@@ -1,0 +1,32 @@
+import { createHash } from 'node:crypto';
+import { inspect } from 'node:util';
+
+const MAX_KEY_LENGTH = 128;
+const HASHED = 'sha256:';
+
+const WHOLE = {
+  depth: Infinity,
+  maxArrayLength: Infinity,
+  maxStringLength: Infinity,
+  sorted: true,
+};
+
+/**
+ * The text that stands for a key, or nothing for no key. What is too long or no text is hashed,
+ * and so is a text that looks like a hash, so that no key can pass for another.
+ */
+export function keyText(key: unknown): string | undefined {
+  if (key === undefined || key === null) return undefined;
+  const text = typeof key === 'number' || typeof key === 'bigint' ? String(key) : key;
+  if (typeof text === 'string' && text.length <= MAX_KEY_LENGTH && !text.startsWith(HASHED)) {
+    return text;
+  }
+  return HASHED + createHash('sha256').update(describe(text), 'utf16le').digest('hex');
+}
+
+function describe(key: unknown): string {
+  if (typeof key === 'string') return `text ${key}`;
+  // An id class may show its value only through toString, and a plain object only to inspect.
+  const own = typeof (key as { toString?: unknown }).toString === 'function' ? String(key) : '';
+  return `value ${inspect([key, own], WHOLE)}`;
+}

@@ -1,0 +1,71 @@
+import type { Breaker } from '../breaker/breaker.js';
+import type { Transition } from '../breaker/state.js';
+import type { CircuitEvent, CircuitEventBase } from './events.js';
+import type { CircuitSnapshot, CircuitTotals, FailureSummary } from './snapshot.js';
+
+/** What snapshots and events are made from. */
+interface Source {
+  readonly name: string;
+  readonly key: string | undefined;
+  readonly breaker: Breaker;
+  readonly since: number;
+  readonly reason?: string;
+  readonly totals: CircuitTotals;
+  readonly failure?: { name: string; message: string; at: number };
+  retryAfterMs(): number | undefined;
+}
+
+export const iso = (wallTime = Date.now()): string => new Date(wallTime).toISOString();
+
+/** Plain JSON has no `undefined`. */
+export const present = <T extends object>(fields: T): T =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+
+export const eventBase = (
+  { name, key }: Pick<Source, 'name' | 'key'>,
+  wallTime?: number,
+): CircuitEventBase => ({ circuit: name, ...(key !== undefined && { key }), at: iso(wallTime) });
+
+const lastFailure = ({ failure }: Source): FailureSummary | undefined =>
+  failure && { ...failure, at: iso(failure.at) };
+
+function windowCounts({ breaker: { window } }: Source): CircuitSnapshot['window'] {
+  window.expire(performance.now());
+  const { calls, failures, slow } = window;
+  return { calls, failures, slow, failureRate: calls && (failures * 100) / calls };
+}
+
+export function snapshotOf(source: Source, more: Partial<CircuitSnapshot>): CircuitSnapshot {
+  const retryAfterMs = source.retryAfterMs();
+  return present({
+    name: source.name,
+    key: source.key,
+    state: source.breaker.phaseAt(performance.now()).state,
+    since: iso(source.since),
+    override: source.breaker.override,
+    reason: source.reason,
+    retryAfterMs,
+    window: windowCounts(source),
+    totals: { ...source.totals },
+    lastFailure: lastFailure(source),
+    ...more,
+  });
+}
+
+export function transitionEvent(source: Source, transition: Transition): CircuitEvent {
+  const { from, to, trigger, reason, at } = transition;
+  const change = { ...eventBase(source, source.since), from: from.state, trigger, reason };
+  if (to.state === 'half-open') return { type: 'half-opened', ...change };
+  if (to.state === 'open') {
+    return present({
+      type: 'opened',
+      ...change,
+      window: windowCounts(source),
+      retryAfterMs: source.breaker.override ? undefined : Math.round(to.until - at),
+      lastFailure: lastFailure(source),
+    });
+  }
+  const { openedAt, refused, reopenings } = from.incident!;
+  const durationMs = Math.round(at - openedAt);
+  return { type: 'closed', ...change, durationMs, refused, failedProbes: reopenings };
+}

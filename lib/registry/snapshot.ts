@@ -1,0 +1,45 @@
+import type { CircuitState } from '../breaker/state.js';
+
+/** A circuit at one moment, as plain JSON. */
+export interface CircuitSnapshot {
+  name: string;
+  /** The key, on a keyed circuit. */
+  key?: string;
+  state: CircuitState;
+  /** When the state began, as an ISO string. */
+  since: string;
+  /** Set by `forceOpen` or `forceClosed`, until `reset`. */
+  override?: 'open' | 'closed';
+  /** Why the circuit opened, or why it is forced. */
+  reason?: string;
+  /** The time until the next probe: 0 while half-open, and absent while closed or forced. */
+  retryAfterMs?: number;
+  /** What the rules look at. `failureRate` is a percentage. */
+  window: { calls: number; failures: number; slow: number; failureRate: number };
+  /** Never reset. A named circuit's totals include those of its keys. */
+  totals: CircuitTotals;
+  lastFailure?: FailureSummary;
+  /** A named circuit's load includes that of its keys. */
+  bulkhead?: { active: number; queued: number };
+  /** `open` counts the keys that are open or half-open. */
+  keys?: { total: number; open: number };
+}
+
+/** Counts since the app started. Each attempt counts, and a timeout is also a failure. */
+export interface CircuitTotals {
+  successes: number;
+  failures: number;
+  ignored: number;
+  refused: number;
+  timeouts: number;
+  retries: number;
+  fallbacks: number;
+}
+
+/** All that a circuit keeps of an error, since the whole may hold a caller's credentials. */
+export interface FailureSummary {
+  name: string;
+  /** At most 200 characters. */
+  message: string;
+  at: string;
+}

@@ -1,0 +1,28 @@
+import type { CircuitTotals } from './snapshot.js';
+
+export const TOTAL_OF = {
+  success: 'successes',
+  failure: 'failures',
+  ignored: 'ignored',
+  refused: 'refused',
+  timeout: 'timeouts',
+  retry: 'retries',
+  fallback: 'fallbacks',
+} as const;
+
+export const noTotals = (): CircuitTotals => ({
+  successes: 0,
+  failures: 0,
+  ignored: 0,
+  refused: 0,
+  timeouts: 0,
+  retries: 0,
+  fallbacks: 0,
+});
+
+/** The counts of a named circuit and all its keys, which outlive resets and evictions. */
+export class Tally {
+  readonly totals = noTotals();
+  readonly refusals = { open: 0, bulkhead: 0 };
+  readonly transitions = { closed: 0, open: 0, 'half-open': 0 };
+}
