@@ -1,0 +1,37 @@
+export type { CircuitState, CircuitTrigger } from './breaker/state.js';
+export { currentSignal } from './calls/attempt.js';
+export {
+  BulkheadFullError,
+  CallTimeoutError,
+  CircuitError,
+  CircuitOpenError,
+  FailedResultError,
+} from './calls/errors.js';
+export { CircuitBreaker, type CircuitBreakerDecorator } from './nest/circuit-breaker.decorator.js';
+export {
+  CircuitBreakerHealthIndicator,
+  type CircuitsHealth,
+} from './nest/circuit-breaker.health.js';
+export { CircuitBreakerInterceptor } from './nest/circuit-breaker.interceptor.js';
+export {
+  CircuitBreakerModule,
+  type CircuitBreakerModuleOptions,
+} from './nest/circuit-breaker.module.js';
+export { CircuitBreakerRegistry } from './nest/circuit-breaker.registry.js';
+export type {
+  BulkheadOptions,
+  CircuitBreakerOptions,
+  CircuitOptions,
+  Duration,
+  ExecuteOptions,
+  Outcome,
+  RetryOptions,
+} from './options/options.js';
+export type { AttemptContext, Circuit } from './registry/circuit.js';
+export type {
+  CircuitEvent,
+  CircuitEventOf,
+  HistoryEntry,
+  HistoryQuery,
+} from './registry/events.js';
+export type { CircuitSnapshot } from './registry/snapshot.js';

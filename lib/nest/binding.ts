@@ -1,0 +1,99 @@
+import type { Plan } from '../calls/gate.js';
+import { type DecoratorSettings, decoratorSchema } from '../options/schema.js';
+import { invalid, isObject, parse } from '../options/values.js';
+import type { Cell } from '../registry/cell.js';
+import { keyText } from '../registry/key.js';
+import type { NamedCircuit } from '../registry/named-circuit.js';
+import { type Declared, placeOf } from '../registry/option-layers.js';
+import type { Declaration } from './declaration.js';
+
+/** The metadata by which Nest marks controllers, resolvers and gateways. */
+const ENTRY_POINT_MARKS = [
+  '__controller__',
+  '__entryProvider__',
+  'graphql:resolver_type',
+  'websockets:is_gateway',
+];
+
+type Methods = Record<string, ((...args: unknown[]) => unknown) | undefined>;
+
+/** A declaration, checked and split into what belongs to the circuit and to the call. */
+export interface Checked extends Declared, Pick<DecoratorSettings, 'key' | 'returns'> {
+  readonly declaration: Declaration;
+  readonly name: string;
+  readonly plan: Plan;
+}
+
+/** `prototype` is that of the class in use, which may inherit the declaration. */
+export function check(declaration: Declaration, prototype: object): Checked {
+  const given = optionsOf(declaration.arguments);
+  const wanted = isObject(given) && typeof given.name === 'string' ? given.name : declaration.place;
+  const where = `${placeOf(wanted)} on ${declaration.place}`;
+  const {
+    name = wanted,
+    timeout,
+    retry,
+    fallback,
+    fallbackIf,
+    key,
+    returns,
+    ...options
+  } = parse(decoratorSchema, given, where);
+
+  const onClass = declaration.method === undefined;
+  if (onClass) assertRoutable(prototype, where, { retry, key, fallback, fallbackIf, returns });
+  const plan: Plan = {
+    timeout,
+    retry: onClass ? false : retry,
+    fallback: typeof fallback === 'string' ? byName(fallback, prototype, where) : fallback,
+    fallbackIf,
+    signal: undefined,
+  };
+  return { declaration, name, options, place: declaration.place, plan, key, returns };
+}
+
+function optionsOf([first, second = {}]: readonly unknown[]): unknown {
+  if (isObject(first)) return first;
+  return isObject(second) && first !== undefined ? { ...second, name: first } : second;
+}
+
+function assertRoutable(prototype: object, where: string, methodOptions: object): void {
+  if (!ENTRY_POINT_MARKS.some((mark) => Reflect.hasMetadata(mark, prototype.constructor))) {
+    throw new TypeError(
+      `${where}: the class is no controller, resolver or gateway. Decorate its methods instead.`,
+    );
+  }
+  for (const [option, value] of Object.entries(methodOptions)) {
+    if (value) throw invalid(where, option, value, 'left out on a class, and set on a method');
+  }
+}
+
+function byName(name: string, prototype: object, where: string): Plan['fallback'] {
+  if (typeof (prototype as Methods)[name] !== 'function') {
+    throw invalid(
+      where,
+      'fallback',
+      name,
+      `a method of ${prototype.constructor.name}, or a function`,
+    );
+  }
+  // Looked up at each use, so that a subclass or a test can replace it.
+  return function (error, ...args) {
+    return (this as Methods)[name]!(error, ...args);
+  };
+}
+
+/** A declaration at work in one app. */
+export class Binding {
+  constructor(
+    readonly checked: Checked,
+    readonly circuit: NamedCircuit,
+  ) {}
+
+  cellFor(self: unknown, args: unknown[]): Cell {
+    const { circuit } = this;
+    const { key } = this.checked;
+    if (!key) return circuit.root;
+    return circuit.cell(circuit.root.guard('key', () => keyText(key.apply(self, args))));
+  }
+}

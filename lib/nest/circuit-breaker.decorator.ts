@@ -1,0 +1,62 @@
+import { UseInterceptors } from '@nestjs/common';
+import type { Observable } from 'rxjs';
+import type { CircuitBreakerOptions } from '../options/options.js';
+import { addDeclaration, declarationsOf } from './declaration.js';
+import { injectLink } from './link.js';
+import { kindOf, type Method, protect } from './protected-method.js';
+import { RoutingInterceptor } from './routing.interceptor.js';
+
+/** Fits a class, or a method that returns a promise or an Observable and has its `Fallback`. */
+export interface CircuitBreakerDecorator<Fallback extends string = never> {
+  (target: abstract new (...args: any[]) => unknown): void;
+  <Protected extends (...args: any[]) => PromiseLike<unknown> | Observable<unknown>>(
+    target: Record<Fallback, (...args: any[]) => unknown>,
+    method: string | symbol,
+    descriptor: TypedPropertyDescriptor<Protected>,
+  ): void;
+}
+
+/**
+ * Sends a method's calls through a circuit. On a controller, resolver or gateway class, it does so
+ * for each handler that has no circuit of its own. The options are checked when the app boots.
+ */
+export function CircuitBreaker<Fallback extends string = never>(
+  name?: string,
+  options?: Omit<CircuitBreakerOptions<Fallback>, 'name'>,
+): CircuitBreakerDecorator<Fallback>;
+export function CircuitBreaker<Fallback extends string = never>(
+  options: CircuitBreakerOptions<Fallback>,
+): CircuitBreakerDecorator<Fallback>;
+export function CircuitBreaker(...args: unknown[]): CircuitBreakerDecorator {
+  return (target: object, method?: string | symbol, descriptor?: PropertyDescriptor): void => {
+    if (method === undefined) decorateClass(target as new () => unknown, args);
+    else decorateMethod(target, method, descriptor, args);
+  };
+}
+
+function decorateClass(type: new () => unknown, args: unknown[]): void {
+  const prototype = type.prototype as object;
+  const inheritsRouting = declarationsOf(prototype).some(({ method }) => method === undefined);
+  if (!inheritsRouting) UseInterceptors(RoutingInterceptor)(type);
+  addDeclaration({ place: type.name, prototype, arguments: args });
+}
+
+function decorateMethod(
+  prototype: object,
+  method: string | symbol,
+  descriptor: PropertyDescriptor | undefined,
+  args: unknown[],
+): void {
+  if (typeof prototype === 'function' || typeof descriptor?.value !== 'function') {
+    throw new TypeError(
+      `@CircuitBreaker() needs an instance method, and ${String(method)} is none.`,
+    );
+  }
+  const original = descriptor.value as Method;
+  const place = `${prototype.constructor.name}.${String(method)}`;
+  const kind = kindOf(original, prototype, method);
+  const declaration = { place, prototype, method, arguments: args, kind };
+  addDeclaration(declaration);
+  injectLink(prototype);
+  descriptor.value = protect(original, declaration);
+}

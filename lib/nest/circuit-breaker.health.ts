@@ -1,0 +1,83 @@
+import * as terminus from '@nestjs/terminus';
+import * as v from 'valibot';
+import { fields, parse } from '../options/values.js';
+import type { Catalog } from '../registry/catalog.js';
+import type { NamedCircuit } from '../registry/named-circuit.js';
+import { present } from '../registry/reports.js';
+import type { CircuitSnapshot } from '../registry/snapshot.js';
+
+// Terminus 11 has no such status, and drops an entry that uses it.
+const DEGRADED = (terminus as Partial<typeof terminus>).HealthIndicatorStatus?.DEGRADED ?? 'up';
+
+const optionsSchema = fields({
+  circuits: v.optional(v.array(v.string('a text'), 'a list of names')),
+});
+
+/** One circuit in the health check. It has no free text, since `/health` is often public. */
+export interface CircuitHealth extends Pick<
+  CircuitSnapshot,
+  'state' | 'since' | 'override' | 'retryAfterMs' | 'window' | 'keys'
+> {
+  critical: boolean;
+  /** Present in a dry run. */
+  enforce?: false;
+}
+
+/** What the health check says of the circuits. */
+export type CircuitsHealth = {
+  status: terminus.HealthIndicatorStatus;
+  open: string[];
+  halfOpen: string[];
+  circuits: Record<string, CircuitHealth>;
+  /** Present where there is a store. It never changes `status`. */
+  store?: 'up' | 'down';
+};
+
+/** Reports the circuits to Terminus, from memory alone. */
+export class CircuitBreakerHealthIndicator {
+  readonly #catalog: Catalog;
+
+  /** @internal */
+  constructor(catalog: Catalog) {
+    this.#catalog = catalog;
+  }
+
+  /**
+   * Down while a critical circuit is open, unless it is forced or a dry run. Degraded, where
+   * Terminus has that status, while any other is open or half-open.
+   *
+   * @param options - `circuits` names those to look at, by default all.
+   */
+  isHealthy<const Key extends string>(
+    key: Key,
+    options: { circuits?: readonly string[] } = {},
+  ): Record<Key, CircuitsHealth> {
+    const catalog = this.#catalog;
+    const names = parse(optionsSchema, options, 'isHealthy()').circuits ?? catalog.circuits.keys();
+    const circuits = [...names].map((name) => [name, healthOf(catalog.get(name))] as const);
+    const inState = (state: string): string[] =>
+      circuits.filter(([, health]) => health.state === state).map(([name]) => name);
+
+    const down = circuits.some(([, health]) => failsCheck(health));
+    const troubled = circuits.some(([, health]) => health.state !== 'closed' || health.keys?.open);
+    const health: CircuitsHealth = present({
+      status: down ? 'down' : troubled ? DEGRADED : 'up',
+      open: inState('open'),
+      halfOpen: inState('half-open'),
+      circuits: Object.fromEntries(circuits),
+      store: catalog.store?.status,
+    });
+    return { [key]: health } as Record<Key, CircuitsHealth>;
+  }
+}
+
+/** A kill switch must not take away the instances through which it is lifted. */
+const failsCheck = ({ state, critical, override, enforce }: CircuitHealth): boolean =>
+  state === 'open' && critical && enforce !== false && !override;
+
+function healthOf(circuit: NamedCircuit): CircuitHealth {
+  const { state, since, override, retryAfterMs, window, keys } = circuit.snapshot();
+  const { critical, enforce } = circuit.settings;
+  const dryRun = enforce ? undefined : enforce;
+  return present({ state, since, critical, enforce: dryRun, override, retryAfterMs, window, keys });
+}

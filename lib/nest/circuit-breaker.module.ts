@@ -1,0 +1,83 @@
+import {
+  ConfigurableModuleBuilder,
+  type DynamicModule,
+  Module,
+  type ConfigurableModuleAsyncOptions,
+} from '@nestjs/common';
+import { ApplicationConfig, DiscoveryModule, DiscoveryService } from '@nestjs/core';
+import type { CircuitOptions, Flag } from '../options/options.js';
+import { Catalog } from '../registry/catalog.js';
+import type { CircuitStore } from '../registry/store.js';
+import { CircuitBreakerHealthIndicator } from './circuit-breaker.health.js';
+import { CircuitBreakerRegistry } from './circuit-breaker.registry.js';
+import { createCatalog, Lifecycle } from './lifecycle.js';
+import { Link } from './link.js';
+
+/** The options of `CircuitBreakerModule`. A bad one fails the boot. */
+export interface CircuitBreakerModuleOptions {
+  /**
+   * Options for every circuit.
+   * @defaultValue those of each option
+   */
+  defaults?: CircuitOptions;
+  /**
+   * Options by circuit name. A circuit that a decorator names need not be listed.
+   * @defaultValue none
+   */
+  circuits?: Record<string, CircuitOptions | undefined>;
+  /**
+   * Shares the circuits across a fleet.
+   * @defaultValue none: each instance decides alone
+   */
+  store?: CircuitStore;
+  /**
+   * Whether `CircuitBreakerInterceptor` is registered globally.
+   * @defaultValue `true`
+   */
+  interceptor?: Flag;
+}
+
+const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } =
+  new ConfigurableModuleBuilder<CircuitBreakerModuleOptions>().build();
+
+const assemble = (options: DynamicModule): DynamicModule => ({
+  module: CircuitBreakerModule,
+  global: true,
+  imports: [DiscoveryModule, ...(options.imports ?? [])],
+  providers: [
+    ...(options.providers ?? []),
+    Link,
+    Lifecycle,
+    {
+      provide: Catalog,
+      useFactory: createCatalog,
+      inject: [MODULE_OPTIONS_TOKEN, Link, DiscoveryService, ApplicationConfig],
+    },
+    {
+      provide: CircuitBreakerRegistry,
+      useFactory: (catalog: Catalog, link: Link) => new CircuitBreakerRegistry(catalog, link),
+      inject: [Catalog, Link],
+    },
+    {
+      provide: CircuitBreakerHealthIndicator,
+      useFactory: (catalog: Catalog) => new CircuitBreakerHealthIndicator(catalog),
+      inject: [Catalog],
+    },
+  ],
+  exports: [Link, Catalog, CircuitBreakerRegistry, CircuitBreakerHealthIndicator],
+});
+
+/** Import it once, in the root module. It is global. */
+@Module({})
+export class CircuitBreakerModule {
+  static forRoot(options: CircuitBreakerModuleOptions = {}): DynamicModule {
+    return assemble(ConfigurableModuleClass.register(options));
+  }
+
+  /** Takes `useFactory`, or `useClass` or `useExisting` with a `create()` method. */
+  static forRootAsync(
+    options: ConfigurableModuleAsyncOptions<CircuitBreakerModuleOptions>,
+  ): DynamicModule {
+    return assemble(ConfigurableModuleClass.registerAsync(options));
+  }
+}

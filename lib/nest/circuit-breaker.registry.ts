@@ -1,0 +1,86 @@
+import type { Observable } from 'rxjs';
+import * as v from 'valibot';
+import type { CircuitOptions } from '../options/options.js';
+import { callback, fields, invalid, isObject, parse, whole } from '../options/values.js';
+import type { Catalog } from '../registry/catalog.js';
+import { Circuit } from '../registry/circuit.js';
+import { EVENT_TYPES } from '../registry/event-bus.js';
+import type {
+  CircuitEvent,
+  CircuitEventOf,
+  HistoryEntry,
+  HistoryQuery,
+} from '../registry/events.js';
+import { MAX_HISTORY } from '../registry/journal.js';
+import type { CircuitSnapshot } from '../registry/snapshot.js';
+import type { Link } from './link.js';
+
+const eventTypeSchema = v.picklist(EVENT_TYPES, `one of ${EVENT_TYPES.join(', ')}`);
+
+/** @internal */
+export const historySchema = fields({
+  circuit: v.optional(v.string('a text')),
+  limit: v.optional(whole(1, MAX_HISTORY)),
+});
+
+/** The app's circuits. Inject it anywhere. */
+export class CircuitBreakerRegistry {
+  /** Every event. Unlike with `on`, what a subscriber throws is reported as RxJS does. */
+  readonly events$: Observable<CircuitEvent>;
+  readonly #catalog: Catalog;
+  readonly #link: Link;
+
+  /** @internal */
+  constructor(catalog: Catalog, link: Link) {
+    this.#catalog = catalog;
+    this.#link = link;
+    this.events$ = catalog.bus.stream.asObservable();
+  }
+
+  /** Throws for an unknown name, and lists the known ones. */
+  get(name: string): Circuit {
+    return Circuit.of(this.#catalog.get(name));
+  }
+
+  /** The options apply only if the circuit is new. An app can have 10,000 circuits. */
+  getOrCreate(name: string, options: CircuitOptions = {}): Circuit {
+    const catalog = this.#catalog;
+    if (!this.has(name)) catalog.declare(name, [catalog.check(name, options, 'getOrCreate()')]);
+    return this.get(name);
+  }
+
+  has(name: string): boolean {
+    return this.#catalog.circuits.has(name);
+  }
+
+  list(): CircuitSnapshot[] {
+    return [...this.#catalog.circuits.values()].map((circuit) => circuit.snapshot());
+  }
+
+  /** Protects the decorated methods of an instance that Nest did not construct. */
+  bind<Instance extends object>(instance: Instance): Instance {
+    if (!isObject(instance)) throw invalid('bind()', 'instance', instance, 'an object');
+    this.#link.bind(instance);
+    return instance;
+  }
+
+  /** Returns a function that unsubscribes. A listener that throws or rejects is only logged. */
+  on<Type extends CircuitEvent['type']>(
+    type: Type,
+    listener: (event: CircuitEventOf<Type>) => unknown,
+  ): () => void {
+    parse(eventTypeSchema, type, 'on()', 'type');
+    parse(callback(), listener, 'on()', 'listener');
+    return this.#catalog.bus.on(type, listener);
+  }
+
+  /** Whether the manual actions so far have reached the store, within 1 s. True without one. */
+  async synced(): Promise<boolean> {
+    return this.#catalog.store?.synced() ?? true;
+  }
+
+  /** State changes and manual actions, newest first. */
+  async history(query: HistoryQuery = {}): Promise<HistoryEntry[]> {
+    return this.#catalog.journal.read(parse(historySchema, query, 'history()'));
+  }
+}

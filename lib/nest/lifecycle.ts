@@ -1,0 +1,92 @@
+import {
+  Inject,
+  Injectable,
+  Logger,
+  type OnApplicationShutdown,
+  type OnModuleInit,
+} from '@nestjs/common';
+import { type ApplicationConfig, DiscoveryService } from '@nestjs/core';
+import { moduleSchema } from '../options/schema.js';
+import { resolveSettings } from '../options/settings.js';
+import { isObject, parse } from '../options/values.js';
+import { Catalog } from '../registry/catalog.js';
+import type { CircuitStore } from '../registry/store.js';
+import { CircuitBreakerInterceptor } from './circuit-breaker.interceptor.js';
+import { LINK, Link } from './link.js';
+import { EventLog } from './logging.js';
+
+const PLACE = 'CircuitBreakerModule';
+
+type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
+
+const wrappersOf = (discovery: DiscoveryService): Wrapper[] => [
+  ...discovery.getProviders(),
+  ...discovery.getControllers(),
+];
+
+/** Creates every circuit that can be known before any constructor asks for one. */
+export function createCatalog(
+  given: unknown,
+  link: Link,
+  discovery: DiscoveryService,
+  config: ApplicationConfig,
+): Catalog {
+  const { defaults, circuits, store, interceptor } = parse(moduleSchema, given ?? {}, PLACE);
+  if (discovery.getProviders().filter(({ token }) => token === Catalog).length > 1) {
+    throw new Error(`${PLACE} is registered twice. It is global, so import it once.`);
+  }
+  const catalog = new Catalog(defaults, store as CircuitStore, new Logger('CircuitBreaker'));
+  new EventLog(catalog).listen();
+
+  const configured = Object.entries(circuits).map(
+    ([name, options = {}]) => [name, catalog.check(name, options, PLACE)] as const,
+  );
+  const prototypes = wrappersOf(discovery)
+    .map(({ metatype }) => metatype?.prototype as unknown)
+    .filter(isObject);
+  link.catalog = catalog;
+  link.declare(prototypes, new Map(configured));
+  // With no circuit yet, nothing else would find defaults that contradict each other.
+  if (catalog.circuits.size === 0) resolveSettings(defaults, `${PLACE}, in defaults`);
+  // APP_INTERCEPTOR could not be left out by an option that arrives asynchronously.
+  if (interceptor) config.addGlobalInterceptor(new CircuitBreakerInterceptor());
+  return catalog;
+}
+
+@Injectable()
+export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
+  constructor(
+    @Inject(Catalog) private readonly catalog: Catalog,
+    @Inject(Link) private readonly link: Link,
+    @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
+  ) {}
+
+  async onModuleInit(): Promise<void> {
+    // Nest injects nothing into what a factory or `useValue` provides.
+    for (const { instance } of wrappersOf(this.discovery)) {
+      const prototype: unknown = isObject(instance) && Object.getPrototypeOf(instance);
+      if (isObject(prototype) && LINK in prototype) this.link.bind(instance as object);
+    }
+    this.hintAtTimeouts();
+    await this.catalog.store?.start();
+  }
+
+  onApplicationShutdown(): Promise<void> {
+    return this.catalog.close();
+  }
+
+  private hintAtTimeouts(): void {
+    const bindings = [...this.link.bindings.values()];
+    const lacking = [...this.catalog.circuits.values()].filter((circuit) => {
+      const uses = bindings.filter((binding) => binding.circuit === circuit);
+      const covered =
+        uses.length > 0 && uses.every((use) => use.checked.plan.timeout !== undefined);
+      return circuit.settings.timeout === undefined && !covered;
+    });
+    if (lacking.length === 0) return;
+    const names = lacking.map(({ name }) => JSON.stringify(name)).join(', ');
+    this.catalog.log.log(
+      `No timeout is set for ${names}, so a hang is never counted. Set one, or timeout: false.`,
+    );
+  }
+}

@@ -1,0 +1,97 @@
+import type { Catalog } from '../registry/catalog.js';
+import { QUIET_PERIOD } from '../registry/event-bus.js';
+import type { CircuitEventBase, CircuitEventOf } from '../registry/events.js';
+import { placeOf } from '../registry/option-layers.js';
+
+const DONE = {
+  trip: 'was tripped',
+  'force-open': 'was forced open',
+  'force-closed': 'was forced closed',
+  reset: 'was reset',
+  configure: 'was configured',
+};
+
+/** Users' text is quoted, so that it cannot forge a line. */
+const quoted = (text: string): string => JSON.stringify(text);
+
+const subject = ({ circuit, key }: CircuitEventBase): string =>
+  placeOf(circuit) + (key === undefined ? '' : `, key ${quoted(key)},`);
+
+const sentences = (...parts: (string | false | undefined)[]): string =>
+  parts.filter(Boolean).join(' ');
+
+const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+
+/** A reason from the fleet may hold what a person typed. */
+const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): string =>
+  trigger === 'fleet' ? `the fleet says ${quoted(reason)}` : reason;
+
+/** Writes the log lines: one per opening, closing and action, and few for a long outage. */
+export class EventLog {
+  /** By circuit name, and apart for the circuit's keys, which share their lines. */
+  private readonly warnedAt = { own: new Map<string, number>(), keys: new Map<string, number>() };
+  private readonly keysAwaitingClose = new Set<string>();
+
+  constructor(private readonly catalog: Catalog) {}
+
+  listen(): void {
+    const { bus, log } = this.catalog;
+    // A manual change is told by its action's line.
+    bus.on('opened', (event) => event.trigger !== 'manual' && this.opened(event));
+    bus.on('closed', (event) => event.trigger !== 'manual' && this.closed(event));
+    bus.on('action', (event) => this.acted(event));
+    bus.on('store', ({ status, reason = '' }) => {
+      if (status === 'up') log.log('The store is back, and circuits are shared again.');
+      else log.warn(`The store is away, so circuits decide alone: ${quoted(reason)}.`);
+    });
+  }
+
+  private opened(event: CircuitEventOf<'opened'>): void {
+    const { circuit, key, from, lastFailure, retryAfterMs, window } = event;
+    const warnedAt = key === undefined ? this.warnedAt.own : this.warnedAt.keys;
+    const isNews = from === 'closed' && key === undefined;
+    const now = performance.now();
+    if (!isNews && now < (warnedAt.get(circuit) ?? -Infinity) + QUIET_PERIOD) return;
+    warnedAt.set(circuit, now);
+    if (key !== undefined) this.keysAwaitingClose.add(circuit);
+
+    const { settings, openKeys } = this.catalog.get(circuit);
+    this.catalog.log.warn(
+      sentences(
+        `${subject(event)} ${from === 'closed' ? 'opened' : 'is still open'}: ${reasonOf(event)}.`,
+        event.trigger === 'failures-in-a-row' &&
+          `${window.failures} of the last ${window.calls} calls failed.`,
+        lastFailure && `Last failure: ${quoted(`${lastFailure.name}: ${lastFailure.message}`)}.`,
+        retryAfterMs !== undefined && `Next probe in ${seconds(retryAfterMs)}.`,
+        !settings.enforce && 'This is a dry run, so calls go through.',
+        key !== undefined && `Open keys: ${openKeys}, reported at most once a minute.`,
+      ),
+    );
+  }
+
+  private closed(event: CircuitEventOf<'closed'>): void {
+    const { circuit, key, durationMs, refused } = event;
+    if (key !== undefined) {
+      const last = this.catalog.get(circuit).openKeys === 0;
+      if (!last || !this.keysAwaitingClose.delete(circuit)) return;
+    }
+    this.catalog.log.log(
+      sentences(
+        `${subject(event)} closed after ${seconds(durationMs)}: ${reasonOf(event)}.`,
+        `Calls refused: ${refused}.`,
+        key !== undefined && 'No key is open.',
+      ),
+    );
+  }
+
+  private acted(event: CircuitEventOf<'action'>): void {
+    const { action, options, instance, reason } = event;
+    const line = sentences(
+      `${subject(event)} ${DONE[action]}`,
+      options && `with ${options}`,
+      instance !== undefined && `on instance ${quoted(instance)}`,
+    );
+    const level = action === 'reset' || action === 'configure' ? 'log' : 'warn';
+    this.catalog.log[level](`${line}${reason ? `: ${quoted(reason)}` : ''}.`);
+  }
+}

@@ -1,0 +1,69 @@
+import { types } from 'node:util';
+import { Logger } from '@nestjs/common';
+import { Observable } from 'rxjs';
+import type { Work } from '../calls/call.js';
+import { callUnknown, type Kind } from '../calls/first-call.js';
+import { callObservable } from '../calls/observable-call.js';
+import { callPromise } from '../calls/promise-call.js';
+import type { Declaration } from './declaration.js';
+import { LINK, type Linked } from './link.js';
+
+export type Method = (this: unknown, ...args: unknown[]) => unknown;
+
+class Invocation implements Work {
+  constructor(
+    private readonly method: Method,
+    readonly self: unknown,
+    readonly args: unknown[],
+  ) {}
+
+  run(): unknown {
+    return this.method.apply(this.self, this.args);
+  }
+}
+
+const warned = new WeakSet<object>();
+
+export function warnUnowned({ prototype }: Declaration): void {
+  if (warned.has(prototype)) return;
+  warned.add(prototype);
+  new Logger('CircuitBreaker').warn(
+    `${prototype.constructor.name} runs unprotected, as no app with CircuitBreakerModule owns ` +
+      'this instance. Let Nest construct it, or pass it to registry.bind().',
+  );
+}
+
+/** A refused method must not run, so what it would return has to be told some other way. */
+export function kindOf(method: Method, prototype: object, name: string | symbol): Kind | undefined {
+  const declared = Reflect.getOwnMetadata('design:returntype', prototype, name) as
+    { prototype?: unknown } | undefined;
+  if (types.isAsyncFunction(method) || declared === Promise) return 'promise';
+  const streams = declared === Observable || declared?.prototype instanceof Observable;
+  return streams ? 'observable' : undefined;
+}
+
+export function protect(method: Method, declaration: Declaration): Method {
+  function wrapper(this: unknown, ...args: unknown[]): unknown {
+    const link = (this as Linked | undefined)?.[LINK];
+    const binding = link?.binding(declaration, this as object);
+    if (!binding) {
+      if (!link) warnUnowned(declaration);
+      return method.apply(this, args);
+    }
+    const { plan, returns = declaration.kind } = binding.checked;
+    const work = new Invocation(method, this, args);
+    if (returns === 'promise') return callPromise(binding.cellFor(this, args), plan, work);
+    const cell = binding.cellFor.bind(binding, this, args);
+    if (returns === 'observable') return callObservable(cell, plan, work);
+    return callUnknown(cell, plan, work, (kind) => (declaration.kind = kind));
+  }
+
+  // Decorators that ran before ours have left their marks on the method.
+  for (const key of Reflect.getOwnMetadataKeys(method)) {
+    Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, method), wrapper);
+  }
+  return Object.defineProperties(Object.assign(wrapper, method), {
+    name: { value: method.name },
+    length: { value: method.length },
+  });
+}

@@ -1,0 +1,59 @@
+import { type ExecutionContext, IntrinsicException } from '@nestjs/common';
+import { type CircuitError, CircuitOpenError } from '../calls/errors.js';
+
+const GRPC_DEADLINE_EXCEEDED = 4;
+const GRPC_UNAVAILABLE = 14;
+
+/** What Express and Fastify have in common. */
+interface Reply {
+  headersSent?: boolean;
+  header?(name: string, value: string): unknown;
+}
+
+/** Rejects with the error that the context's transport knows how to send, without logging it. */
+export async function transportError(
+  error: CircuitError,
+  context: ExecutionContext,
+): Promise<never> {
+  const { code, message } = error;
+  const retryAfterMs = error instanceof CircuitOpenError ? error.retryAfterMs : undefined;
+  const details = { code, ...(retryAfterMs !== undefined && { retryAfterMs }) };
+
+  // The packages are loaded on first need, since only an app that uses them has them.
+  switch (context.getType<string>()) {
+    case 'http':
+      if (retryAfterMs !== undefined) setRetryAfter(context, retryAfterMs);
+      throw error;
+    case 'graphql':
+      // Apollo would overwrite the code of an HttpException.
+      throw Object.assign(new IntrinsicException(message), {
+        extensions: details,
+        stack: undefined,
+      });
+    case 'rpc': {
+      const { RpcException } = await import('@nestjs/microservices');
+      if (!isGrpc(context)) throw new RpcException({ status: 'error', message, ...details });
+      const status = code === 'TIMEOUT' ? GRPC_DEADLINE_EXCEEDED : GRPC_UNAVAILABLE;
+      throw new RpcException({ code: status, message });
+    }
+    case 'ws': {
+      const { WsException } = await import('@nestjs/websockets');
+      throw new WsException({ status: 'error', message, ...details });
+    }
+    default:
+      throw error;
+  }
+}
+
+function setRetryAfter(context: ExecutionContext, retryAfterMs: number): void {
+  const reply = context.switchToHttp().getResponse<Reply>();
+  // Never 0, which would invite a client to retry in a tight loop.
+  const seconds = Math.max(1, Math.ceil(retryAfterMs / 1000));
+  if (!reply.headersSent) reply.header?.('Retry-After', String(seconds));
+}
+
+/** Among a gRPC handler's arguments is the call, whatever kind of handler it is. */
+const isGrpc = (context: ExecutionContext): boolean =>
+  context
+    .getArgs<({ sendMetadata?: unknown } | undefined)[]>()
+    .some((argument) => typeof argument?.sendMetadata === 'function');
