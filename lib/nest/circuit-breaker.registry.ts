@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import * as v from 'valibot';
 import type { CircuitOptions } from '../options/options.js';
-import { callback, fields, invalid, isObject, parse, whole } from '../options/values.js';
+import { callback, invalid, isObject, parse } from '../options/values.js';
 import type { Catalog } from '../registry/catalog.js';
 import { Circuit } from '../registry/circuit.js';
 import { EVENT_TYPES } from '../registry/event-bus.js';
@@ -11,17 +11,11 @@ import type {
   HistoryEntry,
   HistoryQuery,
 } from '../registry/events.js';
-import { MAX_HISTORY } from '../registry/journal.js';
+import { historySchema } from '../registry/journal.js';
 import type { CircuitSnapshot } from '../registry/snapshot.js';
 import type { Link } from './link.js';
 
 const eventTypeSchema = v.picklist(EVENT_TYPES, `one of ${EVENT_TYPES.join(', ')}`);
-
-/** @internal */
-export const historySchema = fields({
-  circuit: v.optional(v.string('a text')),
-  limit: v.optional(whole(1, MAX_HISTORY)),
-});
 
 /** The app's circuits. Inject it anywhere. */
 export class CircuitBreakerRegistry {

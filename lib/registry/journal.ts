@@ -1,8 +1,15 @@
+import * as v from 'valibot';
+import { fields, whole } from '../options/values.js';
 import { type EventBus, QUIET_PERIOD } from './event-bus.js';
 import type { HistoryEntry, HistoryQuery } from './events.js';
 import type { StoreSession } from './store.js';
 
 export const MAX_HISTORY = 1000;
+
+export const historySchema = fields({
+  circuit: v.optional(v.string('a text')),
+  limit: v.optional(whole(1, MAX_HISTORY)),
+});
 
 type Change = Extract<HistoryEntry, { type: 'opened' | 'closed' }>;
 

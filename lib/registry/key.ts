@@ -24,6 +24,10 @@ export function keyText(key: unknown): string | undefined {
   return HASHED + createHash('sha256').update(describe(text), 'utf16le').digest('hex');
 }
 
+/** For an operator, who may name a key as it was shown to them. */
+export const shownKeyText = (key: unknown): string | undefined =>
+  typeof key === 'string' && /^sha256:[0-9a-f]{64}$/.test(key) ? key : keyText(key);
+
 function describe(key: unknown): string {
   if (typeof key === 'string') return `text ${key}`;
   // An id class may show its value only through toString, and a plain object only to inspect.

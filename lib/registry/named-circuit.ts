@@ -22,11 +22,6 @@ export interface Surroundings {
   readonly durationObservers: readonly DurationObserver[];
 }
 
-const loadOf = (cells: Cell[]): CircuitSnapshot['bulkhead'] => ({
-  active: cells.reduce((sum, { slots }) => sum + (slots?.active ?? 0), 0),
-  queued: cells.reduce((sum, { slots }) => sum + (slots?.queued ?? 0), 0),
-});
-
 /** A circuit by its name: its options, its own cell, and a cell for each key. */
 export class NamedCircuit implements CellOwner, SharedCircuit {
   settings: Settings;
@@ -68,10 +63,19 @@ export class NamedCircuit implements CellOwner, SharedCircuit {
     return this.peek(key) ?? this.addKey(key!);
   }
 
+  /** The load on one key's bulkhead, or on all of them. */
+  load(cell = this.root): CircuitSnapshot['bulkhead'] {
+    if (!this.settings.bulkhead) return undefined;
+    const cells = cell === this.root ? this.cells() : [cell];
+    return {
+      active: cells.reduce((sum, { slots }) => sum + (slots?.active ?? 0), 0),
+      queued: cells.reduce((sum, { slots }) => sum + (slots?.queued ?? 0), 0),
+    };
+  }
+
   snapshot(cell = this.root): CircuitSnapshot {
-    const whole = cell === this.root;
-    const bulkhead = this.settings.bulkhead ? loadOf(whole ? this.cells() : [cell]) : undefined;
-    if (!whole) return snapshotOf(cell, { bulkhead });
+    const bulkhead = this.load(cell);
+    if (cell !== this.root) return snapshotOf(cell, { bulkhead });
     const keys = this.keys.size > 0 ? { total: this.keys.size, open: this.openKeys } : undefined;
     return snapshotOf(cell, { totals: { ...this.tally.totals }, bulkhead, keys });
   }

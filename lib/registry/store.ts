@@ -1,7 +1,8 @@
+import { hostname } from 'node:os';
 import type { Permit, Transition } from '../breaker/state.js';
 import type { Cell } from './cell.js';
 import type { EventBus, Log } from './event-bus.js';
-import type { CircuitAction, HistoryEntry } from './events.js';
+import type { HistoryEntry } from './events.js';
 
 /** Shares circuits across a fleet. `RedisCircuitStore` is the one there is. */
 export interface CircuitStore {
@@ -11,9 +12,12 @@ export interface CircuitStore {
   connect(host: StoreHost): StoreSession;
 }
 
+/** @internal */
+export const ORDER_ACTIONS = ['trip', 'force-open', 'force-closed', 'reset'] as const;
+
 /** @internal A manual action. One from the fleet names its `instance`. */
 export interface Order {
-  readonly action: Exclude<CircuitAction, 'configure'>;
+  readonly action: (typeof ORDER_ACTIONS)[number];
   readonly reason?: string;
   readonly instance?: string;
   /** For a trip, where its length is already set. */
@@ -41,6 +45,7 @@ export interface StoreHost {
 /** @internal One app's use of a store. Nothing here throws, and nothing is called per closed call. */
 export interface StoreSession {
   readonly status: 'up' | 'down';
+  readonly instance: string;
   start(): Promise<void>;
   stop(): Promise<void>;
 
@@ -57,3 +62,6 @@ export interface StoreSession {
   /** Newest first, or nothing while the store cannot answer. */
   history(): Promise<HistoryEntry[] | undefined>;
 }
+
+/** @internal */
+export const defaultInstance = (): string => `${hostname()}:${process.pid}`;

@@ -1,0 +1,144 @@
+import type { Catalog } from '../registry/catalog.js';
+import type { NamedCircuit } from '../registry/named-circuit.js';
+
+type Sample = readonly [value: number, labels: Record<string, string>];
+
+/** A metric in no system's spelling. Keys are never labels, as there is no end to them. */
+export interface Description {
+  readonly path: readonly string[];
+  readonly help: string;
+  readonly unit: string;
+  readonly labels: readonly string[];
+}
+
+/** A metric that is read when it is collected, and so costs a call nothing. */
+export interface Observed extends Description {
+  readonly kind: 'gauge' | 'counter';
+  read(catalog: Catalog): Sample[];
+}
+
+type Reading = Pick<Observed, 'labels' | 'read'>;
+
+const perCircuit = (value: (circuit: NamedCircuit) => number | undefined): Reading => ({
+  labels: ['circuit'],
+  read: ({ circuits }) =>
+    [...circuits.values()].flatMap((circuit): Sample[] => {
+      const found = value(circuit);
+      return found === undefined ? [] : [[found, { circuit: circuit.name }]];
+    }),
+});
+
+const perCircuitBy = (
+  label: string,
+  values: (circuit: NamedCircuit) => Record<string, number>,
+): Reading => ({
+  labels: ['circuit', label],
+  read: ({ circuits }) =>
+    [...circuits.values()].flatMap((circuit) =>
+      Object.entries(values(circuit)).map(([name, value]): Sample => [
+        value,
+        { circuit: circuit.name, [label]: name },
+      ]),
+    ),
+});
+
+const observed =
+  (kind: Observed['kind']) =>
+  (name: string, unit: string, help: string, reading: Reading): Observed => ({
+    kind,
+    path: ['circuit_breaker', ...name.split('.')],
+    unit: `{${unit}}`,
+    help,
+    ...reading,
+  });
+
+const gauge = observed('gauge');
+const counter = observed('counter');
+
+export const OBSERVED: readonly Observed[] = [
+  gauge(
+    'state',
+    'circuit',
+    '1 for the current state, and 0 for the others.',
+    perCircuitBy('state', ({ root }) => {
+      const { state } = root.breaker.phaseAt(performance.now());
+      return { closed: 0, open: 0, 'half-open': 0, [state]: 1 };
+    }),
+  ),
+  gauge(
+    'forced',
+    'circuit',
+    '1 while forced open or closed.',
+    perCircuit(({ root }) => (root.breaker.override ? 1 : 0)),
+  ),
+  counter(
+    'calls',
+    'call',
+    'Attempts that ran, by what they counted as.',
+    perCircuitBy('outcome', ({ tally: { totals } }) => ({
+      success: totals.successes,
+      failure: totals.failures,
+      ignored: totals.ignored,
+    })),
+  ),
+  counter(
+    'refusals',
+    'call',
+    'Attempts that the circuit or its bulkhead refused.',
+    perCircuitBy('reason', ({ tally }) => tally.refusals),
+  ),
+  counter(
+    'transitions',
+    'transition',
+    'Changes of state, those of keys included, by the state entered.',
+    perCircuitBy('state', ({ tally }) => tally.transitions),
+  ),
+  counter(
+    'timeouts',
+    'call',
+    'Attempts that ran past their timeout.',
+    perCircuit(({ tally }) => tally.totals.timeouts),
+  ),
+  counter(
+    'retries',
+    'call',
+    'Attempts after the first.',
+    perCircuit(({ tally }) => tally.totals.retries),
+  ),
+  counter(
+    'fallbacks',
+    'call',
+    'Calls that a fallback answered.',
+    perCircuit(({ tally }) => tally.totals.fallbacks),
+  ),
+  gauge(
+    'bulkhead.active',
+    'call',
+    'Calls that hold a slot.',
+    perCircuit((circuit) => circuit.load()?.active),
+  ),
+  gauge(
+    'bulkhead.queued',
+    'call',
+    'Calls that wait for a slot.',
+    perCircuit((circuit) => circuit.load()?.queued),
+  ),
+  gauge(
+    'open_keys',
+    'key',
+    'Keys that are open or half-open.',
+    perCircuit(({ openKeys }) => openKeys),
+  ),
+  gauge('store.up', 'store', '1 while the store answers. Absent without a store.', {
+    labels: [],
+    read: ({ store }) => (store ? [[Number(store.status === 'up'), {}]] : []),
+  }),
+];
+
+export const DURATION: Description & { readonly buckets: number[] } = {
+  path: ['circuit_breaker', 'call', 'duration'],
+  unit: 's',
+  help: 'How long attempts ran, without their time in a queue.',
+  labels: ['circuit', 'outcome'],
+  buckets: [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
+};

@@ -1,0 +1,1 @@
+export { CircuitBreakerOpenTelemetryModule } from './circuit-breaker-opentelemetry.module.js';

@@ -1,0 +1,94 @@
+import { type DynamicModule, Module, type OnApplicationShutdown } from '@nestjs/common';
+import {
+  Counter,
+  Gauge,
+  Histogram,
+  register as defaultRegistry,
+  type Registry,
+  type RegistryContentType,
+} from 'prom-client';
+import * as v from 'valibot';
+import { type Description, DURATION, OBSERVED, type Observed } from '../metrics/description.js';
+import { fields, isObject, parse } from '../options/values.js';
+import { Catalog } from '../registry/catalog.js';
+
+const PLACE = 'CircuitBreakerPrometheusModule';
+
+/** The options of `CircuitBreakerPrometheusModule`. */
+export interface CircuitBreakerPrometheusOptions {
+  /**
+   * Where the metrics go. Each app in a process needs its own.
+   * @defaultValue prom-client's global `register`
+   */
+  registry?: Registry<RegistryContentType>;
+}
+
+const optionsSchema = fields({
+  registry: v.optional(
+    v.custom<Registry>(
+      (input) => isObject(input) && typeof input.registerMetric === 'function',
+      'a prom-client Registry',
+    ),
+  ),
+});
+
+const settingsOf = (
+  { path, help, labels }: Description,
+  suffix: string,
+): { name: string; help: string; labelNames: readonly string[]; registers: [] } => ({
+  name: path.join('_') + suffix,
+  help,
+  labelNames: labels,
+  registers: [],
+});
+
+function collected(metric: Observed, catalog: Catalog): Counter | Gauge {
+  function collect(this: Counter | Gauge): void {
+    this.reset();
+    for (const [value, labels] of metric.read(catalog)) this.inc(labels, value);
+  }
+  return metric.kind === 'counter'
+    ? new Counter({ ...settingsOf(metric, '_total'), collect })
+    : new Gauge({ ...settingsOf(metric, ''), collect });
+}
+
+function publish(catalog: Catalog, registry: Registry): OnApplicationShutdown {
+  const durations = new Histogram({
+    ...settingsOf(DURATION, '_seconds'),
+    buckets: DURATION.buckets,
+  });
+  // A metric without labels always shows a value, so one with nothing to say is left out.
+  const metrics = OBSERVED.filter((metric) => metric.labels[0] ?? metric.read(catalog)[0]).map(
+    (metric) => collected(metric, catalog),
+  );
+  // The name is not in prom-client's types.
+  const names = [...metrics, durations].map((metric) => Reflect.get(metric, 'name') as string);
+  const taken = names.find((name) => registry.getSingleMetric(name));
+  if (taken) {
+    throw new Error(`${PLACE}: the registry already has ${taken}. Give each app its own registry.`);
+  }
+
+  for (const metric of [...metrics, durations]) registry.registerMetric(metric);
+  const stopObserving = catalog.observeDurations((circuit, outcome, durationMs) =>
+    durations.observe({ circuit, outcome }, durationMs / 1000),
+  );
+  return {
+    onApplicationShutdown() {
+      stopObserving();
+      for (const name of names) registry.removeSingleMetric(name);
+    },
+  };
+}
+
+/** Adds the circuits' metrics to a prom-client registry, which the app then serves. */
+@Module({})
+export class CircuitBreakerPrometheusModule {
+  static register(options: CircuitBreakerPrometheusOptions = {}): DynamicModule {
+    const { registry = defaultRegistry } = parse(optionsSchema, options, PLACE);
+    const useFactory = (catalog: Catalog): unknown => publish(catalog, registry);
+    return {
+      module: CircuitBreakerPrometheusModule,
+      providers: [{ provide: Symbol(PLACE), useFactory, inject: [Catalog] }],
+    };
+  }
+}

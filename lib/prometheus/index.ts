@@ -1,0 +1,4 @@
+export {
+  CircuitBreakerPrometheusModule,
+  type CircuitBreakerPrometheusOptions,
+} from './circuit-breaker-prometheus.module.js';
