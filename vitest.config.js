@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import './scripts/embed.js';
 
 const lib = fileURLToPath(new URL('lib', import.meta.url));
 

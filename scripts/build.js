@@ -2,6 +2,7 @@
 // needs the second; "module-sync" in package.json keeps Node from loading both.
 import { execFileSync } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
+import './embed.js';
 
 const tsc = (...flags) =>
   execFileSync(

@@ -1,0 +1,4 @@
+export {
+  CircuitBreakerAdminModule,
+  type CircuitBreakerAdminOptions,
+} from './circuit-breaker-admin.module.js';
