@@ -36,3 +36,9 @@ writeModule('admin/dashboard.generated.ts', {
     "require-trusted-types-for 'script'",
   ].join('; '),
 });
+
+writeModule('redis/fleet.generated.ts', {
+  SCRIPT: ['state', 'consensus', 'actions', 'main']
+    .map((part) => read(`redis/script/${part}.lua`))
+    .join('\n'),
+});

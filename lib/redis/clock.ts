@@ -1,0 +1,18 @@
+/** Redis's clock, followed by the monotonic one, so that no instance's wall clock matters. */
+export class Clock {
+  /** Until Redis has answered, the wall clock stands in. */
+  private offset = Date.now() - performance.now();
+
+  now(): number {
+    return this.fromLocal(performance.now());
+  }
+
+  fromLocal(local: number): number {
+    return local + this.offset;
+  }
+
+  /** Redis read `time` between `sentAt` and now. An offset that allows for that is kept. */
+  calibrate(time: number, sentAt: number): void {
+    this.offset = Math.min(Math.max(this.offset, time - performance.now()), time - sentAt);
+  }
+}

@@ -1,0 +1,146 @@
+// What is stored and sent. docs/fleet-format.md describes it, and script/ is the other side.
+import * as v from 'valibot';
+import { type Log, QUIET_PERIOD } from '../registry/event-bus.js';
+import { shorten } from '../registry/failure-summary.js';
+import { ORDER_ACTIONS } from '../registry/store.js';
+
+export const FORMAT_VERSION = 1;
+
+/** The most circuits, and the most actions, that Redis holds. The script has the same figure. */
+export const MAX_ENTRIES = 10_000;
+
+export const KEYS = [
+  'meta',
+  'circuits',
+  'ballots',
+  'actions',
+  'instances',
+  'history',
+  'users:0',
+  'users:1',
+  'users:2',
+] as const;
+
+/** The braces put all the keys in one slot of a cluster. No name or key is ever part of one. */
+export const keyOf = (prefix: string, key: (typeof KEYS)[number]): string =>
+  `${prefix}:{circuit-breaker}:v${FORMAT_VERSION}:${key}`;
+
+export const idOf = ({ name, key }: Address): string =>
+  JSON.stringify(key === undefined ? [name] : [name, key]);
+
+/** How an operation names its circuit or key. Users' text travels as JSON, which Lua never opens. */
+export const aim = (address: Address): { id: string; root: string } => ({
+  id: idOf(address),
+  root: idOf({ name: address.name }),
+});
+
+export interface Address {
+  readonly name: string;
+  readonly key?: string | undefined;
+}
+
+const json = <T>(schema: v.GenericSchema<unknown, T>): v.GenericSchema<unknown, T> =>
+  v.pipe(v.unknown(), v.string(), v.parseJson(), schema);
+
+const time = v.pipe(v.number(), v.finite());
+
+export const addressSchema = json(
+  v.pipe(
+    v.strictTuple([v.string(), v.optional(v.string())]),
+    v.transform(([name, key]): Address => ({ name, key })),
+  ),
+);
+
+/** The script reads `at` and `action` from the start of the text, so they come first. */
+export const actionSchema = json(
+  v.object({
+    at: time,
+    action: v.picklist(ORDER_ACTIONS),
+    reason: v.optional(v.string()),
+    instance: v.string(),
+    session: v.string(),
+  }),
+);
+
+export const verdictSchema = json(
+  v.object({
+    generation: time,
+    open: v.boolean(),
+    since: time,
+    deadline: time,
+    reason: v.string(),
+    trip: v.optional(actionSchema),
+  }),
+);
+
+export const historyItemSchema = json(
+  v.object({
+    id: v.string(),
+    stamp: time,
+    entry: v.looseObject({
+      type: v.picklist(['opened', 'closed', 'action', 'keys']),
+      circuit: v.string(),
+      at: v.string(),
+    }),
+  }),
+);
+
+const entries = v.record(v.string(), v.string());
+
+const news = {
+  epoch: v.string(),
+  version: v.number(),
+  /** The version that these changes build on. Without it, they are the whole state. */
+  previous: v.optional(v.number()),
+  circuits: entries,
+  actions: entries,
+};
+
+export const newsSchema = json(v.object(news));
+
+export const replySchema = json(
+  v.object({
+    ...news,
+    time: v.pipe(v.string(), v.transform(Number)),
+    size: v.number(),
+    /** By the position of the operation, from 1. */
+    results: v.record(v.string(), v.number()),
+  }),
+);
+
+export type Action = v.InferOutput<typeof actionSchema>;
+/** What the fleet has decided about one circuit or key. */
+export type Verdict = v.InferOutput<typeof verdictSchema>;
+export type News = v.InferOutput<typeof newsSchema>;
+export type Reply = v.InferOutput<typeof replySchema>;
+
+/** Reads what another release, or another program, may have written. */
+export class Reader {
+  private warnedAt = -Infinity;
+
+  constructor(private readonly log: Log) {}
+
+  read<T>(schema: v.GenericSchema<unknown, T>, text: unknown): T | undefined {
+    const result = v.safeParse(schema, text);
+    if (result.success) return result.output;
+    if (performance.now() >= this.warnedAt + QUIET_PERIOD) {
+      this.warnedAt = performance.now();
+      this.log.warn(`Skipped what cannot be read in the store: ${JSON.stringify(shorten(text))}.`);
+    }
+    return undefined;
+  }
+
+  /** The readable entries of a hash, each with its id and its address. */
+  entries<T>(
+    schema: v.GenericSchema<unknown, T>,
+    hash: Record<string, string>,
+  ): Map<string, T & Address> {
+    const found = new Map<string, T & Address>();
+    for (const [id, text] of Object.entries(hash)) {
+      const value = text === '' ? undefined : this.read(schema, text);
+      const address = value && this.read(addressSchema, id);
+      if (address) found.set(id, { ...value, ...address });
+    }
+    return found;
+  }
+}

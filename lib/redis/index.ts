@@ -1,0 +1,1 @@
+export { RedisCircuitStore, type RedisCircuitStoreOptions } from './redis-circuit-store.js';

@@ -1,0 +1,116 @@
+-- The parts in this folder are joined into one script, which makes every change to the fleet.
+-- This one reads the request and the clock, and holds what the others share.
+
+local META, CIRCUITS, BALLOTS, ACTIONS, INSTANCES, HISTORY = unpack(KEYS)
+local FIRST_USERS_KEY = 7
+local MAX_ENTRIES = 10000
+local MINUTE = 60000
+local RETENTION = 10 * MINUTE
+
+local request = cjson.decode(ARGV[1])
+local member = request.session .. ':' .. request.term
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local meta = redis.call('HMGET', META, 'epoch', 'version', 'size', 'sweepAt')
+local epoch = meta[1] or member .. '@' .. now
+local version = tonumber(meta[2]) or 0
+local size = tonumber(meta[3]) or 0
+-- From the clock, so that a replica that takes over does not repeat a version that it missed.
+local nextVersion = math.max(now, version + 1)
+
+local changes = { circuits = {}, actions = {} }
+local operations = {}
+
+local function hashOf(key)
+  local list, hash = redis.call('HGETALL', key), {}
+  for i = 1, #list, 2 do hash[list[i]] = list[i + 1] end
+  return hash
+end
+
+-- A record is nil if it lacks one of these fields and types.
+local function decode(text, shape)
+  local ok, record = pcall(cjson.decode, text or 'null')
+  if not ok or type(record) ~= 'table' then return nil end
+  for field, kind in pairs(shape) do
+    if type(record[field]) ~= kind then return nil end
+  end
+  return record
+end
+
+local VERDICT = { generation = 'number', open = 'boolean', since = 'number', deadline = 'number' }
+local BALLOT = {
+  votes = 'table', leases = 'table', failed = 'table',
+  successes = 'number', graceUntil = 'number', touched = 'number',
+}
+
+local function put(key, id, ...)
+  redis.call('HSET', key, id, ...)
+  redis.call('PEXPIRE', key, RETENTION)
+end
+
+local function verdictOf(id)
+  return decode(redis.call('HGET', CIRCUITS, id), VERDICT)
+end
+
+local function newBallot()
+  return { votes = {}, leases = {}, failed = {}, successes = 0, graceUntil = 0 }
+end
+
+local function ballotOf(id)
+  return decode(redis.call('HGET', BALLOTS, id), BALLOT) or newBallot()
+end
+
+local function putBallot(id, ballot)
+  ballot.touched = now
+  put(BALLOTS, id, cjson.encode(ballot))
+end
+
+local function hasRoom(key, id)
+  return redis.call('HLEN', key) < MAX_ENTRIES or redis.call('HEXISTS', key, id) == 1
+end
+
+-- A new generation starts with a new ballot, so that no vote, lease or success carries over.
+local function decide(id, verdict, ballot)
+  verdict.generation = nextVersion
+  changes.circuits[id] = cjson.encode(verdict)
+  put(CIRCUITS, id, changes.circuits[id])
+  if ballot then putBallot(id, ballot) else redis.call('HDEL', BALLOTS, id) end
+end
+
+local function close(id, reason)
+  decide(id, { open = false, since = now, deadline = now, reason = reason })
+end
+
+local function isAlive(someone)
+  return (tonumber(redis.call('ZSCORE', INSTANCES, tostring(someone))) or 0) > now
+end
+
+local function recount()
+  size = redis.call('ZCOUNT', INSTANCES, now, '+inf')
+  put(META, 'size', size)
+end
+
+-- Users are kept by the minute, in three sets that take turns.
+local minute = math.floor(now / MINUTE)
+
+local function usersKey(when)
+  return KEYS[FIRST_USERS_KEY + when % 3]
+end
+
+local function use(roots)
+  local members = {}
+  for i, root in ipairs(roots) do
+    members[2 * i - 1], members[2 * i] = 0, root .. ' ' .. request.session
+  end
+  redis.call('ZADD', usersKey(minute), unpack(members))
+  redis.call('PEXPIREAT', usersKey(minute), (minute + 2) * MINUTE)
+end
+
+local function countUsers(root)
+  use({ root })
+  local function during(when)
+    return redis.call('ZLEXCOUNT', usersKey(when), '[' .. root .. ' ', '(' .. root .. '!')
+  end
+  return math.max(during(minute), during(minute - 1))
+end

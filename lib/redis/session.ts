@@ -1,0 +1,194 @@
+import type { Permit, Transition } from '../breaker/state.js';
+import type { Cell } from '../registry/cell.js';
+import type { HistoryEntry } from '../registry/events.js';
+import { summarize } from '../registry/failure-summary.js';
+import { iso, present } from '../registry/reports.js';
+import type { Order, StoreHost, StoreSession } from '../registry/store.js';
+import { Actions } from './actions.js';
+import { Connection, type ConnectionListener, ignore, PATIENCE, within } from './connection.js';
+import { Consensus } from './consensus.js';
+import { Exchange, type ExchangeListener } from './exchange.js';
+import { type News, newsSchema, Reader, type Reply } from './format.js';
+import { Leases } from './leases.js';
+import type { StoreSettings } from './settings.js';
+import { SharedHistory } from './shared-history.js';
+import { Usage } from './usage.js';
+import { Verdicts } from './verdicts.js';
+
+/** Three heartbeats, and a little for the last to arrive. */
+const LIFETIME_IN_HEARTBEATS = 3.5;
+
+/** One app's place in the fleet: it starts and stops the parts, and leads each to the others. */
+export class Session implements StoreSession, ConnectionListener, ExchangeListener {
+  status: 'up' | 'down' = 'down';
+  readonly instance: string;
+  private phase: 'new' | 'starting' | 'running' | 'stopping' | 'stopped' = 'new';
+  /** A lease took too long. Sharing goes on, but probes do not wait until Redis is quick again. */
+  private slow = false;
+  private failure: unknown;
+  private onJoined = ignore;
+  private timer?: NodeJS.Timeout;
+  private readonly reader: Reader;
+  private readonly connection: Connection;
+  private readonly exchange: Exchange;
+  private readonly verdicts: Verdicts;
+  private readonly consensus: Consensus;
+  private readonly leases: Leases;
+  private readonly actions: Actions;
+  private readonly journal: SharedHistory;
+  private readonly usage: Usage;
+
+  constructor(
+    private readonly host: StoreHost,
+    private readonly settings: StoreSettings,
+  ) {
+    const { instance, quorum, leaseWait } = settings;
+    const reader = (this.reader = new Reader(host.log));
+    const connection = (this.connection = new Connection(settings, this));
+    const exchange = (this.exchange = new Exchange(connection, this));
+    const verdicts = (this.verdicts = new Verdicts(reader));
+    this.instance = instance;
+    this.consensus = new Consensus(host, exchange, verdicts, quorum);
+    this.leases = new Leases(host, exchange, verdicts, leaseWait, (error) => {
+      this.slow = true;
+      this.lost(error);
+    });
+    this.actions = new Actions(host, exchange, reader, instance);
+    this.journal = new SharedHistory(connection, exchange, reader, instance);
+    this.usage = new Usage(host, exchange);
+  }
+
+  async start(): Promise<void> {
+    this.phase = 'starting';
+    const joined = new Promise<void>((resolve) => (this.onJoined = resolve));
+    const listening = this.connection.open();
+    this.timer = setInterval(() => this.tick(), this.settings.syncInterval).unref();
+    void this.exchange.beat();
+    await within(PATIENCE, Promise.all([joined, listening])).catch((error: unknown) => {
+      this.failure ??= error;
+    });
+    if (this.phase !== 'starting') return;
+    this.phase = 'running';
+    if (this.status === 'down') this.announce();
+  }
+
+  async stop(): Promise<void> {
+    if (this.phase !== 'starting' && this.phase !== 'running') return;
+    this.phase = 'stopping';
+    clearInterval(this.timer);
+    await within(PATIENCE, this.leave()).catch(ignore);
+    this.phase = 'stopped';
+    this.exchange.joined = false;
+    this.connection.close();
+  }
+
+  created(cell: Cell): void {
+    if (cell.key === undefined) this.actions.adopt(cell.name);
+    const verdict = this.verdicts.of(cell);
+    if (verdict?.open && !verdict.overruled) this.consensus.follow(cell, verdict);
+  }
+
+  evicted(cell: Cell): void {
+    this.consensus.withdraw(cell);
+  }
+
+  changed(cell: Cell, transition: Transition): void {
+    this.consensus.changed(cell, transition);
+  }
+
+  lease(cell: Cell, probe: Permit): Promise<boolean> | boolean {
+    return this.status === 'down' || this.leases.request(cell, probe);
+  }
+
+  probed(cell: Cell, probe: Permit, succeeded: boolean): void {
+    void this.leases.settle(cell, probe, succeeded);
+  }
+
+  ordered(cell: Cell, order: Order): void {
+    this.actions.take(cell, order);
+  }
+
+  synced(): Promise<boolean> {
+    return within(PATIENCE, this.actions.synced()).catch(() => false);
+  }
+
+  append(entry: HistoryEntry): void {
+    this.journal.append(entry);
+  }
+
+  history(): Promise<HistoryEntry[] | undefined> {
+    return this.journal.read();
+  }
+
+  heard(message: string): void {
+    const news = this.reader.read(newsSchema, message);
+    if (news) this.exchange.heard(news);
+  }
+
+  revived(): void {
+    if (this.phase === 'starting' || this.phase === 'running') void this.exchange.beat();
+  }
+
+  deaf(error: unknown): void {
+    const cause = JSON.stringify(summarize(error).message);
+    this.host.log.warn(`The store cannot subscribe, so news waits for a heartbeat: ${cause}.`);
+  }
+
+  heartbeat(): object {
+    const lifetime = this.settings.syncInterval * LIFETIME_IN_HEARTBEATS;
+    return { lifetime, actions: this.actions.stored.size };
+  }
+
+  /** Actions go first, so that a reset is not mistaken for a recovery. */
+  learn(news: News, askedAt: number): void {
+    if (this.phase === 'stopped') return;
+    this.actions.learn(news);
+    for (const verdict of this.verdicts.learn(news, askedAt)) {
+      const cell = this.host.circuits.get(verdict.name)?.peek(verdict.key);
+      if (cell) this.consensus.follow(cell, verdict);
+    }
+  }
+
+  rejoined(): void {
+    this.usage.restate();
+    this.consensus.restate();
+    this.journal.restate();
+    this.onJoined();
+  }
+
+  answered({ size }: Reply, roundTripMs: number): void {
+    this.consensus.counted(size);
+    this.slow &&= roundTripMs > this.settings.leaseWait;
+    if (!this.slow && this.exchange.joined) this.become('up');
+  }
+
+  lost(error: unknown): void {
+    this.failure = error;
+    this.become('down');
+  }
+
+  private tick(): void {
+    this.connection.keepListening();
+    if (this.exchange.joined) this.consensus.age();
+    this.usage.report();
+    void this.exchange.beat();
+  }
+
+  private async leave(): Promise<void> {
+    await this.connection.useOwn();
+    await this.exchange.beat();
+    await this.exchange.ask({ op: 'leave' });
+  }
+
+  private become(status: 'up' | 'down'): void {
+    if (status === this.status) return;
+    this.status = status;
+    if (this.phase === 'running') this.announce();
+  }
+
+  private announce(): void {
+    const { status } = this;
+    const reason = status === 'down' ? summarize(this.failure).message : undefined;
+    this.host.bus.emit(present({ type: 'store', at: iso(), status, reason }));
+  }
+}

@@ -1,0 +1,59 @@
+import type { HistoryEntry } from '../registry/events.js';
+import { MAX_HISTORY } from '../registry/journal.js';
+import type { Connection } from './connection.js';
+import type { Exchange } from './exchange.js';
+import { historyItemSchema, type Reader } from './format.js';
+
+/** The id lets a reader drop an item that was sent twice, and the stamp sorts one that came late. */
+interface Item {
+  readonly id: string;
+  readonly stamp: number;
+  readonly entry: HistoryEntry;
+}
+
+/** The fleet's history, in a capped stream. Entries wait here while Redis is away. */
+export class SharedHistory {
+  /** With the local time of each. */
+  private readonly unsent = new Map<Omit<Item, 'stamp'>, number>();
+  private count = 0;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly exchange: Exchange,
+    private readonly reader: Reader,
+    private readonly instance: string,
+  ) {}
+
+  append(entry: HistoryEntry): void {
+    const id = `${this.exchange.session}:${++this.count}`;
+    const item = { id, entry: { ...entry, instance: this.instance } };
+    if (this.unsent.size >= MAX_HISTORY) this.unsent.delete(this.unsent.keys().next().value!);
+    this.unsent.set(item, performance.now());
+    void this.send(item);
+  }
+
+  restate(): void {
+    for (const item of this.unsent.keys()) void this.send(item);
+  }
+
+  async read(): Promise<HistoryEntry[] | undefined> {
+    if (!this.exchange.joined) return undefined;
+    const waiting = [...this.unsent.keys()].map((item) => this.stamped(item));
+    const texts = await this.connection.readHistory().catch(() => undefined);
+    if (!texts) return undefined;
+    const stored = texts.flatMap((text) => this.reader.read(historyItemSchema, text) ?? []);
+    const items = new Map([...waiting, ...stored].map((item) => [item.id, item]));
+    const newestFirst = [...items.values()].sort((a, b) => b.stamp - a.stamp);
+    return newestFirst.map(({ entry }) => entry as HistoryEntry);
+  }
+
+  private stamped(item: Omit<Item, 'stamp'>): Item {
+    return { ...item, stamp: this.exchange.clock.fromLocal(this.unsent.get(item)!) };
+  }
+
+  private async send(item: Omit<Item, 'stamp'>): Promise<void> {
+    const text = JSON.stringify(this.stamped(item));
+    const result = await this.exchange.ask({ op: 'record', text, limit: MAX_HISTORY });
+    if (result !== undefined) this.unsent.delete(item);
+  }
+}

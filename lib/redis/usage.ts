@@ -1,0 +1,44 @@
+import type { StoreHost } from '../registry/store.js';
+import type { Exchange } from './exchange.js';
+import { idOf } from './format.js';
+
+const MINUTE = 60_000;
+const NAMES_PER_OPERATION = 1000;
+
+/** Tells the fleet, once a minute, which circuits this instance uses. The quorum follows from it. */
+export class Usage {
+  private readonly activity = new Map<string, number>();
+  private readonly told = new Set<string>();
+  private minute = 0;
+
+  constructor(
+    private readonly host: StoreHost,
+    private readonly exchange: Exchange,
+  ) {}
+
+  report(): void {
+    const minute = Math.floor(this.exchange.clock.now() / MINUTE);
+    if (minute !== this.minute) this.told.clear();
+    this.minute = minute;
+
+    const roots: string[] = [];
+    for (const { name, activity } of this.host.circuits.values()) {
+      const used = activity > (this.activity.get(name) ?? 0);
+      this.activity.set(name, activity);
+      if (!used || this.told.has(name)) continue;
+      this.told.add(name);
+      roots.push(idOf({ name }));
+    }
+    this.send(roots);
+  }
+
+  restate(): void {
+    this.send([...this.told].map((name) => idOf({ name })));
+  }
+
+  private send(roots: string[]): void {
+    while (roots.length > 0) {
+      void this.exchange.ask({ op: 'use', roots: roots.splice(0, NAMES_PER_OPERATION) });
+    }
+  }
+}

@@ -1,0 +1,63 @@
+import type { Cell } from '../registry/cell.js';
+import {
+  type Address,
+  idOf,
+  type News,
+  type Reader,
+  type Verdict,
+  verdictSchema,
+} from './format.js';
+
+export interface Known extends Verdict, Address {
+  readonly heardAt: number;
+  /** This instance has closed since, and wants the fleet to. */
+  overruled?: boolean;
+  /** No lease is asked for until then. */
+  deniedUntil?: number;
+}
+
+/** This instance's copy of the fleet's verdicts, also those on circuits that it does not have yet. */
+export class Verdicts {
+  private readonly known = new Map<string, Known>();
+
+  constructor(private readonly reader: Reader) {}
+
+  values(): IterableIterator<Known> {
+    return this.known.values();
+  }
+
+  of(cell: Cell): Known | undefined {
+    return this.known.size > 0 ? this.known.get(idOf(cell)) : undefined;
+  }
+
+  /** The verdict, if it is what holds the cell open. */
+  followedBy(cell: Cell): Known | undefined {
+    const verdict = this.of(cell);
+    return verdict?.open && !verdict.overruled && takesPart(cell) ? verdict : undefined;
+  }
+
+  /** Returns the verdicts that are new. */
+  learn({ circuits, version, previous }: News, askedAt: number): Known[] {
+    const whole = previous === undefined;
+    const verdicts = this.reader.entries(verdictSchema, circuits);
+    const fresh: Known[] = [];
+    for (const id of new Set([...Object.keys(circuits), ...(whole ? this.known.keys() : [])])) {
+      const [before, after] = [this.known.get(id), verdicts.get(id)];
+      const overtaken =
+        before && before.generation > version && (!whole || before.heardAt > askedAt);
+      if (overtaken || before?.generation === after?.generation) continue;
+      if (!after) {
+        this.known.delete(id);
+        continue;
+      }
+      const verdict: Known = { ...after, heardAt: performance.now() };
+      this.known.set(id, verdict);
+      if (!before || before.generation < after.generation) fresh.push(verdict);
+      // A backup or a replica that lags must not bring back an outage that has ended.
+      else verdict.overruled = after.open && (!before.open || before.overruled);
+    }
+    return fresh;
+  }
+}
+
+export const takesPart = (cell: Cell): boolean => cell.settings.enforce && !cell.breaker.override;

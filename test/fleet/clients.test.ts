@@ -1,0 +1,97 @@
+import * as ioredis6 from 'ioredis';
+import * as ioredis5 from 'ioredis5';
+import { describe, expect, it } from 'vitest';
+import { fail, succeed } from '../support/calls.js';
+import { eventually, instanceOn, statesOf } from '../support/fleet.js';
+import { describeWith } from '../support/programs.js';
+import { clientOf, quiet, redisServer } from '../support/redis.js';
+import { freePort } from '../support/upstream.js';
+
+/** With heartbeats a minute apart, only news can have told the others. */
+async function trio(makeClient, syncInterval = '1m') {
+  const options = { openDuration: 300, store: { syncInterval } };
+  const instances: any[] = [];
+  for (let i = 0; i < 3; i++) instances.push(await instanceOn(makeClient(), options));
+  await eventually(() => instances.map(({ health }) => health().store)).toEqual(['up', 'up', 'up']);
+  return instances;
+}
+
+async function expectSharing(instances) {
+  for (const { circuit } of instances.slice(0, 2)) await fail(circuit);
+  await eventually(() => instances[2].circuit.state).toBe('half-open');
+  await eventually(async () => (await succeed(instances[2].circuit), statesOf(instances))).toEqual([
+    'half-open',
+    'half-open',
+    'closed',
+  ]);
+  instances[0].circuit.forceOpen('last');
+  await eventually(() => statesOf(instances)).toEqual(['open', 'open', 'open']);
+  await eventually(async () => (await instances[1].registry.history())[0].reason).toBe('last');
+}
+
+describeWith('redis-server', "the user's client", () => {
+  describe.each<[number, any]>([
+    [5, ioredis5],
+    [6, ioredis6],
+  ])('ioredis %i', (_, { Redis, Cluster }) => {
+    it.each([
+      {},
+      { keyPrefix: 'app:', db: 2 },
+      { lazyConnect: true },
+      { enableOfflineQueue: false, enableAutoPipelining: true },
+    ])('works with %j', async (options: any) => {
+      const redis = await redisServer();
+      await expectSharing(await trio(() => clientOf(redis.port, options, Redis)));
+      const keys = await clientOf(redis.port, { db: options.db }).keys('*');
+      const prefixes = keys.map((key) => key.split(':{')[0]);
+      expect(new Set(prefixes)).toEqual(new Set([`${options.keyPrefix ?? ''}shop`]));
+    });
+
+    it('works on a cluster of three nodes', async () => {
+      const nodes: any[] = [];
+      for (let i = 0; i < 3; i++) {
+        const bus = await freePort();
+        const node = await redisServer(['cluster-enabled yes', `cluster-port ${bus}`]);
+        await node.admin.call(
+          'CLUSTER',
+          'ADDSLOTSRANGE',
+          i * 5462,
+          Math.min(16383, i * 5462 + 5461),
+        );
+        await nodes[0]?.admin.call('CLUSTER', 'MEET', '127.0.0.1', node.port, bus);
+        nodes.push(node);
+      }
+      for (const { admin } of nodes) {
+        await eventually(() => admin.call('CLUSTER', 'INFO')).toContain('cluster_state:ok');
+      }
+      const seeds = [{ host: '127.0.0.1', port: nodes[0].port }];
+      await expectSharing(await trio(() => quiet(new Cluster(seeds, { keyPrefix: 'app:' }))));
+    });
+
+    it('goes on sharing after a Sentinel failover', { timeout: 60_000 }, async () => {
+      const master = await redisServer(['repl-diskless-sync-delay 0']);
+      const replica = await redisServer([`replicaof 127.0.0.1 ${master.port}`]);
+      await eventually(() => replica.admin.info('replication')).toContain('master_link_status:up');
+      const sentinel = await redisServer(
+        [
+          `sentinel monitor main 127.0.0.1 ${master.port} 1`,
+          'sentinel down-after-milliseconds main 1000',
+          'sentinel failover-timeout main 3000',
+        ],
+        ['--sentinel'],
+      );
+      const sentinels = [{ host: '127.0.0.1', port: sentinel.port }];
+      const instances = await trio(() => quiet(new Redis({ sentinels, name: 'main' })), '200ms');
+      instances[0].circuit.forKey('k').forceOpen();
+      await eventually(() => statesOf(instances, 'k')).toEqual(['open', 'open', 'open']);
+
+      await master.stop();
+      await eventually(() => replica.admin.info('replication')).toContain('role:master');
+      await eventually(() => instances.map(({ health }) => health().store).join()).toBe('up,up,up');
+      await expectSharing(instances);
+      instances[1].circuit.reset();
+      await eventually(() => statesOf(instances)).toEqual(['closed', 'closed', 'closed']);
+      expect(statesOf(instances, 'k')).toEqual(['open', 'open', 'open']);
+    });
+  });
+});
