@@ -1,0 +1,43 @@
+import { type DynamicModule, Module } from '@nestjs/common';
+import { TerminusModule } from '@nestjs/terminus';
+import { CircuitBreakerModule } from 'nestjs-circuit-breaker';
+import { CircuitBreakerAdminModule } from 'nestjs-circuit-breaker/admin';
+import { CircuitBreakerPrometheusModule } from 'nestjs-circuit-breaker/prometheus';
+import { RedisCircuitStore } from 'nestjs-circuit-breaker/redis';
+import { Config } from './config.js';
+import { MaintenanceController } from './operations/maintenance.controller.js';
+import { MonitoringController } from './operations/monitoring.controller.js';
+import { OperatorGuard } from './operations/operator.guard.js';
+import { RedisConnection } from './operations/redis.connection.js';
+import { CatalogService } from './shop/catalog.service.js';
+import { PaymentsService } from './shop/payments.service.js';
+import { ProviderClient } from './shop/provider.client.js';
+import { ShopController } from './shop/shop.controller.js';
+
+@Module({
+  imports: [
+    TerminusModule.forRoot({ logger: false }),
+    CircuitBreakerModule.forRootAsync({
+      inject: [RedisConnection],
+      useFactory: ({ client }: RedisConnection) => ({
+        defaults: { timeout: '1s', failureThreshold: 3, openDuration: '3s' },
+        circuits: { payments: { critical: true, bulkhead: { maxConcurrent: 50 } } },
+        store: client && new RedisCircuitStore({ client, prefix: 'shop' }),
+      }),
+    }),
+    CircuitBreakerPrometheusModule.register(),
+    CircuitBreakerAdminModule.register({ path: 'admin', guards: [OperatorGuard] }),
+  ],
+  controllers: [ShopController, MonitoringController, MaintenanceController],
+  providers: [ProviderClient, PaymentsService, CatalogService],
+})
+export class AppModule {
+  static with(config: Config): DynamicModule {
+    return {
+      module: AppModule,
+      global: true,
+      providers: [{ provide: Config, useValue: config }, RedisConnection],
+      exports: [Config, RedisConnection],
+    };
+  }
+}

@@ -1,0 +1,97 @@
+// Drives the shop through its troubles, and fails unless each one goes as told.
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NestFactory } from '@nestjs/core';
+import { CircuitBreakerRegistry, type CircuitsHealth } from 'nestjs-circuit-breaker';
+import { AppModule } from './app.module.js';
+import { authorization } from './operations/operator.guard.js';
+import { Provider } from './stand-in/provider.js';
+
+const provider = await new Provider().listen();
+const config = { providerUrl: provider.url, operatorPassword: 'demo' };
+const app = await NestFactory.create(AppModule.with(config), { logger: ['error'] });
+await app.listen(0, '127.0.0.1');
+const url = await app.getUrl();
+const startedAt = performance.now();
+
+function tell(line: string): void {
+  console.log(`${((performance.now() - startedAt) / 1000).toFixed(1).padStart(6)} s  ${line}`);
+}
+
+const chapter = (title: string): void => console.log(`\n${title}`);
+
+async function send(request: string, status: number, times = 1): Promise<string> {
+  const [method, path] = request.split(' ');
+  const sentAt = performance.now();
+  const headers = { authorization: authorization(config.operatorPassword) };
+  const response = await fetch(url + path, { method, headers });
+  const took = `${Math.round(performance.now() - sentAt)} ms`;
+  const text = await response.text();
+  const body = path === '/health' ? gistOfHealth(text) : text;
+  const retryAfter = response.headers.get('retry-after');
+  const answer = [response.status, retryAfter && `Retry-After: ${retryAfter}`, body];
+  tell(`${request} (${took}) → ${answer.filter(Boolean).join('  ')}`);
+  assert.equal(response.status, status, `${request} should answer ${status}`);
+  return times > 1 ? send(request, status, times - 1) : body;
+}
+
+function gistOfHealth(text: string): string {
+  const { details } = JSON.parse(text) as { details: { circuits: CircuitsHealth } };
+  const { status, open, halfOpen } = details.circuits;
+  return JSON.stringify({ status, open, halfOpen });
+}
+
+const registry = app.get(CircuitBreakerRegistry);
+for (const type of ['opened', 'half-opened', 'closed'] as const) {
+  registry.on(type, ({ circuit, key, reason }) =>
+    tell(`★ ${circuit}${key ? `/${key}` : ''} ${type}: ${reason}`),
+  );
+}
+
+try {
+  chapter('All is well.');
+  await send('POST /orders', 201);
+  assert.match(await send('GET /health', 200), /"up"/);
+
+  chapter('The payment provider fails. Three calls open the circuit, and the rest fail fast.');
+  provider.set('/payments', 'failing');
+  await send('POST /orders', 502, 3);
+  assert.match(await send('POST /orders', 503), /CIRCUIT_OPEN/);
+  assert.match(await send('GET /health', 503), /"open":\["payments"\]/);
+
+  chapter('It recovers. After the wait, three probes close the circuit.');
+  provider.set('/payments', 'healthy');
+  await sleep(3100);
+  assert.match(await send('GET /health', 200), /"halfOpen":\["payments"\]/);
+  await send('POST /orders', 201, 3);
+  assert.match(await send('GET /health', 200), /"up"/);
+
+  chapter('It hangs. The timeout cuts the call off, and closes its socket.');
+  provider.set('/payments', 'hanging');
+  await send('POST /orders', 504);
+  await sleep(200);
+  tell(`Requests still hanging at the provider: ${provider.hanging.size}`);
+  assert.equal(provider.hanging.size, 0);
+  provider.set('/payments', 'healthy');
+
+  chapter('Recommendations fail. They are not critical, and a fallback answers.');
+  provider.set('/recommendations', 'failing');
+  assert.match(await send('GET /recommendations', 200, 3), /bestselling/);
+  assert.match(await send('GET /health', 200), /"open":\["recommendations"\]/);
+
+  chapter("One seller's warehouse fails, and the others are served.");
+  provider.set('/stock/acme', 'failing');
+  await send('GET /sellers/acme/stock', 502, 3);
+  await send('GET /sellers/acme/stock', 503);
+  await send('GET /sellers/globex/stock', 200);
+
+  chapter('An operator stops payments by hand. The instance stays ready, so they can undo it.');
+  await send('PUT /maintenance', 204);
+  await send('POST /orders', 503);
+  await send('GET /health', 200);
+  await send('DELETE /maintenance', 204);
+  await send('POST /orders', 201);
+} finally {
+  await app.close();
+  await provider.close();
+}

@@ -1,0 +1,10 @@
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+import { expect, it } from 'vitest';
+import { runProgram } from '../support/child.js';
+
+it('leaves no warning and no handle after 200 apps, so that the process exits', async () => {
+  const child = await runProgram('many-apps');
+  const ended = await Promise.all([text(child.stdout!), text(child.stderr!), once(child, 'exit')]);
+  expect(ended).toEqual(['200\n', '', [0, null]]);
+});
