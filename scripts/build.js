@@ -13,6 +13,6 @@ const tsc = (...flags) =>
 
 rmSync('dist', { recursive: true, force: true });
 tsc('--outDir', 'dist/esm');
-tsc('--outDir', 'dist', '--module', 'commonjs', '--moduleResolution', 'bundler', '--noCheck');
+tsc('--outDir', 'dist', '--module', 'commonjs', '--moduleResolution', 'bundler');
 writeFileSync('dist/package.json', '{ "type": "commonjs" }\n');
 writeFileSync('dist/esm/package.json', '{ "type": "module" }\n');

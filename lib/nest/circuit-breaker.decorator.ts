@@ -10,7 +10,8 @@ import { RoutingInterceptor } from './routing.interceptor.js';
 export interface CircuitBreakerDecorator<Fallback extends string = never> {
   (target: abstract new (...args: any[]) => unknown): void;
   <Protected extends (...args: any[]) => PromiseLike<unknown> | Observable<unknown>>(
-    target: Record<Fallback, (...args: any[]) => unknown>,
+    // A name that is only known to be a string is left to the boot.
+    target: string extends Fallback ? object : Record<Fallback, (...args: any[]) => unknown>,
     method: string | symbol,
     descriptor: TypedPropertyDescriptor<Protected>,
   ): void;
@@ -27,7 +28,7 @@ export function CircuitBreaker<Fallback extends string = never>(
 export function CircuitBreaker<Fallback extends string = never>(
   options: CircuitBreakerOptions<Fallback>,
 ): CircuitBreakerDecorator<Fallback>;
-export function CircuitBreaker(...args: unknown[]): CircuitBreakerDecorator {
+export function CircuitBreaker(...args: unknown[]): unknown {
   return (target: object, method?: string | symbol, descriptor?: PropertyDescriptor): void => {
     if (method === undefined) decorateClass(target as new () => unknown, args);
     else decorateMethod(target, method, descriptor, args);

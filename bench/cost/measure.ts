@@ -1,0 +1,42 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Call } from './cases.js';
+
+const BATCH = 1000;
+const KEYS = 20_000;
+
+let n = 0;
+
+/** The event loop turns between batches, as it does in a server, and that time counts. */
+async function repeat(call: Call, ms: number): Promise<number> {
+  const [startedAt, before] = [performance.now(), n];
+  while (performance.now() < startedAt + ms) {
+    for (let i = 0; i < BATCH; i++) {
+      try {
+        await call(n++);
+      } catch {
+        // A refusal is the result that is being timed.
+      }
+    }
+    await nextTurn();
+  }
+  return ((performance.now() - startedAt) * 1e6) / (n - before);
+}
+
+export async function nanosecondsPerCall(call: Call): Promise<number> {
+  await repeat(call, 600);
+  return repeat(call, 600);
+}
+
+export async function bytesPerCall(call: Call): Promise<number> {
+  const used = (): number => {
+    globalThis.gc!();
+    const { heapUsed, arrayBuffers } = process.memoryUsage();
+    return heapUsed + arrayBuffers;
+  };
+  const before = used();
+  for (let i = 0; i < KEYS; i++) await call(i);
+  const grown = used() - before;
+  // Keeps the circuits alive until they have been weighed.
+  await call(0);
+  return grown / KEYS;
+}
