@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import {
   circuitBreaker,
   ConsecutiveBreaker,
@@ -14,6 +15,9 @@ import Opossum from 'opossum';
 import { boot } from '../app.js';
 
 const TIMEOUT = 1000;
+
+// cockatiel has all the calls in flight listen to one signal.
+setMaxListeners(0);
 
 type Work = () => Promise<void>;
 export type Breaker = () => Promise<(work: Work) => Promise<unknown>>;

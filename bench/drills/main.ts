@@ -5,7 +5,7 @@ import { chart } from './chart.js';
 import { type Drill, OUTAGE, STANDARD, UNSEEN } from './drills.js';
 import { type CallRecord, simulate } from './simulate.js';
 
-const SEEDS = [1, 2, 3, 4];
+const seeds = (count: number): number[] => Array.from({ length: count }, (_, i) => i + 1);
 
 type Scores = Record<string, { regret: number; served: number }[]>;
 
@@ -13,12 +13,16 @@ type Scores = Record<string, { regret: number; served: number }[]>;
 const regretOf = ({ chance, fate }: CallRecord): number =>
   (fate === 'refused' ? 1 - chance : chance) - Math.min(chance, 1 - chance);
 
-async function play(drills: readonly Drill[]): Promise<Scores> {
+async function play(
+  drills: readonly Drill[],
+  seedCount = 4,
+  names = Object.keys(BREAKERS),
+): Promise<Scores> {
   const scores: Scores = {};
-  for (const [name, breaker] of Object.entries(BREAKERS)) {
+  for (const name of names) {
     for (const drill of drills) {
       const runs: CallRecord[][] = [];
-      for (const seed of SEEDS) runs.push(await simulate(drill, breaker, seed));
+      for (const seed of seeds(seedCount)) runs.push(await simulate(drill, BREAKERS[name]!, seed));
       const per100 = (value: (call: CallRecord) => number): number =>
         100 * mean(runs.map((calls) => mean(calls.map(value))));
       const served = per100(({ fate }) => Number(fate === 'served'));
@@ -41,12 +45,17 @@ function show(
   table(title, [['', ...drills.map(({ name }) => name), 'mean'], ...rows]);
 }
 
-const standard = await play(STANDARD);
-show('Regret per 100 calls', STANDARD, standard, 'regret');
-const [ours, none] = [OURS, NONE].map((name) => standard[name]!.map(({ regret }) => regret));
-const worst = Math.max(...ours!.map((regret, i) => regret - none![i]!));
-console.log(`\n${target(mean(ours!) <= 1.5, `Mean ${mean(ours!).toFixed(2)}, at most 1.5`)}`);
-console.log(target(worst <= 0.5, `Worse than no breaker by ${worst.toFixed(2)}, at most 0.5`));
+function judge(title: string, scores: Scores): void {
+  show(title, STANDARD, scores, 'regret');
+  const [ours, none] = [OURS, NONE].map((name) => scores[name]!.map(({ regret }) => regret));
+  const worst = Math.max(...ours!.map((regret, i) => regret - none![i]!));
+  console.log(`\n${target(mean(ours!) <= 1.5, `Mean ${mean(ours!).toFixed(2)}, at most 1.5`)}`);
+  console.log(target(worst <= 0.5, `Worse than no breaker by ${worst.toFixed(2)}, at most 0.5`));
+}
+
+judge('Regret per 100 calls, over 4 seeds', await play(STANDARD));
+// Four seeds say little about an event as rare as a false opening.
+judge('The same, over 50 seeds', await play(STANDARD, 50, [NONE, OURS]));
 
 const unseen = await play(UNSEEN);
 show(
@@ -59,6 +68,6 @@ show('Calls served per 100, on the same', UNSEEN, unseen, 'served');
 
 const runs: [string, CallRecord[]][] = [];
 for (const name of new Set([OURS, ...Object.keys(BREAKERS)])) {
-  runs.push([name, await simulate(OUTAGE, BREAKERS[name]!, SEEDS[0]!)]);
+  runs.push([name, await simulate(OUTAGE, BREAKERS[name]!, 1)]);
 }
 writeFileSync('docs/images/outage.svg', chart(runs));

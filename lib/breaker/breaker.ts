@@ -70,6 +70,14 @@ export class Breaker {
     return permit.generation === this.generation;
   }
 
+  /** Whether `settle` would look at the time. Good news on a clean count changes no state. */
+  needsTime(outcome: Outcome): boolean {
+    const { failures, slow } = this.window;
+    const clean =
+      this.closed && this.settings.slidingWindow.type === 'count' && failures + slow === 0;
+    return outcome === 'failure' || !clean;
+  }
+
   settle(permit: Permit, outcome: Outcome, slow: boolean, now: number): void {
     if (permit.settled) return;
     permit.settled = true;

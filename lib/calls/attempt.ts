@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Permit } from '../breaker/state.js';
 import type { Bulkhead } from './bulkhead.js';
 import type { Gate } from './gate.js';
+import { retire } from './retire.js';
 
 /** How long work that ignores its signal keeps its slot, and its hold over nested calls. */
 const ABANDON_AFTER = 60_000;
@@ -72,7 +73,7 @@ export class Attempt {
   settle(): void {
     if (this.settled) return;
     this.settled = true;
-    if (this.timer) clearTimeout(this.timer);
+    if (this.timer) retire(this.timer);
     // Calls that each start the next would otherwise make a chain without end.
     this.enclosing = this.enclosing?.nearestLive();
   }

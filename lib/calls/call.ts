@@ -3,15 +3,9 @@ import { unwatch, watch } from './abort-watch.js';
 import { Admission } from './admission.js';
 import { Attempt } from './attempt.js';
 import { isTimeoutReason } from './classify.js';
-import {
-  BulkheadFullError,
-  CallTimeoutError,
-  CircuitOpenError,
-  FailedResultError,
-  isRefusal,
-} from './errors.js';
+import { BulkheadFullError, CallTimeoutError, CircuitOpenError, isRefusal } from './errors.js';
 import type { Gate, Plan } from './gate.js';
-import { judge } from './judge.js';
+import { failureOf, judge } from './judge.js';
 import { discard, retryAfterOf } from './response.js';
 import { retryDelay } from './retry.js';
 
@@ -107,11 +101,12 @@ export abstract class Call extends Admission {
 
   protected refused(reason: 'open' | 'bulkhead'): void {
     const { gate } = this;
-    const options = { key: gate.key, cause: this.lastError };
+    const { name, key } = gate;
+    const cause = this.lastError;
     const error =
       reason === 'bulkhead'
-        ? new BulkheadFullError(gate.name, options)
-        : new CircuitOpenError(gate.name, { ...options, retryAfterMs: gate.retryAfterMs() });
+        ? new BulkheadFullError(name, { key, cause })
+        : new CircuitOpenError(name, { key, cause, retryAfterMs: gate.retryAfterMs() });
     gate.note({ type: 'refused', reason });
     if (this.answered) return;
     this.answered = true;
@@ -124,8 +119,7 @@ export abstract class Call extends Admission {
     attempt.settle();
     const outcome = judge(gate, threw, value);
     const failed = outcome === 'failure';
-    const error =
-      failed && !threw ? new FailedResultError(gate.name, { key: gate.key, result: value }) : value;
+    const error = failureOf(gate, outcome, threw, value);
     gate.settle(attempt.permit!, outcome, attempt.startedAt!, error);
     if (workEnded) attempt.freeSlot();
     if (failed && !this.answered && this.retry(attempt, error, value)) return;
@@ -151,6 +145,7 @@ export abstract class Call extends Admission {
   }
 
   private timeOut(attempt: Attempt, timeoutMs: number): void {
+    if (attempt.settled) return;
     const error = new CallTimeoutError(this.gate.name, { key: this.gate.key, timeoutMs });
     attempt.abort(error);
     this.gate.note({ type: 'timeout', timeoutMs });

@@ -14,11 +14,11 @@ export interface CircuitErrorOptions {
  */
 export abstract class CircuitError<Code extends string = string> extends HttpException {
   /** What happened, for programs and clients. */
-  readonly code: Code;
+  declare readonly code: Code;
   /** The circuit's name. */
-  readonly circuit: string;
+  declare readonly circuit: string;
   /** The key, on a keyed circuit. */
-  readonly key?: string;
+  declare readonly key?: string;
 
   protected constructor(
     body: { statusCode: number; code: Code; message: string },

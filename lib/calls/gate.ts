@@ -22,6 +22,8 @@ export interface Gate {
   readonly budget: RetryBudget;
   /** Absent unless one is configured. */
   readonly bulkhead: Bulkhead | undefined;
+  /** Whether anything wants to know how long calls take. */
+  readonly timed: boolean;
 
   /** The time until the next probe, or nothing while forced open. */
   retryAfterMs(): number | undefined;
@@ -31,6 +33,7 @@ export interface Gate {
   lease(probe: Permit): Promise<boolean> | boolean;
   /** Hands back a permit whose work did not run. */
   release(permit: Permit): void;
+  /** `startedAt` is NaN for a call that began while nothing was timed. */
   settle(permit: Permit, outcome: Outcome, startedAt: number, failure: unknown): void;
   note(note: CallNote): void;
   /** Runs a function of the user's. If it throws, that is logged and the result is `undefined`. */

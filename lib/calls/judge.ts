@@ -1,5 +1,6 @@
 import type { Outcome } from '../options/options.js';
 import { classifyError, classifyResult, isOutcome } from './classify.js';
+import { FailedResultError } from './errors.js';
 import type { Gate } from './gate.js';
 
 /** What an attempt counts as: the user's classifier has the first word, the default the last. */
@@ -16,3 +17,9 @@ export function judge(gate: Gate, threw: boolean, value: unknown): Outcome {
     return threw ? 'failure' : 'success';
   }
 }
+
+/** The error that stands for an attempt: what it threw, or a wrapper around a failed result. */
+export const failureOf = (gate: Gate, outcome: Outcome, threw: boolean, value: unknown): unknown =>
+  outcome === 'failure' && !threw
+    ? new FailedResultError(gate.name, { key: gate.key, result: value })
+    : value;

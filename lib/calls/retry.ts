@@ -22,7 +22,7 @@ export class RetryBudget {
   private refilledAt = 0;
 
   earn(budget: Settings['retryBudget']): void {
-    if (budget) this.spent = Math.max(0, this.spent - budget.ratio);
+    if (budget && this.spent > 0) this.spent = Math.max(0, this.spent - budget.ratio);
   }
 
   spend(budget: Settings['retryBudget'], now: number): boolean {

@@ -4,6 +4,7 @@ import { Observable } from 'rxjs';
 import type { Work } from '../calls/call.js';
 import { callUnknown, type Kind } from '../calls/first-call.js';
 import { callObservable } from '../calls/observable-call.js';
+import { callPlain, isPlain } from '../calls/plain-call.js';
 import { callPromise } from '../calls/promise-call.js';
 import type { Declaration } from './declaration.js';
 import { LINK, type Linked } from './link.js';
@@ -51,8 +52,12 @@ export function protect(method: Method, declaration: Declaration): Method {
       return method.apply(this, args);
     }
     const { plan, returns = declaration.kind } = binding.checked;
+    if (returns === 'promise') {
+      const gate = binding.cellFor(this, args);
+      if (isPlain(gate, plan)) return callPlain(gate, method, this, ...args);
+      return callPromise(gate, plan, new Invocation(method, this, args));
+    }
     const work = new Invocation(method, this, args);
-    if (returns === 'promise') return callPromise(binding.cellFor(this, args), plan, work);
     const cell = binding.cellFor.bind(binding, this, args);
     if (returns === 'observable') return callObservable(cell, plan, work);
     return callUnknown(cell, plan, work, (kind) => (declaration.kind = kind));

@@ -9,7 +9,7 @@ import type { EventBus } from './event-bus.js';
 import { summarize } from './failure-summary.js';
 import type { Keyed } from './key-table.js';
 import { eventBase, transitionEvent } from './reports.js';
-import { noTotals, type Tally, TOTAL_OF } from './tally.js';
+import { countOutcome, noTotals, type Tally, TOTAL_OF } from './tally.js';
 
 /** What the cells of one named circuit share. */
 export interface CellOwner {
@@ -18,6 +18,7 @@ export interface CellOwner {
   readonly budget: RetryBudget;
   readonly tally: Tally;
   readonly bus: EventBus;
+  readonly observed: boolean;
   touch(cell: Cell): void;
   changed(cell: Cell, transition: Transition): void;
   lease(cell: Cell, probe: Permit): Promise<boolean> | boolean;
@@ -63,6 +64,10 @@ export class Cell implements Gate, Keyed {
     return this.settings.bulkhead ? (this.slots ??= new Bulkhead(this.owner)) : undefined;
   }
 
+  get timed(): boolean {
+    return this.settings.slowCallDuration !== false || this.owner.observed;
+  }
+
   get idle(): boolean {
     return this.inFlight === 0 && this.breaker.closed && !this.slots?.active;
   }
@@ -92,19 +97,18 @@ export class Cell implements Gate, Keyed {
   }
 
   settle(permit: Permit, outcome: Outcome, startedAt: number, failure: unknown): void {
-    const now = performance.now();
     const { owner } = this;
-    const { slowCallDuration } = owner.settings;
-    this.totals[TOTAL_OF[outcome]]++;
-    owner.tally.totals[TOTAL_OF[outcome]]++;
-    if (outcome === 'failure') this.failure = { ...summarize(failure), at: Date.now() };
-    owner.measured(outcome, now - startedAt);
-    this.decide(
-      permit,
-      outcome,
-      slowCallDuration !== false && now - startedAt > slowCallDuration,
-      now,
-    );
+    // Reading the clock would be a quarter of the cost of a healthy call.
+    const now = this.timed || this.breaker.needsTime(outcome) ? performance.now() : NaN;
+    const duration = now - startedAt;
+    countOutcome(this.totals, outcome);
+    countOutcome(owner.tally.totals, outcome);
+    if (outcome === 'failure') {
+      const { name, message } = summarize(failure);
+      this.failure = { name, message, at: Date.now() };
+    }
+    if (duration >= 0) owner.measured(outcome, duration);
+    this.decide(permit, outcome, duration > (owner.settings.slowCallDuration || Infinity), now);
   }
 
   note(note: CallNote): void {

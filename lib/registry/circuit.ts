@@ -1,9 +1,10 @@
 import { defer, type Observable, type ObservedValueOf } from 'rxjs';
 import type { CircuitState } from '../breaker/state.js';
-import type { Attempt } from '../calls/attempt.js';
+import { Attempt } from '../calls/attempt.js';
 import type { Work } from '../calls/call.js';
 import type { Plan } from '../calls/gate.js';
 import { callObservable } from '../calls/observable-call.js';
+import { callPlain, isPlain } from '../calls/plain-call.js';
 import { callPromise } from '../calls/promise-call.js';
 import type { CircuitOptions, ExecuteOptions } from '../options/options.js';
 import {
@@ -73,7 +74,17 @@ export class Circuit {
     options?: ExecuteOptions<Fallback>,
   ): Promise<Awaited<Result | Fallback>> {
     try {
-      const call = callPromise(this.#cell(), this.#plan(options), this.#work(work));
+      const plan = this.#plan(options);
+      const checked = this.#work(work);
+      const cell = this.#cell();
+      const call = isPlain(cell, plan)
+        ? callPlain(
+            cell,
+            (attempt) => checked.run(attempt),
+            undefined,
+            new Attempt(1, cell, undefined),
+          )
+        : callPromise(cell, plan, checked);
       return call as Promise<Awaited<Result | Fallback>>;
     } catch (error) {
       return Promise.reject(error);

@@ -46,6 +46,10 @@ export class NamedCircuit implements CellOwner, SharedCircuit {
     return this.app.bus;
   }
 
+  get observed(): boolean {
+    return this.app.durationObservers.length > 0;
+  }
+
   get activity(): number {
     const { successes, failures, ignored, refused } = this.tally.totals;
     return successes + failures + ignored + refused;

@@ -1,14 +1,19 @@
+import type { Outcome } from '../options/options.js';
 import type { CircuitTotals } from './snapshot.js';
 
 export const TOTAL_OF = {
-  success: 'successes',
-  failure: 'failures',
-  ignored: 'ignored',
   refused: 'refused',
   timeout: 'timeouts',
   retry: 'retries',
   fallback: 'fallbacks',
 } as const;
+
+/** Spelled out, since a computed property is slow where every call passes. */
+export function countOutcome(totals: CircuitTotals, outcome: Outcome): void {
+  if (outcome === 'success') totals.successes++;
+  else if (outcome === 'failure') totals.failures++;
+  else totals.ignored++;
+}
 
 export const noTotals = (): CircuitTotals => ({
   successes: 0,
