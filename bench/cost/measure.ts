@@ -22,9 +22,9 @@ async function repeat(call: Call, ms: number): Promise<number> {
   return ((performance.now() - startedAt) * 1e6) / (n - before);
 }
 
-export async function nanosecondsPerCall(call: Call): Promise<number> {
+export async function nanosecondsPerCall(call: Call, ms = 600): Promise<number> {
   await repeat(call, 600);
-  return repeat(call, 600);
+  return repeat(call, ms);
 }
 
 export async function bytesPerCall(call: Call): Promise<number> {

@@ -1,0 +1,95 @@
+import assert from 'node:assert/strict';
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NestFactory } from '@nestjs/core';
+import { CircuitBreakerRegistry } from 'nestjs-circuit-breaker';
+import { AppModule } from '../../sample-app/app.module.js';
+import { type Mode, Provider } from '../../sample-app/stand-in/provider.js';
+import { median, percentile, table, whole } from '../report.js';
+import type { Visit } from './load.js';
+
+const CYCLES = 8;
+const PHASE_SECONDS = 5;
+const HANG_SECONDS = 20;
+const MAX_GROWTH = 2 ** 21;
+
+const handles = (): string[] =>
+  process.getActiveResourcesInfo().filter((kind) => /Timeout|TCP/.test(kind));
+
+const provider = await new Provider().listen();
+const config = { providerUrl: provider.url, operatorPassword: 'soak' };
+const app = await NestFactory.create(AppModule.with(config), { logger: ['error'] });
+await app.listen(0, '127.0.0.1');
+const url = await app.getUrl();
+const payments = app.get(CircuitBreakerRegistry).get('payments');
+let answered = 0;
+
+function setProvider(mode: Mode): void {
+  for (const path of ['/payments', '/recommendations']) provider.set(path, mode);
+}
+
+/** The provider is in each mode for an equal share of the load, and healthy after it. */
+async function load(modes: Mode[], secondsEach: number): Promise<Visit[]> {
+  const child = fork(new URL('load.js', import.meta.url), [url, `${modes.length * secondsEach}`]);
+  const result = new Promise<Visit[]>((resolve) =>
+    child.on('message', (message) => Array.isArray(message) && resolve(message as Visit[])),
+  );
+  const exited = once(child, 'exit');
+  await once(child, 'message');
+  for (const mode of modes) {
+    setProvider(mode);
+    await sleep(secondsEach * 1000);
+  }
+  setProvider('healthy');
+  const [visits] = await Promise.all([result, exited]);
+  const expected = [200, 201, 502, 503, 504];
+  const unanswered = visits.filter(({ status }) => !expected.includes(status));
+  assert.deepEqual(unanswered, [], 'every request is answered');
+  answered += visits.length;
+  return visits;
+}
+
+const heaps: number[] = [];
+for (let cycle = 0; cycle < CYCLES; cycle++) {
+  await load(['failing', 'healthy', 'hanging', 'healthy'], PHASE_SECONDS);
+  assert.equal(payments.state, 'closed', 'the circuit recovers');
+  // Twice, since what the first one finalizes goes in the second.
+  for (let i = 0; i < 2; i++) await sleep(200).then(() => globalThis.gc!());
+  heaps.push(process.memoryUsage().heapUsed);
+}
+
+const latencies = [
+  ['Orders during a 20 s hang', 'p50', 'p90', 'p99', 'Most hanging at the provider'],
+];
+for (const [name, prepare] of Object.entries({
+  'with the breaker': () => {},
+  'with its timeout alone': () => (payments.forceClosed(), payments.configure({ bulkhead: false })),
+  'with neither': () => payments.configure({ timeout: false }),
+})) {
+  prepare();
+  let most = 0;
+  const count = (): number =>
+    [...provider.hanging.values()].filter((path) => path === '/payments').length;
+  const watch = setInterval(() => (most = Math.max(most, count())), 50);
+  const orders = (await load(['hanging'], HANG_SECONDS)).filter(({ path }) => path === '/orders');
+  clearInterval(watch);
+  const times = orders.map(({ ms }) => ms);
+  const figures = [median(times), percentile(times, 0.9), percentile(times, 0.99)];
+  latencies.push([name, ...figures.map((ms) => `${whole(ms)} ms`), whole(most)]);
+}
+
+assert.equal(provider.hanging.size, 0, 'no request is left at the provider');
+await app.close();
+await provider.close();
+await sleep(500);
+await new Promise((resolve) => setImmediate(resolve));
+
+table('Latency', latencies);
+console.log(`\nRequests, all answered: ${whole(answered)}`);
+console.log(
+  `Heap after each cycle, in MB: ${heaps.map((n) => (n / 2 ** 20).toFixed(1)).join(', ')}`,
+);
+console.log(`Sockets and timers left: ${handles().length}`);
+assert.ok(heaps.at(-1)! - heaps[CYCLES / 2 - 1]! < MAX_GROWTH, 'the heap is flat once it is warm');
+assert.deepEqual(handles(), []);
