@@ -1,0 +1,41 @@
+groups:
+  - name: circuit-breaker
+    rules:
+      # Not state="open": during an outage, a circuit is half-open whenever a probe is due.
+      - alert: CircuitOpen
+        expr: |
+          circuit_breaker_state{state="closed"} == 0
+          and ignoring (state, reason) rate(circuit_breaker_refusals_total{reason="open"}[2m]) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: Circuit {{ $labels.circuit }} is refusing calls
+      - alert: CircuitFlapping
+        expr: increase(circuit_breaker_transitions_total{state="closed"}[15m]) > 5
+        labels: { severity: warning }
+        annotations:
+          summary: Circuit {{ $labels.circuit }} keeps opening and closing
+      - alert: CircuitKeysOpen
+        expr: circuit_breaker_open_keys > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Circuit {{ $labels.circuit }} has {{ $value }} open keys
+      - alert: CircuitForced
+        expr: circuit_breaker_forced == 1
+        for: 4h
+        labels: { severity: warning }
+        annotations:
+          summary: Circuit {{ $labels.circuit }} is still forced
+      - alert: BulkheadFull
+        expr: rate(circuit_breaker_refusals_total{reason="bulkhead"}[5m]) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The bulkhead of {{ $labels.circuit }} is refusing calls
+      - alert: CircuitStoreAway
+        expr: circuit_breaker_store_up == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Circuits are not shared, and a kill switch may not reach this instance
