@@ -15,7 +15,7 @@ let fleets = 0;
 type Fleet = CircuitBreakerRegistry[];
 
 async function withFleet<T>(
-  { circuits = 1, shared = true, openDuration = '1h' },
+  { circuits = 1, shared = true, openDuration = '1h', syncInterval = '3s' },
   use: (fleet: Fleet) => Promise<T>,
 ): Promise<T> {
   const prefix = `fleet-${fleets++}`;
@@ -23,7 +23,7 @@ async function withFleet<T>(
   const clients = Array.from({ length: SIZE }, () => connect(redis.port));
   const apps = [];
   for (const client of clients) {
-    const store = shared ? new RedisCircuitStore({ client, prefix }) : undefined;
+    const store = shared ? new RedisCircuitStore({ client, prefix, syncInterval }) : undefined;
     const defaults = { failureThreshold: 1, openDuration };
     apps.push(await boot({ store, defaults, circuits: Object.fromEntries(names) }));
   }
@@ -88,7 +88,7 @@ async function spread(
     const everywhere = fleet.map(
       (registry) =>
         new Promise<void>((resolve) => {
-          const stop = registry.on('opened', () => (stop(), resolve()));
+          const stop: () => void = registry.on('opened', () => (stop(), resolve()));
         }),
     );
     const startedAt = performance.now();
@@ -115,7 +115,7 @@ async function probesSent(fleet: Fleet): Promise<number> {
   );
 }
 
-await withFleet({}, commandsPerCall);
+await withFleet({ syncInterval: '1m' }, commandsPerCall);
 for (const circuits of [10, 1000]) await withFleet({ circuits }, idleRate);
 await withFleet({ circuits: 200 }, (fleet) =>
   spread(fleet, 'a quorum', (circuits) => Promise.all(circuits.slice(0, 2).map(fail))),

@@ -11,8 +11,18 @@ const SEEDS = (process.env.CHAOS_SEEDS ?? '1,2,3').split(',').map(Number);
 
 const step = fc.record({
   what: fc.constantFrom(
-    ...['outage', 'outage', 'sick', 'recovery', 'restart', 'act', 'act'],
-    ...['pause', 'resume', 'resume', 'flush', 'restartRedis'],
+    'outage',
+    'outage',
+    'sick',
+    'recovery',
+    'restart',
+    'act',
+    'act',
+    'pause',
+    'resume',
+    'resume',
+    'flush',
+    'restartRedis',
   ),
   who: fc.nat(SIZE - 1),
   key: fc.constantFrom(...KEYS),
