@@ -55,12 +55,22 @@ export class Actions {
     return done();
   }
 
-  learn({ actions, previous }: News): void {
+  /** When the last override or reset was that covers this circuit or key. */
+  lastAt({ name, key }: Address): number {
+    return Math.max(...[{ name }, { name, key }].map((one) => this.latest.get(idOf(one))?.at ?? 0));
+  }
+
+  /** Returns whether it has obeyed any. */
+  learn({ actions, previous }: News): boolean {
     this.firstJoinedAt ??= this.restamp();
     const theirs = this.reader.entries(actionSchema, actions);
     if (previous === undefined) this.stored = new Set();
-    for (const id of Object.keys(actions)) this.stored.add(id);
+    for (const [id, text] of Object.entries(actions)) {
+      if (text) this.stored.add(id);
+      else this.forgetReset(id);
+    }
 
+    let obeyed = false;
     for (const [id, entry] of [...theirs].sort(([, a], [, b]) => a.at - b.at)) {
       const ours = this.latest.get(id);
       // Of two at the same moment, the one that Redis kept wins.
@@ -70,9 +80,12 @@ export class Actions {
       this.remember(id, entry);
       // A reset from before our time has done its work, unless there is an override to lift.
       const lifts = ours !== undefined && ours.action !== 'reset';
-      if (entry.action !== 'reset' || lifts || entry.at > this.firstJoinedAt) this.obey(entry);
+      if (entry.action === 'reset' && !lifts && entry.at <= this.firstJoinedAt) continue;
+      this.obey(entry);
+      obeyed = true;
     }
     if (previous === undefined) this.restore(theirs);
+    return obeyed;
   }
 
   /** Gives a circuit that is created late the overrides that came before it. */
@@ -93,11 +106,17 @@ export class Actions {
     const owed = new Set(this.unshared.keys());
     for (const [id, ours] of this.latest) {
       if ((theirs.get(id)?.at ?? -Infinity) >= ours.at) continue;
-      // A full store drops its oldest resets on purpose.
-      if (this.stored.size >= MAX_ENTRIES && ours.action === 'reset') this.latest.delete(id);
+      // A store that has filled up drops its oldest resets on purpose.
+      const dropped = this.stored.size > MAX_ENTRIES / 2 && !theirs.has(id) && !owed.has(ours);
+      if (dropped && ours.action === 'reset') this.latest.delete(id);
       else owed.add(ours);
     }
     for (const entry of owed) void this.share(entry);
+  }
+
+  private forgetReset(id: string): void {
+    this.stored.delete(id);
+    if (this.latest.get(id)?.action === 'reset') this.latest.delete(id);
   }
 
   private remember(id: string, entry: Entry): void {

@@ -53,6 +53,8 @@ export class Connection {
     const { client } = this.settings;
     client.on('ready', this.revive);
     const subscriber = (this.subscriber = client.duplicate());
+    // It is done below. ioredis 5 would leave a failure of its own try unhandled.
+    subscriber.options.autoResubscribe = false;
     subscriber.on('error', ignore);
     subscriber.on('message', (_, message) => this.listener.heard(message));
     this.keepListening();
@@ -89,7 +91,7 @@ export class Connection {
   /** For the last words at shutdown, when the user's client may be closed already. */
   async useOwn(): Promise<void> {
     const { subscriber } = this;
-    if (subscriber?.status !== 'ready') throw new Error('not connected');
+    if (subscriber?.status !== 'ready') return;
     await subscriber.unsubscribe();
     this.commands = withScript(subscriber);
     this.overdue = undefined;

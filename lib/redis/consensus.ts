@@ -27,7 +27,7 @@ export class Consensus {
     const followed = this.verdicts.followedBy(cell);
     if (to.state === 'closed' || cell.breaker.override) {
       this.withdraw(cell);
-      if (followed) this.overrule(followed);
+      if (followed && trigger === 'probe') this.overrule(followed);
     } else if (to.state === 'open' && trigger === 'probe') {
       if (!followed) return;
       const { generation } = followed;
@@ -47,7 +47,8 @@ export class Consensus {
     const now = performance.now();
     const wait = Math.max(0, deadline - this.exchange.clock.fromLocal(now));
     const cause = { trigger: 'fleet', reason: trip?.reason || reason } as const;
-    if (trip && wait > 0 && trip.session !== this.exchange.session) {
+    const taken = trip?.session === this.exchange.session && !cell.breaker.closed;
+    if (trip && wait > 0 && !taken) {
       const order = { action: 'trip', reason: trip.reason, instance: trip.instance, wait } as const;
       this.host.circuits.get(cell.name)!.obey(cell.key, order);
     } else if (!takesPart(cell)) {

@@ -46,7 +46,9 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     const reader = (this.reader = new Reader(host.log));
     const connection = (this.connection = new Connection(settings, this));
     const exchange = (this.exchange = new Exchange(connection, this));
-    const verdicts = (this.verdicts = new Verdicts(reader));
+    const verdicts = (this.verdicts = new Verdicts(reader, (address) =>
+      this.actions.lastAt(address),
+    ));
     this.instance = instance;
     this.consensus = new Consensus(host, exchange, verdicts, quorum);
     this.leases = new Leases(host, exchange, verdicts, leaseWait, (error) => {
@@ -85,7 +87,7 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   created(cell: Cell): void {
     if (cell.key === undefined) this.actions.adopt(cell.name);
     const verdict = this.verdicts.of(cell);
-    if (verdict?.open && !verdict.overruled) this.consensus.follow(cell, verdict);
+    if (verdict && this.verdicts.holds(verdict)) this.consensus.follow(cell, verdict);
   }
 
   evicted(cell: Cell): void {
@@ -142,10 +144,14 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   /** Actions go first, so that a reset is not mistaken for a recovery. */
   learn(news: News, askedAt: number): void {
     if (this.phase === 'stopped') return;
-    this.actions.learn(news);
-    for (const verdict of this.verdicts.learn(news, askedAt)) {
+    const obeyed = this.actions.learn(news);
+    const fresh = new Set(this.verdicts.learn(news, askedAt));
+    for (const verdict of obeyed ? this.verdicts.values() : fresh) {
       const cell = this.host.circuits.get(verdict.name)?.peek(verdict.key);
-      if (cell) this.consensus.follow(cell, verdict);
+      if (!cell || (verdict.open && !this.verdicts.holds(verdict))) continue;
+      // A reset that came late has closed what was opened after it.
+      if (fresh.has(verdict) || (verdict.open && cell.breaker.closed))
+        this.consensus.follow(cell, verdict);
     }
   }
 
@@ -175,7 +181,7 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   }
 
   private async leave(): Promise<void> {
-    await this.connection.useOwn();
+    await this.connection.useOwn().catch(ignore);
     await this.exchange.beat();
     await this.exchange.ask({ op: 'leave' });
   }

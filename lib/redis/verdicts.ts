@@ -20,7 +20,10 @@ export interface Known extends Verdict, Address {
 export class Verdicts {
   private readonly known = new Map<string, Known>();
 
-  constructor(private readonly reader: Reader) {}
+  constructor(
+    private readonly reader: Reader,
+    private readonly lastActionAt: (address: Address) => number,
+  ) {}
 
   values(): IterableIterator<Known> {
     return this.known.values();
@@ -30,10 +33,16 @@ export class Verdicts {
     return this.known.size > 0 ? this.known.get(idOf(cell)) : undefined;
   }
 
+  /** Whether it says open, and nothing later has said otherwise. */
+  holds(verdict: Known): boolean {
+    const { open, overruled, trip, since } = verdict;
+    return open && !overruled && (trip?.at ?? since) > this.lastActionAt(verdict);
+  }
+
   /** The verdict, if it is what holds the cell open. */
   followedBy(cell: Cell): Known | undefined {
     const verdict = this.of(cell);
-    return verdict?.open && !verdict.overruled && takesPart(cell) ? verdict : undefined;
+    return verdict && this.holds(verdict) && takesPart(cell) ? verdict : undefined;
   }
 
   /** Returns the verdicts that are new. */

@@ -123,6 +123,61 @@ describeWith('redis-server', 'manual actions across a fleet', () => {
     await eventually(() => overridesOf(everyone)).toEqual([winner, winner, winner]);
   });
 
+  it.each([
+    ['a late reset leaves a later trip', 'reset', 'trip', undefined, 'open'],
+    ["a late reset leaves a key's later trip", 'reset', 'trip', 'k', 'open'],
+    ['a late trip yields to a later reset', 'trip', 'reset', undefined, 'closed'],
+    ["a key's late trip yields to a later reset", 'trip', 'reset', 'k', 'closed'],
+  ])('%s', async (_, early, late, key, state) => {
+    const { loner, cut, mend, everyone, join } = await partitionable();
+    const act = ({ circuit }, action) =>
+      circuit.forKey(action === 'trip' ? key : undefined)[action]();
+    await cut();
+    act(loner, early);
+    await sleep(100);
+    act(everyone[0], late);
+    await settled(everyone.slice(0, 2));
+    statesOf(everyone, key);
+    mend();
+    await eventually(() => loner.registry.synced()).toBe(true);
+    await settled(everyone);
+    expect(statesOf([...everyone, await join()], key)).toEqual(Array(4).fill(state));
+  });
+
+  it('keeps a trip that follows a reset at once', async () => {
+    const { instances } = await fleet(2);
+    instances[0].circuit.reset();
+    instances[0].circuit.trip();
+    await settled(instances);
+    expect(statesOf(instances)).toEqual(['open', 'open']);
+  });
+
+  it("does not let a key's old deadline cut a trip of its circuit short", async () => {
+    const { instances } = await fleet(3, { openDuration: 50 });
+    for (const { circuit } of instances.slice(0, 2)) await fail(circuit.forKey('k'));
+    await sleep(100);
+    instances[0].circuit.configure({ openDuration: '1m' });
+    instances[0].circuit.trip();
+    await settled(instances);
+    expect(statesOf(instances, 'k')).toEqual(['open', 'open', 'open']);
+  });
+
+  it('reads a full store once for a burst of actions', async () => {
+    const { redis, instances } = await fleet(1, { store: { syncInterval: '1m' } });
+    const [{ circuit, registry }] = instances;
+    const reset = (at) => JSON.stringify({ at, action: 'reset', instance: 'x', session: 'x' });
+    const resets = Array.from({ length: 10_000 }, (_, i) => [`["c${i}"]`, reset(i + 1)]);
+    await redis.admin.hset(keyOf('actions'), ...resets.flat());
+    await redis.admin.config('RESETSTAT');
+    for (let i = 0; i < 500; i++) circuit.forKey(i).reset();
+    await eventually(() => registry.synced()).toBe(true);
+    expect(await redis.admin.info('commandstats')).toContain('cmdstat_hgetall:calls=1,');
+    expect(await redis.admin.hmget(keyOf('actions'), '["c999"]', '["c1000"]')).toEqual([
+      null,
+      reset(1001),
+    ]);
+  });
+
   it("orders an action taken during the boot by Redis's clock, not by a skewed one", async () => {
     const { instances, join } = await fleet(1);
     const realNow = Date.now;

@@ -47,6 +47,21 @@ describeWith('redis-server', "the user's client", () => {
       expect(new Set(prefixes)).toEqual(new Set([`${options.keyPrefix ?? ''}shop`]));
     });
 
+    it('only warns when its channel is taken away', async () => {
+      const redis = await redisServer(['user app on >secret ~* &* +@all']);
+      const user = { username: 'app', password: 'secret' };
+      const { logs } = await instanceOn(clientOf(redis.port, user, Redis));
+      await redis.admin.call('ACL', 'SETUSER', 'app', 'resetchannels');
+      await eventually(() => logs).toEqual([expect.stringContaining('cannot subscribe')]);
+    });
+
+    it('listens again after its connection is cut', async () => {
+      const redis = await redisServer();
+      const instances = await trio(() => clientOf(redis.port, {}, Redis));
+      await redis.admin.call('CLIENT', 'KILL', 'TYPE', 'pubsub');
+      await expectSharing(instances);
+    });
+
     it('works on a cluster of three nodes', async () => {
       const nodes: any[] = [];
       for (let i = 0; i < 3; i++) {

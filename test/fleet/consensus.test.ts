@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { expect, it, vi } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { begin, fail, sleep, succeed } from '../support/calls.js';
 import { runProgram } from '../support/child.js';
 import {
@@ -179,6 +179,19 @@ describeWith('redis-server', 'recovering across a fleet', () => {
     await eventually(() => held.started).toBe(true);
     expect((await succeed(instances[1].circuit)).code).toBe('CIRCUIT_OPEN');
     await eventually(() => succeed(instances[1].circuit)).toBe('ok');
+  });
+
+  it('takes the lease away from busy instances whose probes hang', async () => {
+    const { instances } = await halfOpenFleet(3, { probeTimeout: 500 });
+    const quiet = instances[2];
+    await succeed(quiet.circuit);
+    const hang = setInterval(() => instances.slice(0, 2).map(({ circuit }) => begin(circuit)), 5);
+    onTestFinished(() => clearInterval(hang));
+    for (let i = 0; i < 20 && quiet.circuit.state !== 'closed'; i++) {
+      await sleep(230);
+      await succeed(quiet.circuit);
+    }
+    await eventually(() => quiet.circuit.state).toBe('closed');
   });
 
   it('lets another probe when the lease holder is killed', async () => {

@@ -66,7 +66,14 @@ describeWith('redis-server', 'what is stored', () => {
     for (const { circuit } of instances) await fail(circuit);
     await settled(instances);
     const old = { generation: 1, open: false, since: 1, deadline: 1, reason: '' };
-    const ballot = { votes: { dead: true }, leases: {}, failed: [], successes: 0, graceUntil: 0 };
+    const ballot = {
+      votes: { dead: true },
+      leases: {},
+      failed: [],
+      silent: {},
+      successes: 0,
+      graceUntil: 0,
+    };
     await redis.admin.hset(keyOf('circuits'), '["old"]', JSON.stringify(old));
     await redis.admin.hset(keyOf('ballots'), '["old"]', JSON.stringify({ ...ballot, touched: 1 }));
     await redis.admin.hset(keyOf('meta'), 'sweepAt', 0);

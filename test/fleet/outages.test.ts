@@ -39,9 +39,11 @@ describeWith('redis-server', 'a fleet whose Redis fails', () => {
         ['open', 'open', 'closed'],
         'ok',
       ]);
+      await sleep(4 * HEARTBEAT);
       await MISHAPS[how][1](redis);
       await eventually(() => statesOf(instances)).toEqual(['open', 'open', 'open']);
-      expect(storesOf(instances)).toEqual(['up']);
+      const news = instances[2].events.filter(({ type }) => type === 'store');
+      expect(news.map(({ status }) => status)).toEqual(['down', 'up']);
     },
   );
 
@@ -152,12 +154,14 @@ describeWith('redis-server', 'a fleet whose Redis fails', () => {
   );
 
   it('shares by heartbeat where the user may not publish or subscribe', async () => {
-    const redis = await redisServer(['user app on >secret ~* resetchannels +@all']);
+    const redis = await redisServer(['user app on >secret ~* resetchannels +@all -@pubsub']);
     const make = () => instanceOn(clientOf(redis.port, { username: 'app', password: 'secret' }));
     const [one, other] = [await make(), await make()];
     expect(other.logs).toEqual([expect.stringContaining('cannot subscribe')]);
     one.circuit.forceOpen();
     await eventually(() => other.circuit.state).toBe('open');
+    await one.app.close();
+    expect(await redis.admin.zcard(keyOf('instances'))).toBe(1);
   });
 
   it("closes its own connection and no other, and leaves even after the user's client", async () => {

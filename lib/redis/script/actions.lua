@@ -1,47 +1,66 @@
 -- Manual actions and history. Their text is not decoded: cjson refuses some of what users can type.
 
 local NO_ROOM = -1
+local RESETS_DROPPED = 1000
 
 local function stampOf(text)
   local at, action = string.match(text or '', '^{"at":([%d.]+),"action":"([%a-]+)"')
   return tonumber(at) or 0, action
 end
 
-local function dropOldestReset()
-  local oldest, oldestAt = nil, math.huge
+-- Reading all the actions is slow, so it is done once a request at most, and frees many places.
+local swept = false
+
+local function dropOldestResets()
+  if swept then return end
+  swept = true
+  local resets = {}
   for id, text in pairs(hashOf(ACTIONS)) do
     local at, action = stampOf(text)
-    if action == 'reset' and at < oldestAt then oldest, oldestAt = id, at end
+    if action == 'reset' then table.insert(resets, { id = id, at = at }) end
   end
-  return oldest and redis.call('HDEL', ACTIONS, oldest)
+  table.sort(resets, function(a, b) return a.at < b.at end)
+  for i = 1, math.min(#resets, RESETS_DROPPED) do
+    redis.call('HDEL', ACTIONS, resets[i].id)
+    changes.actions[resets[i].id] = ''
+  end
+end
+
+-- What an action ends: the verdicts from before it, on its key or on the circuit and all its keys.
+local function openBefore(op, at)
+  local keysStart, ids = string.sub(op.root, 1, -2) .. ',', {}
+  for _, id in ipairs(op.id == op.root and redis.call('HKEYS', CIRCUITS) or { op.id }) do
+    local verdict = (id == op.id or string.sub(id, 1, #keysStart) == keysStart) and verdictOf(id)
+    local since = verdict and (type(verdict.trip) == 'string' and stampOf(verdict.trip) or verdict.since)
+    if verdict and verdict.open and since <= at then table.insert(ids, id) end
+  end
+  return ids
 end
 
 function operations.act(op)
   local at = stampOf(op.text)
   if at <= stampOf(redis.call('HGET', ACTIONS, op.id)) then return end
-  if not hasRoom(ACTIONS, op.id) and not dropOldestReset() then return NO_ROOM end
+  if not hasRoom(ACTIONS, op.id) then dropOldestResets() end
+  if not hasRoom(ACTIONS, op.id) then return NO_ROOM end
   redis.call('HSET', ACTIONS, op.id, op.text)
   changes.actions[op.id] = op.text
-
-  -- The action ends what was open before it: on its key, or on the circuit and all its keys.
-  local keysStart = string.sub(op.root, 1, -2) .. ','
-  for _, id in ipairs(op.id == op.root and redis.call('HKEYS', CIRCUITS) or { op.id }) do
-    local verdict = (id == op.id or string.sub(id, 1, #keysStart) == keysStart) and verdictOf(id)
-    if verdict and verdict.open and verdict.since <= at then close(id, 'a manual action') end
-  end
+  for _, id in ipairs(openBefore(op, at)) do close(id, 'a manual action') end
 end
 
 function operations.trip(op)
   local at = stampOf(op.text)
-  local latestAt, latest = stampOf(redis.call('HGET', ACTIONS, op.id))
-  local forced = latest and latest ~= 'reset'
-  local deadline = math.floor(at + op.wait)
-  if forced or at <= latestAt or deadline < now then return end
-  local verdict = verdictOf(op.id)
-  if verdict and verdict.trip == op.text then return end
+  for _, id in ipairs({ op.id, op.root }) do
+    local latestAt, latest = stampOf(redis.call('HGET', ACTIONS, id))
+    if at <= latestAt or (latest and latest ~= 'reset') then return end
+  end
+  local deadline, verdict = math.floor(at + op.wait), verdictOf(op.id)
+  if deadline < now or (verdict and verdict.trip == op.text) then return end
   if not hasRoom(CIRCUITS, op.id) then return NO_ROOM end
-  local since = math.floor(at)
-  decide(op.id, { open = true, since = since, deadline = deadline, reason = 'tripped by hand', trip = op.text })
+
+  -- A key's own deadline would cut the trip short.
+  for _, id in ipairs(openBefore(op, at)) do forget(id) end
+  local reason, since = 'tripped by hand', math.ceil(at)
+  decide(op.id, { open = true, since = since, deadline = deadline, reason = reason, trip = op.text })
 end
 
 function operations.record(op)

@@ -44,7 +44,8 @@ function operations.vote(op)
   if votes < quorum then return putBallot(op.id, ballot) end
 
   local reason = votes .. (votes == 1 and ' instance' or ' instances') .. ' opened it'
-  decide(op.id, { open = true, since = now, deadline = now + op.wait, reason = reason })
+  -- Rounded up, so that it counts as later than an action of this same millisecond.
+  decide(op.id, { open = true, since = now + 1, deadline = now + op.wait, reason = reason })
   return votes
 end
 
@@ -55,25 +56,42 @@ function operations.withdraw(op)
   if next(ballot.votes) then putBallot(op.id, ballot) else redis.call('HDEL', BALLOTS, op.id) end
 end
 
+-- One whose probe stayed silent stands back until all the silent ones have, and a while longer.
+local function endLeases(ballot, lifetime)
+  local ended = false
+  for session, back in pairs(ballot.silent) do
+    if (tonumber(back) or 0) <= now then ballot.silent[session] = nil end
+  end
+  for lease, held in pairs(ballot.leases) do
+    local alive = type(held) == 'table' and isAlive(held.member)
+    if not alive or (tonumber(held.expires) or 0) <= now then
+      ballot.leases[lease], ended = nil, true
+      local turns = math.min(MAX_FAILED, count(ballot.silent)) + 1.5
+      if alive then ballot.silent[tostring(held.session)] = now + math.ceil(lifetime * turns) end
+    end
+  end
+  return ended
+end
+
 -- Returns nothing for a grant, and for a denial the time after which to ask again.
 function operations.lease(op)
   local verdict = verdictOf(op.id)
   if not verdict then return VERDICT_GONE end
   if not verdict.open then return end
+  local users = countUsers(op.root)
   -- It grows with the fleet, which so asks a few hundred times a second at most.
-  local pause = math.max(100, 5 * countUsers(op.root))
+  local pause = math.max(100, 5 * users)
   if verdict.generation ~= op.generation then return pause end
 
   local ballot = ballotOf(op.id)
+  if endLeases(ballot, op.lifetime) then putBallot(op.id, ballot) end
+  if ballot.silent[request.session] and count(ballot.silent) < users then return pause end
   if positionIn(ballot.failed, request.session) and now < ballot.graceUntil then
     return math.max(pause, ballot.graceUntil - now)
   end
-  for lease, held in pairs(ballot.leases) do
-    local valid = type(held) == 'table' and (tonumber(held.expires) or 0) > now
-    if not valid or not isAlive(held.member) then ballot.leases[lease] = nil end
-  end
   if count(ballot.leases) >= op.limit then return pause end
-  ballot.leases[member .. ':' .. op.lease] = { member = member, expires = now + op.lifetime }
+  local held = { member = member, session = request.session, expires = now + op.lifetime }
+  ballot.leases[member .. ':' .. op.lease] = held
   putBallot(op.id, ballot)
 end
 
@@ -84,6 +102,7 @@ function operations.probed(op)
   ballot.leases[member .. ':' .. op.lease] = nil
   if op.succeeded then
     ballot.successes = ballot.successes + 1
+    ballot.silent[request.session] = nil
     local position = positionIn(ballot.failed, request.session)
     if position then table.remove(ballot.failed, position) end
   end
@@ -107,9 +126,10 @@ function operations.reopen(op)
   while #ballot.failed > room do table.remove(ballot.failed, 1) end
 
   local fresh, deadline = newBallot(), now + math.ceil(op.wait)
-  fresh.failed, fresh.graceUntil = ballot.failed, deadline + math.max(250, math.ceil(op.wait / 2))
-  local reopened = { open = true, since = verdict.since, deadline = deadline, reason = 'a probe failed' }
-  decide(op.id, reopened, fresh)
+  fresh.failed, fresh.silent = ballot.failed, ballot.silent
+  fresh.graceUntil = deadline + math.max(250, math.ceil(op.wait / 2))
+  local reason = 'a probe failed'
+  decide(op.id, { open = true, since = verdict.since, deadline = deadline, reason = reason }, fresh)
 end
 
 function operations.close(op)

@@ -9,11 +9,11 @@ function operations.leave()
 end
 
 local function heartbeat(lifetime)
+  -- This write comes first, since only a script's first is refused when Redis is out of memory.
+  if redis.call('ZADD', INSTANCES, now + lifetime, member) == 0 then return end
   if request.former then redis.call('ZREM', INSTANCES, request.session .. ':' .. request.former) end
-  if redis.call('ZADD', INSTANCES, now + lifetime, member) == 1 then
-    redis.call('PEXPIRE', INSTANCES, RETENTION)
-    recount()
-  end
+  redis.call('PEXPIRE', INSTANCES, RETENTION)
+  recount()
 end
 
 local function isStale(ballot)
@@ -36,10 +36,7 @@ local function sweep()
   end
   for id, text in pairs(hashOf(CIRCUITS)) do
     local verdict = decode(text, VERDICT)
-    if not inUse[id] and (not verdict or verdict.deadline < now - RETENTION) then
-      redis.call('HDEL', CIRCUITS, id)
-      changes.circuits[id] = ''
-    end
+    if not inUse[id] and (not verdict or verdict.deadline < now - RETENTION) then forget(id) end
   end
   for _, key in ipairs({ CIRCUITS, BALLOTS, INSTANCES }) do redis.call('PEXPIRE', key, RETENTION) end
   redis.call('HSET', META, 'sweepAt', now + MINUTE)

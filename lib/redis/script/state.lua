@@ -40,7 +40,7 @@ end
 
 local VERDICT = { generation = 'number', open = 'boolean', since = 'number', deadline = 'number' }
 local BALLOT = {
-  votes = 'table', leases = 'table', failed = 'table',
+  votes = 'table', leases = 'table', failed = 'table', silent = 'table',
   successes = 'number', graceUntil = 'number', touched = 'number',
 }
 
@@ -54,7 +54,7 @@ local function verdictOf(id)
 end
 
 local function newBallot()
-  return { votes = {}, leases = {}, failed = {}, successes = 0, graceUntil = 0 }
+  return { votes = {}, leases = {}, failed = {}, silent = {}, successes = 0, graceUntil = 0 }
 end
 
 local function ballotOf(id)
@@ -80,6 +80,11 @@ end
 
 local function close(id, reason)
   decide(id, { open = false, since = now, deadline = now, reason = reason })
+end
+
+local function forget(id)
+  redis.call('HDEL', CIRCUITS, id)
+  changes.circuits[id] = ''
 end
 
 local function isAlive(someone)
