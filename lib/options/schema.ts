@@ -10,6 +10,7 @@ import {
   isObject,
   orFalse,
   percentage,
+  syncCallback,
   text,
   whole,
 } from './values.js';
@@ -24,7 +25,7 @@ const retryFields = fields({
   maxDelay: v.optional(duration(0), 10_000),
   factor,
   jitter: v.optional(flag(), true),
-  retryIf: v.optional(callback<RetryOptions['retryIf']>()),
+  retryIf: v.optional(syncCallback<RetryOptions['retryIf']>()),
 });
 
 const retrySwitch = v.pipe(
@@ -64,8 +65,8 @@ const circuitEntries = {
   halfOpenMaxCalls: v.optional(whole(1, 1000)),
   successThreshold: v.optional(whole(1)),
   probeTimeout: v.optional(duration()),
-  classifyError: v.optional(callback<CircuitOptions['classifyError']>()),
-  classifyResult: v.optional(callback<CircuitOptions['classifyResult']>()),
+  classifyError: v.optional(syncCallback<CircuitOptions['classifyError']>()),
+  classifyResult: v.optional(syncCallback<CircuitOptions['classifyResult']>()),
   bulkhead: v.optional(
     orFalse(
       fields({
@@ -84,7 +85,7 @@ const circuitEntries = {
   ...sharedEntries,
 };
 
-const fallbackIf = v.optional(callback<CallOptions['fallbackIf']>());
+const fallbackIf = v.optional(syncCallback<CallOptions['fallbackIf']>());
 
 export const nameSchema = text(1, 200);
 export const MAX_REASON_LENGTH = 500;
@@ -105,7 +106,7 @@ export const decoratorSchema = fields({
     v.union([v.string(), callback<UserFunction>()], "a method's name or a function"),
   ),
   fallbackIf,
-  key: v.optional(callback<UserFunction>()),
+  key: v.optional(syncCallback<UserFunction>()),
   returns: v.optional(v.picklist(['promise', 'observable'], "'promise' or 'observable'")),
 });
 

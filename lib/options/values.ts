@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { inspect, types } from 'node:util';
 import ms from 'ms';
 import * as v from 'valibot';
 
@@ -47,6 +47,13 @@ export const text = (min: number, max: number): Schema<string> =>
 
 export const callback = <Fn>(): Schema<Fn> =>
   v.custom<Fn>((input) => typeof input === 'function', 'a function');
+
+/** For a function whose answer is needed at once. */
+export const syncCallback = <Fn>(): Schema<Fn> =>
+  v.pipe(
+    callback<Fn>(),
+    v.check((input) => !types.isAsyncFunction(input), 'a function that is not async'),
+  );
 
 /** Like a union, but an error names the bad field, not every branch that failed. */
 export const orFalse = <T>(schema: Schema<T>): Schema<T | false> =>

@@ -9,11 +9,14 @@ export const shorten = (text: unknown): string =>
 
 export function summarize(failure: unknown): { name: string; message: string } {
   try {
-    const { name = typeof failure, message = failure } = Object(failure) as Partial<Error>;
+    const { name = typeof failure, message = failure, cause } = Object(failure) as Partial<Error>;
+    // All that fetch says by itself is "fetch failed".
+    const { code } = Object(cause) as { code?: unknown };
+    const text = typeof code === 'string' ? `${shorten(message)} (${code})` : message;
     const result = failure instanceof FailedResultError ? failure.result : undefined;
     return {
       name: shorten(name),
-      message: isResponse(result) ? `HTTP ${result.status}` : shorten(message),
+      message: isResponse(result) ? `HTTP ${result.status}` : shorten(text),
     };
   } catch {
     return { name: typeof failure, message: 'a value that cannot be read' };

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { inspect } from 'node:util';
+import { inspect, types } from 'node:util';
 
 const MAX_KEY_LENGTH = 128;
 const HASHED = 'sha256:';
@@ -17,6 +17,10 @@ const WHOLE = {
  */
 export function keyText(key: unknown): string | undefined {
   if (key === undefined || key === null) return undefined;
+  if (types.isPromise(key)) {
+    key.catch(() => {});
+    throw new TypeError('A key cannot be a promise, as each call would get a circuit of its own.');
+  }
   const text = typeof key === 'number' || typeof key === 'bigint' ? String(key) : key;
   if (typeof text === 'string' && text.length <= MAX_KEY_LENGTH && !text.startsWith(HASHED)) {
     return text;

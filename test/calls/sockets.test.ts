@@ -5,7 +5,7 @@ import { firstValueFrom, Observable } from 'rxjs';
 import { expect, test } from 'vitest';
 import { boot } from '../support/app.js';
 import { deferred, outcomeOf, sleep } from '../support/calls.js';
-import { upstream } from '../support/upstream.js';
+import { freePort, upstream } from '../support/upstream.js';
 
 @Injectable()
 class Client {
@@ -72,4 +72,11 @@ test('a response that arrives after its timeout is released', async () => {
   );
   await outcomeOf(circuit.execute(() => fetch(url)));
   await expect.poll(() => seen).toEqual({ requests: 1, cutOff: 1 });
+});
+
+test('the last failure says why a fetch failed', async () => {
+  const { registry } = await boot({ circuits: { dep: {} } });
+  const url = `http://127.0.0.1:${await freePort()}`;
+  await outcomeOf(registry.get('dep').execute(() => fetch(url)));
+  expect(registry.get('dep').snapshot().lastFailure!.message).toBe('fetch failed (ECONNREFUSED)');
 });

@@ -164,3 +164,32 @@ test('bad arguments at run time give an error, and count for nothing', async () 
   );
   expect(circuit.snapshot().window.calls).toBe(0);
 });
+
+test.each(['key', 'classifyError', 'classifyResult', 'fallbackIf', 'retry'])(
+  'an async function in %s fails the boot, as its answer would come too late',
+  async (option) => {
+    const late = async () => true;
+    @Injectable()
+    class Service {
+      @CircuitBreaker('dep', { [option]: option === 'retry' ? { retryIf: late } : late })
+      async call() {}
+    }
+    await expect(boot({}, { providers: [Service] })).rejects.toThrow(
+      'a function that is not async',
+    );
+  },
+);
+
+test('a key that is a promise is logged, and its calls share the named circuit', async () => {
+  @Injectable()
+  class Service {
+    @CircuitBreaker('dep', { failureThreshold: 2, key: () => Promise.reject(new Error('late')) })
+    async call() {
+      throw new Error('down');
+    }
+  }
+  const { app, registry, logs } = await boot({}, { providers: [Service] });
+  await Promise.allSettled([app.get(Service).call(), app.get(Service).call()]);
+  expect(registry.get('dep').state).toBe('open');
+  expect(logs).toContainEqual(expect.stringContaining('A key cannot be a promise'));
+});
