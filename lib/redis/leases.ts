@@ -5,6 +5,7 @@ import type { StoreHost } from '../registry/store.js';
 import { within } from './connection.js';
 import type { Exchange } from './exchange.js';
 import { aim } from './format.js';
+import type { Health } from './health.js';
 import type { Known, Verdicts } from './verdicts.js';
 
 const VERDICT_GONE = -1;
@@ -18,13 +19,13 @@ export class Leases {
     private readonly host: StoreHost,
     private readonly exchange: Exchange,
     private readonly verdicts: Verdicts,
+    private readonly health: Health,
     private readonly leaseWait: number,
-    private readonly tooSlow: (error: unknown) => void,
   ) {}
 
   request(cell: Cell, probe: Permit): Promise<boolean> | boolean {
     const verdict = this.verdicts.followedBy(cell);
-    if (!verdict) return true;
+    if (!verdict || this.health.status === 'down') return true;
     if (performance.now() < (verdict.deniedUntil ?? 0)) return false;
 
     const lease = ++this.count;
@@ -49,7 +50,7 @@ export class Leases {
         return false;
       },
       (error: unknown) => {
-        this.tooSlow(error);
+        this.health.tooSlow(error);
         return true;
       },
     );

@@ -2,13 +2,13 @@ import type { Permit, Transition } from '../breaker/state.js';
 import type { Cell } from '../registry/cell.js';
 import type { HistoryEntry } from '../registry/events.js';
 import { summarize } from '../registry/failure-summary.js';
-import { iso, present } from '../registry/reports.js';
 import type { Order, StoreHost, StoreSession } from '../registry/store.js';
 import { Actions } from './actions.js';
 import { Connection, type ConnectionListener, ignore, PATIENCE, within } from './connection.js';
 import { Consensus } from './consensus.js';
 import { Exchange, type ExchangeListener } from './exchange.js';
 import { type News, newsSchema, Reader, type Reply } from './format.js';
+import { Health } from './health.js';
 import { Leases } from './leases.js';
 import type { StoreSettings } from './settings.js';
 import { SharedHistory } from './shared-history.js';
@@ -20,14 +20,11 @@ const LIFETIME_IN_HEARTBEATS = 3.5;
 
 /** One app's place in the fleet: it starts and stops the parts, and leads each to the others. */
 export class Session implements StoreSession, ConnectionListener, ExchangeListener {
-  status: 'up' | 'down' = 'down';
   readonly instance: string;
-  private phase: 'new' | 'starting' | 'running' | 'stopping' | 'stopped' = 'new';
-  /** A lease took too long. Sharing goes on, but probes do not wait until Redis is quick again. */
-  private slow = false;
-  private failure: unknown;
+  private phase: 'new' | 'running' | 'stopping' | 'stopped' = 'new';
   private onJoined = ignore;
   private timer?: NodeJS.Timeout;
+  private readonly health: Health;
   private readonly reader: Reader;
   private readonly connection: Connection;
   private readonly exchange: Exchange;
@@ -50,33 +47,33 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
       this.actions.lastAt(address),
     ));
     this.instance = instance;
+    this.health = new Health(host.bus, leaseWait);
     this.consensus = new Consensus(host, exchange, verdicts, quorum);
-    this.leases = new Leases(host, exchange, verdicts, leaseWait, (error) => {
-      this.slow = true;
-      this.lost(error);
-    });
+    this.leases = new Leases(host, exchange, verdicts, this.health, leaseWait);
     this.actions = new Actions(host, exchange, reader, instance);
     this.journal = new SharedHistory(connection, exchange, reader, instance);
     this.usage = new Usage(host, exchange);
   }
 
+  get status(): 'up' | 'down' {
+    return this.health.status;
+  }
+
   async start(): Promise<void> {
-    this.phase = 'starting';
+    this.phase = 'running';
     const joined = new Promise<void>((resolve) => (this.onJoined = resolve));
     const listening = this.connection.open();
     this.timer = setInterval(() => this.tick(), this.settings.syncInterval).unref();
     void this.exchange.beat();
-    await within(PATIENCE, Promise.all([joined, listening])).catch((error: unknown) => {
-      this.failure ??= error;
-    });
-    if (this.phase !== 'starting') return;
-    this.phase = 'running';
-    if (this.status === 'down') this.announce();
+    const ready = within(PATIENCE, Promise.all([joined, listening]));
+    const failure = await ready.then(ignore, (error: unknown) => error);
+    if (this.phase === 'running') this.health.startTelling(failure);
   }
 
   async stop(): Promise<void> {
-    if (this.phase !== 'starting' && this.phase !== 'running') return;
+    if (this.phase !== 'running') return;
     this.phase = 'stopping';
+    this.health.stopTelling();
     clearInterval(this.timer);
     await within(PATIENCE, this.leave()).catch(ignore);
     this.phase = 'stopped';
@@ -99,7 +96,7 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   }
 
   lease(cell: Cell, probe: Permit): Promise<boolean> | boolean {
-    return this.status === 'down' || this.leases.request(cell, probe);
+    return this.leases.request(cell, probe);
   }
 
   probed(cell: Cell, probe: Permit, succeeded: boolean): void {
@@ -128,7 +125,7 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   }
 
   revived(): void {
-    if (this.phase === 'starting' || this.phase === 'running') void this.exchange.beat();
+    if (this.phase === 'running') void this.exchange.beat();
   }
 
   deaf(error: unknown): void {
@@ -164,13 +161,11 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
 
   answered({ size }: Reply, roundTripMs: number): void {
     this.consensus.counted(size);
-    this.slow &&= roundTripMs > this.settings.leaseWait;
-    if (!this.slow && this.exchange.joined) this.become('up');
+    if (this.exchange.joined) this.health.answered(roundTripMs);
   }
 
   lost(error: unknown): void {
-    this.failure = error;
-    this.become('down');
+    this.health.failed(error);
   }
 
   private tick(): void {
@@ -184,17 +179,5 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     await this.connection.useOwn().catch(ignore);
     await this.exchange.beat();
     await this.exchange.ask({ op: 'leave' });
-  }
-
-  private become(status: 'up' | 'down'): void {
-    if (status === this.status) return;
-    this.status = status;
-    if (this.phase === 'running') this.announce();
-  }
-
-  private announce(): void {
-    const { status } = this;
-    const reason = status === 'down' ? summarize(this.failure).message : undefined;
-    this.host.bus.emit(present({ type: 'store', at: iso(), status, reason }));
   }
 }
