@@ -28,7 +28,7 @@ export const keyOf = (prefix: string, key: (typeof KEYS)[number]): string =>
 export const idOf = ({ name, key }: Address): string =>
   JSON.stringify(key === undefined ? [name] : [name, key]);
 
-/** How an operation names its circuit or key. Users' text travels as JSON, which Lua never opens. */
+/** How an operation names its circuit or key. Users' text stays JSON, which Lua never opens. */
 export const aim = (address: Address): { id: string; root: string } => ({
   id: idOf(address),
   root: idOf({ name: address.name }),

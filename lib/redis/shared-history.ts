@@ -4,7 +4,7 @@ import type { Connection } from './connection.js';
 import type { Exchange } from './exchange.js';
 import { historyItemSchema, type Reader } from './format.js';
 
-/** The id lets a reader drop an item that was sent twice, and the stamp sorts one that came late. */
+/** The id shows an item that was sent twice, and the stamp sorts one that came late. */
 interface Item {
   readonly id: string;
   readonly stamp: number;

@@ -5,7 +5,7 @@ import { idOf } from './format.js';
 const MINUTE = 60_000;
 const NAMES_PER_OPERATION = 1000;
 
-/** Tells the fleet, once a minute, which circuits this instance uses. The quorum follows from it. */
+/** Tells the fleet, once a minute, which circuits this instance uses. That sets the quorum. */
 export class Usage {
   private readonly activity = new Map<string, number>();
   private readonly told = new Set<string>();

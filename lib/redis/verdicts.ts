@@ -16,7 +16,7 @@ export interface Known extends Verdict, Address {
   deniedUntil?: number;
 }
 
-/** This instance's copy of the fleet's verdicts, also those on circuits that it does not have yet. */
+/** This instance's copy of the fleet's verdicts, also on circuits that it does not have yet. */
 export class Verdicts {
   private readonly known = new Map<string, Known>();
 

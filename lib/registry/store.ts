@@ -42,7 +42,7 @@ export interface StoreHost {
   record(entry: HistoryEntry): void;
 }
 
-/** @internal One app's use of a store. Nothing here throws, and nothing is called per closed call. */
+/** @internal One app's use of a store. Nothing here throws, or runs for a closed call. */
 export interface StoreSession {
   readonly status: 'up' | 'down';
   readonly instance: string;

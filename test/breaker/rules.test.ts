@@ -149,3 +149,16 @@ describe('slow calls', () => {
     expect(events.at(-1)).toMatchObject({ type: 'opened', reason: 'a probe was slow' });
   });
 });
+
+test.each([
+  [2, 'closed'],
+  [3, 'open'],
+])('%i slow calls of 10 leave a circuit with a limit of 30%% %s', async (slow, state) => {
+  const options = { slowCallDuration: 10, slowCallRateThreshold: 30, minimumCalls: 10 };
+  const { circuit } = await circuitWith(options);
+  const calls = Array.from({ length: 10 }, (_, i) =>
+    circuit.execute(() => sleep(i < slow ? 11 : 10)),
+  );
+  await Promise.all([...calls, tick(11)]);
+  expect(circuit.state).toBe(state);
+});

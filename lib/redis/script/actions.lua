@@ -31,8 +31,10 @@ local function openBefore(op, at)
   local keysStart, ids = string.sub(op.root, 1, -2) .. ',', {}
   for _, id in ipairs(op.id == op.root and redis.call('HKEYS', CIRCUITS) or { op.id }) do
     local verdict = (id == op.id or string.sub(id, 1, #keysStart) == keysStart) and verdictOf(id)
-    local since = verdict and (type(verdict.trip) == 'string' and stampOf(verdict.trip) or verdict.since)
-    if verdict and verdict.open and since <= at then table.insert(ids, id) end
+    if verdict and verdict.open then
+      local since = type(verdict.trip) == 'string' and stampOf(verdict.trip) or verdict.since
+      if since <= at then table.insert(ids, id) end
+    end
   end
   return ids
 end
@@ -59,8 +61,10 @@ function operations.trip(op)
 
   -- A key's own deadline would cut the trip short.
   for _, id in ipairs(openBefore(op, at)) do forget(id) end
-  local reason, since = 'tripped by hand', math.ceil(at)
-  decide(op.id, { open = true, since = since, deadline = deadline, reason = reason, trip = op.text })
+  decide(op.id, {
+    open = true, since = math.ceil(at), deadline = deadline,
+    reason = 'tripped by hand', trip = op.text,
+  })
 end
 
 function operations.record(op)

@@ -38,7 +38,9 @@ local function sweep()
     local verdict = decode(text, VERDICT)
     if not inUse[id] and (not verdict or verdict.deadline < now - RETENTION) then forget(id) end
   end
-  for _, key in ipairs({ CIRCUITS, BALLOTS, INSTANCES }) do redis.call('PEXPIRE', key, RETENTION) end
+  for _, key in ipairs({ CIRCUITS, BALLOTS, INSTANCES }) do
+    redis.call('PEXPIRE', key, RETENTION)
+  end
   redis.call('HSET', META, 'sweepAt', now + MINUTE)
 end
 
