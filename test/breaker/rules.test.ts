@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { tick } from '../support/app.js';
-import { begin, circuitWith, fail, succeed } from '../support/calls.js';
+import { begin, circuitWith, fail, sleep, succeed } from '../support/calls.js';
 
 /** Plays a pattern such as `'x.x'`: a failure for each x and a success for each dot. */
 async function play(circuit, pattern) {
@@ -153,7 +153,7 @@ describe('slow calls', () => {
 test.each([
   [2, 'closed'],
   [3, 'open'],
-])('%i slow calls of 10 leave a circuit with a limit of 30%% %s', async (slow, state) => {
+])('%i slow calls of 10 leave a circuit %s, where the limit is 30 in 100', async (slow, state) => {
   const options = { slowCallDuration: 10, slowCallRateThreshold: 30, minimumCalls: 10 };
   const { circuit } = await circuitWith(options);
   const calls = Array.from({ length: 10 }, (_, i) =>
