@@ -16,8 +16,9 @@ import { boot } from '../app.js';
 
 const TIMEOUT = 1000;
 
-// cockatiel has all the calls in flight listen to one signal.
-setMaxListeners(0);
+// cockatiel has all the calls in flight listen to one signal, and its own warns past ten.
+const { signal } = new AbortController();
+setMaxListeners(0, signal);
 
 type Work = () => Promise<void>;
 export type Breaker = () => Promise<(work: Work) => Promise<unknown>>;
@@ -27,7 +28,7 @@ const cockatiel =
   async () => {
     const limit = timeout(TIMEOUT, TimeoutStrategy.Aggressive);
     const policy = wrap(circuitBreaker(handleAll, options()), limit);
-    return (work) => policy.execute(work);
+    return (work) => policy.execute(work, signal);
   };
 
 export const NONE = 'no breaker';
