@@ -4,4 +4,4 @@ import { CONSUMERS, installConsumer, npm, pack } from './consumers.js';
 const tarball = pack();
 npm('.', 'exec', '--no', '--', 'publint', 'run', '--strict', tarball);
 npm('.', 'exec', '--no', '--', 'attw', '--format', 'ascii', tarball);
-for (const name of CONSUMERS) npm(installConsumer(name, tarball), 'test');
+for (const name of ['types', ...CONSUMERS]) npm(installConsumer(name, tarball), 'test');

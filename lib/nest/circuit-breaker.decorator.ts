@@ -24,10 +24,11 @@ export interface CircuitBreakerDecorator<Fallback extends string = never> {
 export function CircuitBreaker<Fallback extends string = never>(
   name?: string,
   options?: Omit<CircuitBreakerOptions<Fallback>, 'name'>,
-): CircuitBreakerDecorator<Fallback>;
+): CircuitBreakerDecorator<NoInfer<Fallback>>;
 export function CircuitBreaker<Fallback extends string = never>(
   options: CircuitBreakerOptions<Fallback>,
-): CircuitBreakerDecorator<Fallback>;
+): CircuitBreakerDecorator<NoInfer<Fallback>>;
+// Without NoInfer, the compiler takes every member of the decorated class for the fallback.
 export function CircuitBreaker(...args: unknown[]): unknown {
   return (target: object, method?: string | symbol, descriptor?: PropertyDescriptor): void => {
     if (method === undefined) decorateClass(target as new () => unknown, args);
