@@ -1,12 +1,12 @@
 export type { CircuitState, CircuitTrigger } from './breaker/state.js';
-export { currentSignal } from './calls/attempt.js';
+export { currentSignal } from './pipeline/attempt.js';
 export {
   BulkheadFullError,
   CallTimeoutError,
   CircuitError,
   CircuitOpenError,
   FailedResultError,
-} from './calls/errors.js';
+} from './errors.js';
 export { CircuitBreaker, type CircuitBreakerDecorator } from './nest/circuit-breaker.decorator.js';
 export {
   CircuitBreakerHealthIndicator,
@@ -27,11 +27,6 @@ export type {
   Outcome,
   RetryOptions,
 } from './options/options.js';
-export type { AttemptContext, Circuit } from './registry/circuit.js';
-export type {
-  CircuitEvent,
-  CircuitEventOf,
-  HistoryEntry,
-  HistoryQuery,
-} from './registry/events.js';
-export type { CircuitSnapshot } from './registry/snapshot.js';
+export type { AttemptContext, Circuit } from './circuits/circuit.js';
+export type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from './events/events.js';
+export type { CircuitSnapshot } from './events/snapshot.js';

@@ -11,7 +11,7 @@ import {
 import * as v from 'valibot';
 import type { Flag } from '../options/options.js';
 import { fields, flag, invalid, isObject, parse, text } from '../options/values.js';
-import { Catalog } from '../registry/catalog.js';
+import { Catalog } from '../circuits/catalog.js';
 import { AdminController } from './admin.controller.js';
 import { Operations } from './operations.js';
 

@@ -8,16 +8,16 @@ import {
 import * as v from 'valibot';
 import { MAX_REASON_LENGTH } from '../options/schema.js';
 import { fields, parse, text } from '../options/values.js';
-import type { Catalog } from '../registry/catalog.js';
-import type { Cell } from '../registry/cell.js';
-import { historySchema } from '../registry/journal.js';
-import { shownKeyText } from '../registry/key.js';
-import type { NamedCircuit } from '../registry/named-circuit.js';
-import { defaultInstance, ORDER_ACTIONS } from '../registry/store.js';
+import type { Catalog } from '../circuits/catalog.js';
+import type { Partition } from '../circuits/partition.js';
+import { historySchema } from '../events/history.js';
+import { shownKeyText } from '../circuits/key.js';
+import type { NamedCircuit } from '../circuits/named-circuit.js';
+import { defaultInstance, MANUAL_ACTIONS } from '../circuits/store.js';
 
 const MAX_KEYS_SHOWN = 1000;
 
-const actionSchema = v.picklist(ORDER_ACTIONS, `one of ${ORDER_ACTIONS.join(', ')}`);
+const actionSchema = v.picklist(MANUAL_ACTIONS, `one of ${MANUAL_ACTIONS.join(', ')}`);
 
 const changeSchema = fields({
   reason: v.optional(text(0, MAX_REASON_LENGTH)),
@@ -34,9 +34,9 @@ function orAnswer<T>(Answer: new (message: string) => HttpException, check: () =
 }
 
 /** A snapshot, with the settings that an operator needs to read it. */
-function describe(circuit: NamedCircuit, cell?: Cell): object {
+function describe(circuit: NamedCircuit, partition?: Partition): object {
   const { critical, enforce, bulkhead } = circuit.settings;
-  const snapshot = circuit.snapshot(cell);
+  const snapshot = circuit.snapshot(partition);
   const limits = bulkhead && { maxConcurrent: bulkhead.maxConcurrent, maxQueue: bulkhead.maxQueue };
   const load = limits ? { ...snapshot.bulkhead, ...limits } : undefined;
   return { ...snapshot, critical, enforce, bulkhead: load };
@@ -61,14 +61,16 @@ export class Operations {
 
   show(name: string): object {
     const circuit = this.find(name);
-    const open = circuit.cells().filter((cell) => cell !== circuit.root && !cell.breaker.closed);
-    const openKeys = open.slice(0, MAX_KEYS_SHOWN).map((cell) => circuit.snapshot(cell));
+    const open = circuit
+      .partitions()
+      .filter((partition) => partition !== circuit.root && !partition.breaker.closed);
+    const openKeys = open.slice(0, MAX_KEYS_SHOWN).map((partition) => circuit.snapshot(partition));
     return { circuit: describe(circuit), openKeys };
   }
 
   async history(query: unknown): Promise<object> {
     const checked = orAnswer(BadRequestException, () => parse(historySchema, query, 'The query'));
-    return { history: await this.catalog.journal.read(checked) };
+    return { history: await this.catalog.history.read(checked) };
   }
 
   async act(name: string, wanted: string, body: unknown): Promise<object> {
@@ -82,12 +84,12 @@ export class Operations {
       parse(changeSchema, body, 'The request', 'the body'),
     );
     const key = shownKeyText(change.key);
-    if (action === 'trip' && circuit.cell(key).breaker.override) {
+    if (action === 'trip' && circuit.partition(key).breaker.override) {
       throw new ConflictException('The circuit is forced, so it cannot trip. Reset it first.');
     }
     orAnswer(ConflictException, () => circuit.obey(key, { action, reason: change.reason }));
 
-    const result = describe(circuit, circuit.cell(key));
+    const result = describe(circuit, circuit.partition(key));
     return { circuit: result, synced: await this.catalog.store?.synced() };
   }
 

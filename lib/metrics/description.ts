@@ -1,5 +1,5 @@
-import type { Catalog } from '../registry/catalog.js';
-import type { NamedCircuit } from '../registry/named-circuit.js';
+import type { Catalog } from '../circuits/catalog.js';
+import type { NamedCircuit } from '../circuits/named-circuit.js';
 
 type Sample = readonly [value: number, labels: Record<string, string>];
 

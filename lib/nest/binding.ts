@@ -1,10 +1,10 @@
-import type { Plan } from '../calls/gate.js';
+import type { Plan } from '../pipeline/gate.js';
 import { type DecoratorSettings, decoratorSchema } from '../options/schema.js';
 import { invalid, isObject, parse } from '../options/values.js';
-import type { Cell } from '../registry/cell.js';
-import { keyText } from '../registry/key.js';
-import type { NamedCircuit } from '../registry/named-circuit.js';
-import { type Declared, placeOf } from '../registry/option-layers.js';
+import type { Partition } from '../circuits/partition.js';
+import { keyText } from '../circuits/key.js';
+import type { NamedCircuit } from '../circuits/named-circuit.js';
+import { type Declared, placeOf } from '../circuits/option-layers.js';
 import type { Declaration } from './declaration.js';
 
 /** The metadata by which Nest marks controllers, resolvers and gateways. */
@@ -90,10 +90,10 @@ export class Binding {
     readonly circuit: NamedCircuit,
   ) {}
 
-  cellFor(self: unknown, args: unknown[]): Cell {
+  partitionFor(self: unknown, args: unknown[]): Partition {
     const { circuit } = this;
     const { key } = this.checked;
     if (!key) return circuit.root;
-    return circuit.cell(circuit.root.guard('key', () => keyText(key.apply(self, args))));
+    return circuit.partition(circuit.root.safely('key', () => keyText(key.apply(self, args))));
   }
 }

@@ -2,7 +2,7 @@ import { UseInterceptors } from '@nestjs/common';
 import type { Observable } from 'rxjs';
 import type { CircuitBreakerOptions } from '../options/options.js';
 import { addDeclaration, declarationsOf } from './declaration.js';
-import { injectLink } from './link.js';
+import { injectBindings } from './bindings.js';
 import { kindOf, type Method, protect } from './protected-method.js';
 import { RoutingInterceptor } from './routing.interceptor.js';
 
@@ -59,6 +59,6 @@ function decorateMethod(
   const kind = kindOf(original, prototype, method);
   const declaration = { place, prototype, method, arguments: args, kind };
   addDeclaration(declaration);
-  injectLink(prototype);
+  injectBindings(prototype);
   descriptor.value = protect(original, declaration);
 }

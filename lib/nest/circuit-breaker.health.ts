@@ -1,10 +1,10 @@
 import * as terminus from '@nestjs/terminus';
 import * as v from 'valibot';
 import { fields, parse } from '../options/values.js';
-import type { Catalog } from '../registry/catalog.js';
-import type { NamedCircuit } from '../registry/named-circuit.js';
-import { present } from '../registry/reports.js';
-import type { CircuitSnapshot } from '../registry/snapshot.js';
+import type { Catalog } from '../circuits/catalog.js';
+import type { NamedCircuit } from '../circuits/named-circuit.js';
+import { present } from '../events/reports.js';
+import type { CircuitSnapshot } from '../events/snapshot.js';
 
 // Terminus 11 has no such status, and drops an entry that uses it.
 const DEGRADED = (terminus as Partial<typeof terminus>).HealthIndicatorStatus?.DEGRADED ?? 'up';

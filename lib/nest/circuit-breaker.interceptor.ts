@@ -5,7 +5,7 @@ import {
   type NestInterceptor,
 } from '@nestjs/common';
 import { catchError, type Observable } from 'rxjs';
-import { CircuitError } from '../calls/errors.js';
+import { CircuitError } from '../errors.js';
 import { transportError } from './transport-error.js';
 
 /**

@@ -6,12 +6,12 @@ import {
 } from '@nestjs/common';
 import { ApplicationConfig, DiscoveryModule, DiscoveryService } from '@nestjs/core';
 import type { CircuitOptions, Flag } from '../options/options.js';
-import { Catalog } from '../registry/catalog.js';
-import type { CircuitStore } from '../registry/store.js';
+import { Catalog } from '../circuits/catalog.js';
+import type { CircuitStore } from '../circuits/store.js';
 import { CircuitBreakerHealthIndicator } from './circuit-breaker.health.js';
 import { CircuitBreakerRegistry } from './circuit-breaker.registry.js';
 import { createCatalog, Lifecycle } from './lifecycle.js';
-import { Link } from './link.js';
+import { Bindings } from './bindings.js';
 
 /** The options of `CircuitBreakerModule`. A bad one fails the boot. */
 export interface CircuitBreakerModuleOptions {
@@ -46,17 +46,18 @@ const assemble = (options: DynamicModule): DynamicModule => ({
   imports: [DiscoveryModule, ...(options.imports ?? [])],
   providers: [
     ...(options.providers ?? []),
-    Link,
+    Bindings,
     Lifecycle,
     {
       provide: Catalog,
       useFactory: createCatalog,
-      inject: [MODULE_OPTIONS_TOKEN, Link, DiscoveryService, ApplicationConfig],
+      inject: [MODULE_OPTIONS_TOKEN, Bindings, DiscoveryService, ApplicationConfig],
     },
     {
       provide: CircuitBreakerRegistry,
-      useFactory: (catalog: Catalog, link: Link) => new CircuitBreakerRegistry(catalog, link),
-      inject: [Catalog, Link],
+      useFactory: (catalog: Catalog, bindings: Bindings) =>
+        new CircuitBreakerRegistry(catalog, bindings),
+      inject: [Catalog, Bindings],
     },
     {
       provide: CircuitBreakerHealthIndicator,
@@ -64,7 +65,7 @@ const assemble = (options: DynamicModule): DynamicModule => ({
       inject: [Catalog],
     },
   ],
-  exports: [Link, Catalog, CircuitBreakerRegistry, CircuitBreakerHealthIndicator],
+  exports: [Bindings, Catalog, CircuitBreakerRegistry, CircuitBreakerHealthIndicator],
 });
 
 /** Import it once, in the root module. It is global. */

@@ -2,18 +2,13 @@ import type { Observable } from 'rxjs';
 import * as v from 'valibot';
 import type { CircuitOptions } from '../options/options.js';
 import { callback, invalid, isObject, parse } from '../options/values.js';
-import type { Catalog } from '../registry/catalog.js';
-import { Circuit } from '../registry/circuit.js';
-import { EVENT_TYPES } from '../registry/event-bus.js';
-import type {
-  CircuitEvent,
-  CircuitEventOf,
-  HistoryEntry,
-  HistoryQuery,
-} from '../registry/events.js';
-import { historySchema } from '../registry/journal.js';
-import type { CircuitSnapshot } from '../registry/snapshot.js';
-import type { Link } from './link.js';
+import type { Catalog } from '../circuits/catalog.js';
+import { Circuit } from '../circuits/circuit.js';
+import { EVENT_TYPES } from '../events/event-bus.js';
+import type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from '../events/events.js';
+import { historySchema } from '../events/history.js';
+import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { Bindings } from './bindings.js';
 
 const eventTypeSchema = v.picklist(EVENT_TYPES, `one of ${EVENT_TYPES.join(', ')}`);
 
@@ -22,12 +17,12 @@ export class CircuitBreakerRegistry {
   /** Every event. Unlike with `on`, what a subscriber throws is reported as RxJS does. */
   readonly events$: Observable<CircuitEvent>;
   readonly #catalog: Catalog;
-  readonly #link: Link;
+  readonly #bindings: Bindings;
 
   /** @internal */
-  constructor(catalog: Catalog, link: Link) {
+  constructor(catalog: Catalog, bindings: Bindings) {
     this.#catalog = catalog;
-    this.#link = link;
+    this.#bindings = bindings;
     this.events$ = catalog.bus.stream.asObservable();
   }
 
@@ -54,7 +49,7 @@ export class CircuitBreakerRegistry {
   /** Protects the decorated methods of an instance that Nest did not construct. */
   bind<Instance extends object>(instance: Instance): Instance {
     if (!isObject(instance)) throw invalid('bind()', 'instance', instance, 'an object');
-    this.#link.bind(instance);
+    this.#bindings.bind(instance);
     return instance;
   }
 
@@ -75,6 +70,6 @@ export class CircuitBreakerRegistry {
 
   /** State changes and manual actions, newest first. */
   async history(query: HistoryQuery = {}): Promise<HistoryEntry[]> {
-    return this.#catalog.journal.read(parse(historySchema, query, 'history()'));
+    return this.#catalog.history.read(parse(historySchema, query, 'history()'));
   }
 }

@@ -1,4 +1,4 @@
-import type { Kind } from '../calls/first-call.js';
+import type { Kind } from '../pipeline/first-call.js';
 
 /** One use of `@CircuitBreaker()`, as written. It belongs to the class, not to any app. */
 export interface Declaration {

@@ -9,10 +9,10 @@ import { type ApplicationConfig, DiscoveryService } from '@nestjs/core';
 import { moduleSchema } from '../options/schema.js';
 import { resolveSettings } from '../options/settings.js';
 import { isObject, parse } from '../options/values.js';
-import { Catalog } from '../registry/catalog.js';
-import type { CircuitStore } from '../registry/store.js';
+import { Catalog } from '../circuits/catalog.js';
+import type { CircuitStore } from '../circuits/store.js';
 import { CircuitBreakerInterceptor } from './circuit-breaker.interceptor.js';
-import { LINK, Link } from './link.js';
+import { BINDINGS, Bindings } from './bindings.js';
 import { EventLog } from './logging.js';
 
 const PLACE = 'CircuitBreakerModule';
@@ -27,7 +27,7 @@ const wrappersOf = (discovery: DiscoveryService): Wrapper[] => [
 /** Creates every circuit that can be known before any constructor asks for one. */
 export function createCatalog(
   given: unknown,
-  link: Link,
+  bindings: Bindings,
   discovery: DiscoveryService,
   config: ApplicationConfig,
 ): Catalog {
@@ -44,8 +44,8 @@ export function createCatalog(
   const prototypes = wrappersOf(discovery)
     .map(({ metatype }) => metatype?.prototype as unknown)
     .filter(isObject);
-  link.catalog = catalog;
-  link.declare(prototypes, new Map(configured));
+  bindings.catalog = catalog;
+  bindings.declare(prototypes, new Map(configured));
   // With no circuit yet, nothing else would find defaults that contradict each other.
   if (catalog.circuits.size === 0) resolveSettings(defaults, `${PLACE}, in defaults`);
   // APP_INTERCEPTOR could not be left out by an option that arrives asynchronously.
@@ -57,7 +57,7 @@ export function createCatalog(
 export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
   constructor(
     @Inject(Catalog) private readonly catalog: Catalog,
-    @Inject(Link) private readonly link: Link,
+    @Inject(Bindings) private readonly bindings: Bindings,
     @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
   ) {}
 
@@ -65,7 +65,7 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
     // Nest injects nothing into what a factory or `useValue` provides.
     for (const { instance } of wrappersOf(this.discovery)) {
       const prototype: unknown = isObject(instance) && Object.getPrototypeOf(instance);
-      if (isObject(prototype) && LINK in prototype) this.link.bind(instance as object);
+      if (isObject(prototype) && BINDINGS in prototype) this.bindings.bind(instance as object);
     }
     this.hintAtTimeouts();
     await this.catalog.store?.start();
@@ -76,9 +76,9 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
   }
 
   private hintAtTimeouts(): void {
-    const bindings = [...this.link.bindings.values()];
+    const all = [...this.bindings.known.values()];
     const lacking = [...this.catalog.circuits.values()].filter((circuit) => {
-      const uses = bindings.filter((binding) => binding.circuit === circuit);
+      const uses = all.filter((binding) => binding.circuit === circuit);
       const covered =
         uses.length > 0 && uses.every((use) => use.checked.plan.timeout !== undefined);
       return circuit.settings.timeout === undefined && !covered;

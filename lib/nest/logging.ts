@@ -1,7 +1,7 @@
-import type { Catalog } from '../registry/catalog.js';
-import { QUIET_PERIOD } from '../registry/event-bus.js';
-import type { CircuitEventBase, CircuitEventOf } from '../registry/events.js';
-import { placeOf } from '../registry/option-layers.js';
+import type { Catalog } from '../circuits/catalog.js';
+import { OnceAMinute } from '../events/once-a-minute.js';
+import type { CircuitEventBase, CircuitEventOf } from '../events/events.js';
+import { placeOf } from '../circuits/option-layers.js';
 
 const DONE = {
   trip: 'was tripped',
@@ -29,7 +29,7 @@ const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): str
 /** Writes the log lines: one per opening, closing and action, and few for a long outage. */
 export class EventLog {
   /** By circuit name, and apart for the circuit's keys, which share their lines. */
-  private readonly warnedAt = { own: new Map<string, number>(), keys: new Map<string, number>() };
+  private readonly warnings = { own: new OnceAMinute(), keys: new OnceAMinute() };
   private readonly keysAwaitingClose = new Set<string>();
 
   constructor(private readonly catalog: Catalog) {}
@@ -48,11 +48,9 @@ export class EventLog {
 
   private opened(event: CircuitEventOf<'opened'>): void {
     const { circuit, key, from, lastFailure, retryAfterMs, window } = event;
-    const warnedAt = key === undefined ? this.warnedAt.own : this.warnedAt.keys;
-    const isNews = from === 'closed' && key === undefined;
-    const now = performance.now();
-    if (!isNews && now < (warnedAt.get(circuit) ?? -Infinity) + QUIET_PERIOD) return;
-    warnedAt.set(circuit, now);
+    const warnings = key === undefined ? this.warnings.own : this.warnings.keys;
+    if (from === 'closed' && key === undefined) warnings.restart(circuit);
+    else if (!warnings.allows(circuit)) return;
     if (key !== undefined) this.keysAwaitingClose.add(circuit);
 
     const { settings, openKeys } = this.catalog.get(circuit);

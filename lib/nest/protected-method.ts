@@ -1,13 +1,13 @@
 import { types } from 'node:util';
 import { Logger } from '@nestjs/common';
 import { Observable } from 'rxjs';
-import type { Work } from '../calls/call.js';
-import { callUnknown, type Kind } from '../calls/first-call.js';
-import { callObservable } from '../calls/observable-call.js';
-import { callPlain, isPlain } from '../calls/plain-call.js';
-import { callPromise } from '../calls/promise-call.js';
+import type { Work } from '../pipeline/call.js';
+import { callUnknown, type Kind } from '../pipeline/first-call.js';
+import { callObservable } from '../pipeline/observable-call.js';
+import { callPlain, isPlain } from '../pipeline/plain-call.js';
+import { callPromise } from '../pipeline/promise-call.js';
 import type { Declaration } from './declaration.js';
-import { LINK, type Linked } from './link.js';
+import { BINDINGS, type Bound } from './bindings.js';
 
 export type Method = (this: unknown, ...args: unknown[]) => unknown;
 
@@ -45,22 +45,22 @@ export function kindOf(method: Method, prototype: object, name: string | symbol)
 
 export function protect(method: Method, declaration: Declaration): Method {
   function wrapper(this: unknown, ...args: unknown[]): unknown {
-    const link = (this as Linked | undefined)?.[LINK];
-    const binding = link?.binding(declaration, this as object);
+    const bindings = (this as Bound | undefined)?.[BINDINGS];
+    const binding = bindings?.of(declaration, this as object);
     if (!binding) {
-      if (!link) warnUnowned(declaration);
+      if (!bindings) warnUnowned(declaration);
       return method.apply(this, args);
     }
     const { plan, returns = declaration.kind } = binding.checked;
     if (returns === 'promise') {
-      const gate = binding.cellFor(this, args);
+      const gate = binding.partitionFor(this, args);
       if (isPlain(gate, plan)) return callPlain(gate, method, this, ...args);
       return callPromise(gate, plan, new Invocation(method, this, args));
     }
     const work = new Invocation(method, this, args);
-    const cell = binding.cellFor.bind(binding, this, args);
-    if (returns === 'observable') return callObservable(cell, plan, work);
-    return callUnknown(cell, plan, work, (kind) => (declaration.kind = kind));
+    const partition = binding.partitionFor.bind(binding, this, args);
+    if (returns === 'observable') return callObservable(partition, plan, work);
+    return callUnknown(partition, plan, work, (kind) => (declaration.kind = kind));
   }
 
   // Decorators that ran before ours have left their marks on the method.

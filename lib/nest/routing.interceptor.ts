@@ -6,16 +6,16 @@ import {
   Optional,
 } from '@nestjs/common';
 import type { Observable } from 'rxjs';
-import { callObservable } from '../calls/observable-call.js';
+import { callObservable } from '../pipeline/observable-call.js';
 import { CircuitBreakerInterceptor } from './circuit-breaker.interceptor.js';
 import { declarationsOf } from './declaration.js';
-import { Link } from './link.js';
+import { Bindings } from './bindings.js';
 import { warnUnowned } from './protected-method.js';
 
 /** Bound to the class itself, since global interceptors miss hybrid apps and Nest 11's gateways. */
 @Injectable()
 export class RoutingInterceptor extends CircuitBreakerInterceptor {
-  constructor(@Optional() @Inject(Link) private readonly link?: unknown) {
+  constructor(@Optional() @Inject(Bindings) private readonly bindings?: unknown) {
     super();
   }
 
@@ -33,7 +33,7 @@ export class RoutingInterceptor extends CircuitBreakerInterceptor {
     if (hasOwnCircuit) return next.handle();
 
     const declaration = declarations.find(({ method }) => method === undefined)!;
-    const binding = this.link instanceof Link && this.link.binding(declaration, prototype);
+    const binding = this.bindings instanceof Bindings && this.bindings.of(declaration, prototype);
     if (!binding) {
       warnUnowned(declaration);
       return next.handle();

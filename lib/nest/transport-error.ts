@@ -1,5 +1,5 @@
 import { type ExecutionContext, IntrinsicException } from '@nestjs/common';
-import { type CircuitError, CircuitOpenError } from '../calls/errors.js';
+import { type CircuitError, CircuitOpenError } from '../errors.js';
 
 const GRPC_DEADLINE_EXCEEDED = 4;
 const GRPC_UNAVAILABLE = 14;

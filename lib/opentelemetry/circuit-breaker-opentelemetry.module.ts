@@ -8,7 +8,7 @@ import {
 } from '@nestjs/common';
 import { type Meter, metrics, type ObservableCallback } from '@opentelemetry/api';
 import { DURATION, OBSERVED, type Observed } from '../metrics/description.js';
-import { Catalog } from '../registry/catalog.js';
+import { Catalog } from '../circuits/catalog.js';
 
 @Injectable()
 class Instruments implements OnModuleInit, OnApplicationShutdown {

@@ -124,6 +124,6 @@ export const moduleSchema = fields({
 });
 
 /** Circuit options as the user gave them, checked and in milliseconds. */
-export type Chosen = v.InferOutput<typeof circuitSchema>;
+export type ParsedOptions = v.InferOutput<typeof circuitSchema>;
 export type RetrySettings = v.InferOutput<typeof retryFields>;
 export type DecoratorSettings = v.InferOutput<typeof decoratorSchema>;

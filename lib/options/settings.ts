@@ -1,20 +1,20 @@
-import type { Chosen } from './schema.js';
+import type { ParsedOptions } from './schema.js';
 import { invalid } from './values.js';
 
 type WithoutDefault = 'classifyError' | 'classifyResult' | 'timeout';
 
 /** Everything that a circuit goes by, with the defaults filled in. */
 export type Settings = Readonly<
-  Required<Omit<Chosen, WithoutDefault>> & Pick<Chosen, WithoutDefault>
+  Required<Omit<ParsedOptions, WithoutDefault>> & Pick<ParsedOptions, WithoutDefault>
 >;
 
 /** Later layers win, but `undefined` means not set. */
-export const merge = (...layers: Chosen[]): Chosen =>
+export const merge = (...layers: ParsedOptions[]): ParsedOptions =>
   Object.fromEntries(
     layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined),
   );
 
-export function resolveSettings(chosen: Chosen, place: string): Settings {
+export function resolveSettings(chosen: ParsedOptions, place: string): Settings {
   const namesRule = Boolean(chosen.failureThreshold || chosen.failureRateThreshold);
   const window = chosen.slidingWindow ?? { type: 'count', size: 100 };
   // Every key is listed, so that all settings share one shape and are quick to read.

@@ -10,7 +10,7 @@ import {
 import * as v from 'valibot';
 import { type Description, DURATION, OBSERVED, type Observed } from '../metrics/description.js';
 import { fields, isObject, parse } from '../options/values.js';
-import { Catalog } from '../registry/catalog.js';
+import { Catalog } from '../circuits/catalog.js';
 
 const PLACE = 'CircuitBreakerPrometheusModule';
 

@@ -1,5 +1,5 @@
-import type { Cell } from '../registry/cell.js';
-import type { Order, StoreHost } from '../registry/store.js';
+import type { Partition } from '../circuits/partition.js';
+import type { ManualAction, StoreHost } from '../circuits/store.js';
 import type { Exchange } from './exchange.js';
 import {
   type Action,
@@ -34,12 +34,12 @@ export class Actions {
     private readonly instance: string,
   ) {}
 
-  take(cell: Cell, { action, reason }: Order): void {
-    const { name, key } = cell;
+  take(partition: Partition, { action, reason }: ManualAction): void {
+    const { name, key } = partition;
     const { clock, session } = this.exchange;
-    const id = idOf(cell);
+    const id = idOf(partition);
     const at = Math.max(clock.now(), (this.latest.get(id)?.at ?? 0) + TICK);
-    const wait = action === 'trip' ? cell.retryAfterMs() : undefined;
+    const wait = action === 'trip' ? partition.retryAfterMs() : undefined;
     const entry = { at, action, reason, instance: this.instance, session, name, key, wait };
     if (action !== 'trip') this.remember(id, entry);
     if (this.unshared.size >= MAX_ENTRIES) this.unshared.delete(this.unshared.keys().next().value!);

@@ -1,7 +1,7 @@
 import type { Transition } from '../breaker/state.js';
-import type { Cell } from '../registry/cell.js';
-import { eventBase, present, snapshotOf } from '../registry/reports.js';
-import type { StoreHost } from '../registry/store.js';
+import type { Partition } from '../circuits/partition.js';
+import { eventBase, present, snapshotOf } from '../events/reports.js';
+import type { StoreHost } from '../circuits/store.js';
 import type { Exchange } from './exchange.js';
 import { aim, MAX_ENTRIES } from './format.js';
 import { type Known, takesPart, type Verdicts } from './verdicts.js';
@@ -11,7 +11,7 @@ const HEARTBEATS_TO_SHRINK = 3;
 /** Turns local openings into votes, and the fleet's verdicts into local state. */
 export class Consensus {
   /** A vote is spent when the fleet closes, and a new one takes a closing of one's own. */
-  private readonly votes = new Map<Cell, 'cast' | 'spent'>();
+  private readonly votes = new Map<Partition, 'cast' | 'spent'>();
   private size = 1;
   /** The fleet's size of late, since just after an outage of Redis each seems to be alone. */
   private largest = { size: 1, age: 0 };
@@ -23,43 +23,49 @@ export class Consensus {
     private readonly quorum: number | undefined,
   ) {}
 
-  changed(cell: Cell, { from, to, trigger, at }: Transition): void {
-    const followed = this.verdicts.followedBy(cell);
-    if (to.state === 'closed' || cell.breaker.override) {
-      this.withdraw(cell);
+  changed(partition: Partition, { from, to, trigger, at }: Transition): void {
+    const followed = this.verdicts.followedBy(partition);
+    if (to.state === 'closed' || partition.breaker.override) {
+      this.withdraw(partition);
       if (followed && trigger === 'probe') this.overrule(followed);
     } else if (to.state === 'open' && trigger === 'probe') {
       if (!followed) return;
       const { generation } = followed;
-      void this.exchange.ask({ op: 'reopen', ...aim(cell), generation, wait: to.until - at });
+      void this.exchange.ask({ op: 'reopen', ...aim(partition), generation, wait: to.until - at });
     } else if (from.state === 'closed' && trigger !== 'manual' && trigger !== 'fleet') {
-      this.votes.set(cell, 'cast');
-      void this.vote(cell);
+      this.votes.set(partition, 'cast');
+      void this.vote(partition);
     }
   }
 
-  withdraw(cell: Cell): void {
-    if (this.votes.get(cell) === 'cast') void this.exchange.ask({ op: 'withdraw', ...aim(cell) });
-    this.votes.delete(cell);
+  withdraw(partition: Partition): void {
+    if (this.votes.get(partition) === 'cast')
+      void this.exchange.ask({ op: 'withdraw', ...aim(partition) });
+    this.votes.delete(partition);
   }
 
-  follow(cell: Cell, { open, deadline, reason, trip }: Known): void {
+  follow(partition: Partition, { open, deadline, reason, trip }: Known): void {
     const now = performance.now();
     const wait = Math.max(0, deadline - this.exchange.clock.fromLocal(now));
     const cause = { trigger: 'fleet', reason: trip?.reason || reason } as const;
-    const taken = trip?.session === this.exchange.session && !cell.breaker.closed;
+    const taken = trip?.session === this.exchange.session && !partition.breaker.closed;
     if (trip && wait > 0 && !taken) {
-      const order = { action: 'trip', reason: trip.reason, instance: trip.instance, wait } as const;
-      this.host.circuits.get(cell.name)!.obey(cell.key, order);
-    } else if (!takesPart(cell)) {
+      const manual = {
+        action: 'trip',
+        reason: trip.reason,
+        instance: trip.instance,
+        wait,
+      } as const;
+      this.host.circuits.get(partition.name)!.obey(partition.key, manual);
+    } else if (!takesPart(partition)) {
       return;
     } else if (open) {
-      cell.breaker.open(cause, now, wait);
-    } else if (this.votes.has(cell)) {
-      this.votes.set(cell, 'spent');
-      cell.breaker.halfOpen(cause, now);
-    } else if (!cell.breaker.closed) {
-      cell.breaker.close(cause, now);
+      partition.breaker.open(cause, now, wait);
+    } else if (this.votes.has(partition)) {
+      this.votes.set(partition, 'spent');
+      partition.breaker.halfOpen(cause, now);
+    } else if (!partition.breaker.closed) {
+      partition.breaker.close(cause, now);
     }
   }
 
@@ -84,7 +90,7 @@ export class Consensus {
 
   private voteAgain(): void {
     const voters = [...this.votes].filter(([, vote]) => vote === 'cast').slice(0, MAX_ENTRIES);
-    for (const [cell] of voters) void this.vote(cell);
+    for (const [partition] of voters) void this.vote(partition);
   }
 
   private overrule(verdict: Known): void {
@@ -92,13 +98,13 @@ export class Consensus {
     void this.exchange.ask({ op: 'close', ...aim(verdict), generation: verdict.generation });
   }
 
-  private async vote(cell: Cell): Promise<void> {
-    if (!takesPart(cell)) return;
-    const { window, lastFailure, retryAfterMs = 0 } = snapshotOf(cell, {});
+  private async vote(partition: Partition): Promise<void> {
+    if (!takesPart(partition)) return;
+    const { window, lastFailure, retryAfterMs = 0 } = snapshotOf(partition, {});
     const votes = await this.exchange.ask({
       op: 'vote',
-      ...aim(cell),
-      generation: this.verdicts.of(cell)?.generation ?? 0,
+      ...aim(partition),
+      generation: this.verdicts.of(partition)?.generation ?? 0,
       wait: retryAfterMs,
       quorum: this.quorum,
       size: this.largest.size,
@@ -111,6 +117,6 @@ export class Consensus {
       reason: `${votes} instances opened it`,
     } as const;
     const details = { window, retryAfterMs, lastFailure };
-    this.host.record(present({ type: 'opened', ...eventBase(cell), ...change, ...details }));
+    this.host.record(present({ type: 'opened', ...eventBase(partition), ...change, ...details }));
   }
 }

@@ -1,8 +1,9 @@
 // What is stored and sent. docs/fleet-format.md describes it, and script/ is the other side.
 import * as v from 'valibot';
-import { type Log, QUIET_PERIOD } from '../registry/event-bus.js';
-import { shorten } from '../registry/failure-summary.js';
-import { ORDER_ACTIONS } from '../registry/store.js';
+import type { Log } from '../events/event-bus.js';
+import { OnceAMinute } from '../events/once-a-minute.js';
+import { shorten } from '../events/failure-summary.js';
+import { MANUAL_ACTIONS } from '../circuits/store.js';
 
 export const FORMAT_VERSION = 1;
 
@@ -55,7 +56,7 @@ export const addressSchema = json(
 export const actionSchema = json(
   v.object({
     at: time,
-    action: v.picklist(ORDER_ACTIONS),
+    action: v.picklist(MANUAL_ACTIONS),
     reason: v.optional(v.string()),
     instance: v.string(),
     session: v.string(),
@@ -116,15 +117,14 @@ export type Reply = v.InferOutput<typeof replySchema>;
 
 /** Reads what another release, or another program, may have written. */
 export class Reader {
-  private warnedAt = -Infinity;
+  private readonly warnings = new OnceAMinute();
 
   constructor(private readonly log: Log) {}
 
   read<T>(schema: v.GenericSchema<unknown, T>, text: unknown): T | undefined {
     const result = v.safeParse(schema, text);
     if (result.success) return result.output;
-    if (performance.now() >= this.warnedAt + QUIET_PERIOD) {
-      this.warnedAt = performance.now();
+    if (this.warnings.allows()) {
       this.log.warn(`Skipped what cannot be read in the store: ${JSON.stringify(shorten(text))}.`);
     }
     return undefined;

@@ -1,6 +1,6 @@
-import type { EventBus } from '../registry/event-bus.js';
-import { summarize } from '../registry/failure-summary.js';
-import { iso, present } from '../registry/reports.js';
+import type { EventBus } from '../events/event-bus.js';
+import { summarize } from '../events/failure-summary.js';
+import { iso, present } from '../events/reports.js';
 
 /** Whether the store is up, told once each way. */
 export class Health {

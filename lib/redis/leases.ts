@@ -1,7 +1,7 @@
 import type { Permit } from '../breaker/state.js';
-import type { Cell } from '../registry/cell.js';
-import { eventBase } from '../registry/reports.js';
-import type { StoreHost } from '../registry/store.js';
+import type { Partition } from '../circuits/partition.js';
+import { eventBase } from '../events/reports.js';
+import type { StoreHost } from '../circuits/store.js';
 import { within } from './connection.js';
 import type { Exchange } from './exchange.js';
 import { aim } from './format.js';
@@ -23,18 +23,18 @@ export class Leases {
     private readonly leaseWait: number,
   ) {}
 
-  request(cell: Cell, probe: Permit): Promise<boolean> | boolean {
-    const verdict = this.verdicts.followedBy(cell);
+  request(partition: Partition, probe: Permit): Promise<boolean> | boolean {
+    const verdict = this.verdicts.followedBy(partition);
     if (!verdict || this.health.status === 'down') return true;
     if (performance.now() < (verdict.deniedUntil ?? 0)) return false;
 
     const lease = ++this.count;
     this.held.set(probe, { verdict, lease });
-    const { halfOpenMaxCalls: limit, probeTimeout: lifetime } = cell.settings;
+    const { halfOpenMaxCalls: limit, probeTimeout: lifetime } = partition.settings;
     const { generation } = verdict;
     const answer = this.exchange.ask({
       op: 'lease',
-      ...aim(cell),
+      ...aim(partition),
       generation,
       lease,
       limit,
@@ -57,21 +57,21 @@ export class Leases {
   }
 
   /** A failure only frees the lease here. The local reopening that follows is what reports it. */
-  async settle(cell: Cell, probe: Permit, succeeded: boolean): Promise<void> {
+  async settle(partition: Partition, probe: Permit, succeeded: boolean): Promise<void> {
     const held = this.held.get(probe);
     if (!held) return;
     this.held.delete(probe);
     const { verdict, lease } = held;
-    const { incident } = cell.breaker.phaseAt(performance.now());
-    const { successThreshold: threshold } = cell.settings;
+    const { incident } = partition.breaker.phaseAt(performance.now());
+    const { successThreshold: threshold } = partition.settings;
     const { generation, since } = verdict;
-    const report = { op: 'probed', ...aim(cell), generation, lease, succeeded, threshold };
+    const report = { op: 'probed', ...aim(partition), generation, lease, succeeded, threshold };
     const closedFleet = await this.exchange.ask(report);
     // One that closed by its own probes has its entry already.
     if (!closedFleet || verdict.overruled || !incident) return;
     this.host.record({
       type: 'closed',
-      ...eventBase(cell),
+      ...eventBase(partition),
       from: 'half-open',
       trigger: 'fleet',
       reason: "the fleet's probes succeeded",

@@ -1,6 +1,6 @@
 import type { Duration, Numeric } from '../options/options.js';
 import { parse } from '../options/values.js';
-import type { CircuitStore, StoreHost, StoreSession } from '../registry/store.js';
+import type { CircuitStore, StoreHost, StoreSession } from '../circuits/store.js';
 import { FORMAT_VERSION } from './format.js';
 import { Session } from './session.js';
 import { storeSchema, type StoreSettings } from './settings.js';

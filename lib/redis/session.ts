@@ -1,8 +1,8 @@
 import type { Permit, Transition } from '../breaker/state.js';
-import type { Cell } from '../registry/cell.js';
-import type { HistoryEntry } from '../registry/events.js';
-import { summarize } from '../registry/failure-summary.js';
-import type { Order, StoreHost, StoreSession } from '../registry/store.js';
+import type { Partition } from '../circuits/partition.js';
+import type { HistoryEntry } from '../events/events.js';
+import { summarize } from '../events/failure-summary.js';
+import type { ManualAction, StoreHost, StoreSession } from '../circuits/store.js';
 import { Actions } from './actions.js';
 import { Connection, type ConnectionListener, ignore, PATIENCE, within } from './connection.js';
 import { Consensus } from './consensus.js';
@@ -32,7 +32,7 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   private readonly consensus: Consensus;
   private readonly leases: Leases;
   private readonly actions: Actions;
-  private readonly journal: SharedHistory;
+  private readonly sharedHistory: SharedHistory;
   private readonly usage: Usage;
 
   constructor(
@@ -51,7 +51,7 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     this.consensus = new Consensus(host, exchange, verdicts, quorum);
     this.leases = new Leases(host, exchange, verdicts, this.health, leaseWait);
     this.actions = new Actions(host, exchange, reader, instance);
-    this.journal = new SharedHistory(connection, exchange, reader, instance);
+    this.sharedHistory = new SharedHistory(connection, exchange, reader, instance);
     this.usage = new Usage(host, exchange);
   }
 
@@ -81,30 +81,30 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     this.connection.close();
   }
 
-  created(cell: Cell): void {
-    if (cell.key === undefined) this.actions.adopt(cell.name);
-    const verdict = this.verdicts.of(cell);
-    if (verdict && this.verdicts.holds(verdict)) this.consensus.follow(cell, verdict);
+  created(partition: Partition): void {
+    if (partition.key === undefined) this.actions.adopt(partition.name);
+    const verdict = this.verdicts.of(partition);
+    if (verdict && this.verdicts.holds(verdict)) this.consensus.follow(partition, verdict);
   }
 
-  evicted(cell: Cell): void {
-    this.consensus.withdraw(cell);
+  evicted(partition: Partition): void {
+    this.consensus.withdraw(partition);
   }
 
-  changed(cell: Cell, transition: Transition): void {
-    this.consensus.changed(cell, transition);
+  changed(partition: Partition, transition: Transition): void {
+    this.consensus.changed(partition, transition);
   }
 
-  lease(cell: Cell, probe: Permit): Promise<boolean> | boolean {
-    return this.leases.request(cell, probe);
+  lease(partition: Partition, probe: Permit): Promise<boolean> | boolean {
+    return this.leases.request(partition, probe);
   }
 
-  probed(cell: Cell, probe: Permit, succeeded: boolean): void {
-    void this.leases.settle(cell, probe, succeeded);
+  probed(partition: Partition, probe: Permit, succeeded: boolean): void {
+    void this.leases.settle(partition, probe, succeeded);
   }
 
-  ordered(cell: Cell, order: Order): void {
-    this.actions.take(cell, order);
+  acted(partition: Partition, manual: ManualAction): void {
+    this.actions.take(partition, manual);
   }
 
   synced(): Promise<boolean> {
@@ -112,11 +112,11 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   }
 
   append(entry: HistoryEntry): void {
-    this.journal.append(entry);
+    this.sharedHistory.append(entry);
   }
 
   history(): Promise<HistoryEntry[] | undefined> {
-    return this.journal.read();
+    return this.sharedHistory.read();
   }
 
   heard(message: string): void {
@@ -144,18 +144,18 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     const obeyed = this.actions.learn(news);
     const fresh = new Set(this.verdicts.learn(news, askedAt));
     for (const verdict of obeyed ? this.verdicts.values() : fresh) {
-      const cell = this.host.circuits.get(verdict.name)?.peek(verdict.key);
-      if (!cell || (verdict.open && !this.verdicts.holds(verdict))) continue;
+      const partition = this.host.circuits.get(verdict.name)?.peek(verdict.key);
+      if (!partition || (verdict.open && !this.verdicts.holds(verdict))) continue;
       // A reset that came late has closed what was opened after it.
-      if (fresh.has(verdict) || (verdict.open && cell.breaker.closed))
-        this.consensus.follow(cell, verdict);
+      if (fresh.has(verdict) || (verdict.open && partition.breaker.closed))
+        this.consensus.follow(partition, verdict);
     }
   }
 
   rejoined(): void {
     this.usage.restate();
     this.consensus.restate();
-    this.journal.restate();
+    this.sharedHistory.restate();
     this.onJoined();
   }
 

@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis';
 import * as v from 'valibot';
 import { duration, fields, isObject, text, whole } from '../options/values.js';
-import { defaultInstance } from '../registry/store.js';
+import { defaultInstance } from '../circuits/store.js';
 
 const SYNC_INTERVALS = 'a duration from 50 ms to a minute';
 

@@ -1,5 +1,5 @@
-import type { HistoryEntry } from '../registry/events.js';
-import { MAX_HISTORY } from '../registry/journal.js';
+import type { HistoryEntry } from '../events/events.js';
+import { MAX_HISTORY } from '../events/history.js';
 import type { Connection } from './connection.js';
 import type { Exchange } from './exchange.js';
 import { historyItemSchema, type Reader } from './format.js';

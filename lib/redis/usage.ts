@@ -1,8 +1,8 @@
-import type { StoreHost } from '../registry/store.js';
+import type { StoreHost } from '../circuits/store.js';
+import { MINUTE } from '../events/once-a-minute.js';
 import type { Exchange } from './exchange.js';
 import { idOf } from './format.js';
 
-const MINUTE = 60_000;
 const NAMES_PER_OPERATION = 1000;
 
 /** Tells the fleet, once a minute, which circuits this instance uses. That sets the quorum. */

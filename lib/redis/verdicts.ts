@@ -1,4 +1,4 @@
-import type { Cell } from '../registry/cell.js';
+import type { Partition } from '../circuits/partition.js';
 import {
   type Address,
   idOf,
@@ -29,8 +29,8 @@ export class Verdicts {
     return this.known.values();
   }
 
-  of(cell: Cell): Known | undefined {
-    return this.known.size > 0 ? this.known.get(idOf(cell)) : undefined;
+  of(partition: Partition): Known | undefined {
+    return this.known.size > 0 ? this.known.get(idOf(partition)) : undefined;
   }
 
   /** Whether it says open, and nothing later has said otherwise. */
@@ -39,10 +39,10 @@ export class Verdicts {
     return open && !overruled && (trip?.at ?? since) > this.lastActionAt(verdict);
   }
 
-  /** The verdict, if it is what holds the cell open. */
-  followedBy(cell: Cell): Known | undefined {
-    const verdict = this.of(cell);
-    return verdict && this.holds(verdict) && takesPart(cell) ? verdict : undefined;
+  /** The verdict, if it is what holds the partition open. */
+  followedBy(partition: Partition): Known | undefined {
+    const verdict = this.of(partition);
+    return verdict && this.holds(verdict) && takesPart(partition) ? verdict : undefined;
   }
 
   /** Returns the verdicts that are new. */
@@ -69,4 +69,5 @@ export class Verdicts {
   }
 }
 
-export const takesPart = (cell: Cell): boolean => cell.settings.enforce && !cell.breaker.override;
+export const takesPart = (partition: Partition): boolean =>
+  partition.settings.enforce && !partition.breaker.override;

@@ -1,13 +1,13 @@
 import type { Outcome } from '../options/options.js';
-import { classifyError, classifyResult, isOutcome } from './classify.js';
-import { FailedResultError } from './errors.js';
+import { classifyError, classifyResult, isOutcome } from '../classify/classify.js';
+import { FailedResultError } from '../errors.js';
 import type { Gate } from './gate.js';
 
 /** What an attempt counts as: the user's classifier has the first word, the default the last. */
 export function judge(gate: Gate, threw: boolean, value: unknown): Outcome {
   const own = threw ? gate.settings.classifyError : gate.settings.classifyResult;
   if (own) {
-    const chosen = gate.guard(threw ? 'classifyError' : 'classifyResult', () => own(value));
+    const chosen = gate.safely(threw ? 'classifyError' : 'classifyResult', () => own(value));
     if (isOutcome(chosen)) return chosen;
   }
   try {

@@ -1,33 +1,33 @@
 import { Breaker } from '../breaker/breaker.js';
 import type { Permit, Transition } from '../breaker/state.js';
-import { Bulkhead } from '../calls/bulkhead.js';
-import type { CallNote, Gate } from '../calls/gate.js';
-import type { RetryBudget } from '../calls/retry.js';
+import { Bulkhead } from '../pipeline/bulkhead.js';
+import type { CallNote, Gate } from '../pipeline/gate.js';
+import type { RetryBudget } from '../pipeline/retry.js';
 import type { Outcome } from '../options/options.js';
 import type { Settings } from '../options/settings.js';
-import type { EventBus } from './event-bus.js';
-import { summarize } from './failure-summary.js';
+import type { EventBus } from '../events/event-bus.js';
+import { summarize } from '../events/failure-summary.js';
 import type { Keyed } from './key-table.js';
-import { eventBase, transitionEvent } from './reports.js';
-import { countOutcome, noTotals, type Tally, TOTAL_OF } from './tally.js';
+import { eventBase, transitionEvent } from '../events/reports.js';
+import { countOutcome, noTotals, type Tally, TOTAL_OF } from '../events/tally.js';
 
-/** What the cells of one named circuit share. */
-export interface CellOwner {
+/** What the partitions of one named circuit share. */
+export interface PartitionOwner {
   readonly name: string;
   readonly settings: Settings;
   readonly budget: RetryBudget;
   readonly tally: Tally;
   readonly bus: EventBus;
   readonly observed: boolean;
-  touch(cell: Cell): void;
-  changed(cell: Cell, transition: Transition): void;
-  lease(cell: Cell, probe: Permit): Promise<boolean> | boolean;
-  probed(cell: Cell, probe: Permit, succeeded: boolean): void;
+  touch(partition: Partition): void;
+  changed(partition: Partition, transition: Transition): void;
+  lease(partition: Partition, probe: Permit): Promise<boolean> | boolean;
+  probed(partition: Partition, probe: Permit, succeeded: boolean): void;
   measured(outcome: Outcome, durationMs: number): void;
 }
 
 /** One state machine with its bulkhead and counts: a named circuit's own, or that of one key. */
-export class Cell implements Gate, Keyed {
+export class Partition implements Gate, Keyed {
   older: Keyed['older'] = this;
   newer: Keyed['newer'] = this;
   readonly breaker: Breaker;
@@ -42,7 +42,7 @@ export class Cell implements Gate, Keyed {
   private inFlight = 0;
 
   constructor(
-    private readonly owner: CellOwner,
+    private readonly owner: PartitionOwner,
     readonly key: string | undefined,
   ) {
     this.breaker = new Breaker(owner.settings, this);
@@ -122,8 +122,8 @@ export class Cell implements Gate, Keyed {
     if (bus.wants(note.type)) bus.emit({ ...note, ...eventBase(this) });
   }
 
-  guard<T>(what: string, run: () => T): T | undefined {
-    return this.owner.bus.guard(`Circuit ${JSON.stringify(this.name)}: ${what}`, run);
+  safely<T>(what: string, run: () => T): T | undefined {
+    return this.owner.bus.safely(`Circuit ${JSON.stringify(this.name)}: ${what}`, run);
   }
 
   changed(transition: Transition): void {

@@ -1,8 +1,9 @@
 import { hostname } from 'node:os';
 import type { Permit, Transition } from '../breaker/state.js';
-import type { Cell } from './cell.js';
-import type { EventBus, Log } from './event-bus.js';
-import type { HistoryEntry } from './events.js';
+import type { Partition } from './partition.js';
+import type { EventBus, Log } from '../events/event-bus.js';
+import type { HistoryEntry } from '../events/events.js';
+import type { HistoryStore } from '../events/history.js';
 
 /** Shares circuits across a fleet. `RedisCircuitStore` is the one there is. */
 export interface CircuitStore {
@@ -13,11 +14,11 @@ export interface CircuitStore {
 }
 
 /** @internal */
-export const ORDER_ACTIONS = ['trip', 'force-open', 'force-closed', 'reset'] as const;
+export const MANUAL_ACTIONS = ['trip', 'force-open', 'force-closed', 'reset'] as const;
 
 /** @internal A manual action. One from the fleet names its `instance`. */
-export interface Order {
-  readonly action: (typeof ORDER_ACTIONS)[number];
+export interface ManualAction {
+  readonly action: (typeof MANUAL_ACTIONS)[number];
   readonly reason?: string;
   readonly instance?: string;
   /** For a trip, where its length is already set. */
@@ -29,9 +30,9 @@ export interface SharedCircuit {
   readonly name: string;
   /** Grows whenever the circuit is called. */
   readonly activity: number;
-  cells(): Cell[];
-  peek(key: string | undefined): Cell | undefined;
-  obey(key: string | undefined, order: Order): void;
+  partitions(): Partition[];
+  peek(key: string | undefined): Partition | undefined;
+  obey(key: string | undefined, manual: ManualAction): void;
 }
 
 /** @internal What a store may use of its app. */
@@ -43,24 +44,20 @@ export interface StoreHost {
 }
 
 /** @internal One app's use of a store. Nothing here throws, or runs for a closed call. */
-export interface StoreSession {
+export interface StoreSession extends HistoryStore {
   readonly status: 'up' | 'down';
   readonly instance: string;
   start(): Promise<void>;
   stop(): Promise<void>;
 
-  created(cell: Cell): void;
-  evicted(cell: Cell): void;
-  changed(cell: Cell, transition: Transition): void;
-  lease(cell: Cell, probe: Permit): Promise<boolean> | boolean;
-  probed(cell: Cell, probe: Permit, succeeded: boolean): void;
+  created(partition: Partition): void;
+  evicted(partition: Partition): void;
+  changed(partition: Partition, transition: Transition): void;
+  lease(partition: Partition, probe: Permit): Promise<boolean> | boolean;
+  probed(partition: Partition, probe: Permit, succeeded: boolean): void;
 
-  ordered(cell: Cell, order: Order): void;
+  acted(partition: Partition, manual: ManualAction): void;
   synced(): Promise<boolean>;
-
-  append(entry: HistoryEntry): void;
-  /** Newest first, or nothing while the store cannot answer. */
-  history(): Promise<HistoryEntry[] | undefined>;
 }
 
 /** @internal */

@@ -2,11 +2,11 @@ import type { Outcome } from '../options/options.js';
 import { unwatch, watch } from './abort-watch.js';
 import { Admission } from './admission.js';
 import { Attempt } from './attempt.js';
-import { isTimeoutReason } from './classify.js';
-import { BulkheadFullError, CallTimeoutError, CircuitOpenError, isRefusal } from './errors.js';
+import { isTimeoutReason } from '../classify/classify.js';
+import { BulkheadFullError, CallTimeoutError, CircuitOpenError, isRefusal } from '../errors.js';
 import type { Gate, Plan } from './gate.js';
 import { failureOf, judge } from './judge.js';
-import { discard, retryAfterOf } from './response.js';
+import { discard, retryAfterOf } from '../classify/response.js';
 import { retryDelay } from './retry.js';
 
 /** What to run: a method with its instance and arguments, or a function given to `execute`. */
@@ -159,8 +159,8 @@ export abstract class Call extends Admission {
     const retry = this.plan.retry ?? gate.settings.retry;
     if (!retry || attempt.number >= retry.attempts) return false;
     const { retryIf } = retry;
-    if (retryIf && !gate.guard('retryIf', () => retryIf(error, attempt.number))) return false;
-    const asked = gate.guard('Retry-After', () => retryAfterOf(value)) ?? 0;
+    if (retryIf && !gate.safely('retryIf', () => retryIf(error, attempt.number))) return false;
+    const asked = gate.safely('Retry-After', () => retryAfterOf(value)) ?? 0;
     const delayMs = retryDelay(retry, attempt.number, asked);
     if (delayMs === undefined || this.answered) return false;
 
@@ -184,7 +184,7 @@ export abstract class Call extends Admission {
   private fallBack(error: unknown): boolean {
     const { gate, work } = this;
     const { fallback, fallbackIf } = this.plan;
-    if (!fallback || (fallbackIf && !gate.guard('fallbackIf', () => fallbackIf(error)))) {
+    if (!fallback || (fallbackIf && !gate.safely('fallbackIf', () => fallbackIf(error)))) {
       return false;
     }
     this.attempt?.stop?.();

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Chosen } from '../options/schema.js';
+import type { ParsedOptions } from '../options/schema.js';
 import { merge, resolveSettings, type Settings } from '../options/settings.js';
 import { quote } from '../options/values.js';
 
 /** Circuit options, and where in the user's code they stand. */
 export interface Declared {
-  readonly options: Chosen;
+  readonly options: ParsedOptions;
   readonly place: string;
 }
 
@@ -15,9 +15,9 @@ export const placeOf = (name: string): string => `Circuit ${JSON.stringify(name)
 export class OptionLayers {
   constructor(
     private readonly name: string,
-    private readonly defaults: Chosen,
+    private readonly defaults: ParsedOptions,
     private readonly declared: readonly Declared[] = [],
-    private readonly configured: Chosen = {},
+    private readonly configured: ParsedOptions = {},
   ) {}
 
   resolve(): Settings {
@@ -34,7 +34,7 @@ export class OptionLayers {
     return new OptionLayers(this.name, this.defaults, declared, this.configured);
   }
 
-  configure(options: Chosen): OptionLayers {
+  configure(options: ParsedOptions): OptionLayers {
     // Naming one failure rule drops the default other, so both are first pinned as they are.
     const { failureThreshold, failureRateThreshold } = this.resolve();
     const configured = merge(this.configured, { failureThreshold, failureRateThreshold }, options);
@@ -43,7 +43,7 @@ export class OptionLayers {
 
   private assertAgree(one: Declared, other: Declared): void {
     for (const [option, value] of Object.entries(merge(one.options))) {
-      const otherValue = other.options[option as keyof Chosen];
+      const otherValue = other.options[option as keyof ParsedOptions];
       if (otherValue === undefined || isDeepStrictEqual(value, otherValue)) continue;
       throw new TypeError(
         `${placeOf(this.name)}: ${option} is ${quote(value)} in ${one.place} and ` +

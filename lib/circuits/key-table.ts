@@ -1,31 +1,31 @@
-interface Link {
-  older: Link;
-  newer: Link;
+interface RingNode {
+  older: RingNode;
+  newer: RingNode;
 }
 
-export interface Keyed extends Link {
+export interface Keyed extends RingNode {
   readonly key: string | undefined;
   /** Closed, with no call in flight. */
   readonly idle: boolean;
 }
 
 /** The head of a ring, whose `newer` is the ring's oldest member. */
-function ring(): Link {
-  const head = {} as Link;
+function ring(): RingNode {
+  const head = {} as RingNode;
   return Object.assign(head, { older: head, newer: head });
 }
 
-function unlink(link: Link): void {
-  link.older.newer = link.newer;
-  link.newer.older = link.older;
+function unlink(node: RingNode): void {
+  node.older.newer = node.newer;
+  node.newer.older = node.older;
 }
 
-function moveToEnd(link: Link, head: Link): void {
-  unlink(link);
-  link.older = head.older;
-  link.newer = head;
-  head.older.newer = link;
-  head.older = link;
+function moveToEnd(node: RingNode, head: RingNode): void {
+  unlink(node);
+  node.older = head.older;
+  node.newer = head;
+  head.older.newer = node;
+  head.older = node;
 }
 
 /** Keyed circuits in order of use. Every step takes the same time, however many there are. */

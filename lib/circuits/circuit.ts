@@ -1,11 +1,11 @@
 import { defer, type Observable, type ObservedValueOf } from 'rxjs';
 import type { CircuitState } from '../breaker/state.js';
-import { Attempt } from '../calls/attempt.js';
-import type { Work } from '../calls/call.js';
-import type { Plan } from '../calls/gate.js';
-import { callObservable } from '../calls/observable-call.js';
-import { callPlain, isPlain } from '../calls/plain-call.js';
-import { callPromise } from '../calls/promise-call.js';
+import { Attempt } from '../pipeline/attempt.js';
+import type { Work } from '../pipeline/call.js';
+import type { Plan } from '../pipeline/gate.js';
+import { callObservable } from '../pipeline/observable-call.js';
+import { callPlain, isPlain } from '../pipeline/plain-call.js';
+import { callPromise } from '../pipeline/promise-call.js';
 import type { CircuitOptions, ExecuteOptions } from '../options/options.js';
 import {
   circuitSchema,
@@ -14,12 +14,12 @@ import {
   reasonSchema,
 } from '../options/schema.js';
 import { invalid, parse } from '../options/values.js';
-import type { Cell } from './cell.js';
+import type { Partition } from './partition.js';
 import { keyText } from './key.js';
 import type { NamedCircuit } from './named-circuit.js';
 import { placeOf } from './option-layers.js';
-import type { CircuitSnapshot } from './snapshot.js';
-import type { Order } from './store.js';
+import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { ManualAction } from './store.js';
 
 /** What the work given to `execute` receives. */
 export interface AttemptContext {
@@ -61,11 +61,11 @@ export class Circuit {
 
   /** @internal */
   static of(named: NamedCircuit, key?: string): Circuit {
-    return (named.cell(key).handle ??= new Circuit(named, key)) as Circuit;
+    return (named.partition(key).handle ??= new Circuit(named, key)) as Circuit;
   }
 
   get state(): CircuitState {
-    return this.#cell().breaker.phaseAt(performance.now()).state;
+    return this.#partition().breaker.phaseAt(performance.now()).state;
   }
 
   /** Runs `work` through the circuit. */
@@ -76,15 +76,15 @@ export class Circuit {
     try {
       const plan = this.#plan(options);
       const checked = this.#work(work);
-      const cell = this.#cell();
-      const call = isPlain(cell, plan)
+      const partition = this.#partition();
+      const call = isPlain(partition, plan)
         ? callPlain(
-            cell,
+            partition,
             (attempt) => checked.run(attempt),
             undefined,
-            new Attempt(1, cell, undefined),
+            new Attempt(1, partition, undefined),
           )
-        : callPromise(cell, plan, checked);
+        : callPromise(partition, plan, checked);
       return call as Promise<Awaited<Result | Fallback>>;
     } catch (error) {
       return Promise.reject(error);
@@ -99,28 +99,28 @@ export class Circuit {
     Value | (Fallback extends Observable<unknown> ? ObservedValueOf<Fallback> : Awaited<Fallback>)
   > {
     return defer(() =>
-      callObservable(() => this.#cell(), this.#plan(options), this.#work(work)),
+      callObservable(() => this.#partition(), this.#plan(options), this.#work(work)),
     ) as Observable<Value>;
   }
 
   /** Opens now, keys included, and recovers as usual. It does nothing under an override. */
   trip(reason?: string): void {
-    this.#order('trip', reason);
+    this.#act('trip', reason);
   }
 
   /** Stays open until `reset`: a kill switch. It covers every key. */
   forceOpen(reason?: string): void {
-    this.#order('force-open', reason);
+    this.#act('force-open', reason);
   }
 
   /** Stays closed until `reset`. It covers every key. */
   forceClosed(reason?: string): void {
-    this.#order('force-closed', reason);
+    this.#act('force-closed', reason);
   }
 
   /** Closes, clears the counters and lifts the override. A key keeps an override of its own. */
   reset(reason?: string): void {
-    this.#order('reset', reason);
+    this.#act('reset', reason);
   }
 
   /** Changes the options given, all or none, on this instance. The state stays as it is. */
@@ -138,12 +138,12 @@ export class Circuit {
   }
 
   snapshot(): CircuitSnapshot {
-    return this.#named.snapshot(this.#cell());
+    return this.#named.snapshot(this.#partition());
   }
 
   /** Looked up each time, since a key may have been evicted. */
-  #cell(): Cell {
-    return this.#named.cell(this.key);
+  #partition(): Partition {
+    return this.#named.partition(this.key);
   }
 
   #plan(options: unknown): Plan {
@@ -159,7 +159,7 @@ export class Circuit {
     return parse(reasonSchema, reason, placeOf(this.name), 'reason')?.slice(0, MAX_REASON_LENGTH);
   }
 
-  #order(action: Order['action'], reason: unknown): void {
+  #act(action: ManualAction['action'], reason: unknown): void {
     this.#named.obey(this.key, { action, reason: this.#reason(reason) });
   }
 }

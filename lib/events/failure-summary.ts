@@ -1,5 +1,5 @@
-import { FailedResultError } from '../calls/errors.js';
-import { isResponse } from '../calls/response.js';
+import { FailedResultError } from '../errors.js';
+import { isResponse } from '../classify/response.js';
 
 const MAX_LENGTH = 200;
 

@@ -1,6 +1,6 @@
 import { HttpException } from '@nestjs/common';
 import type { Outcome } from '../options/options.js';
-import { isRefusal } from './errors.js';
+import { isRefusal } from '../errors.js';
 import { isResponse } from './response.js';
 
 /** The fields by which clients and drivers say what went wrong. */

@@ -37,7 +37,7 @@ export interface Gate {
   settle(permit: Permit, outcome: Outcome, startedAt: number, failure: unknown): void;
   note(note: CallNote): void;
   /** Runs a function of the user's. If it throws, that is logged and the result is `undefined`. */
-  guard<T>(what: string, run: () => T): T | undefined;
+  safely<T>(what: string, run: () => T): T | undefined;
 }
 
 /** The options of one call. What it leaves out comes from the circuit. */

@@ -1,8 +1,8 @@
 import * as v from 'valibot';
 import { fields, whole } from '../options/values.js';
-import { type EventBus, QUIET_PERIOD } from './event-bus.js';
+import type { EventBus } from './event-bus.js';
 import type { HistoryEntry, HistoryQuery } from './events.js';
-import type { StoreSession } from './store.js';
+import { MINUTE } from './once-a-minute.js';
 
 export const MAX_HISTORY = 1000;
 
@@ -10,6 +10,13 @@ export const historySchema = fields({
   circuit: v.optional(v.string('a text')),
   limit: v.optional(whole(1, MAX_HISTORY)),
 });
+
+/** Where the entries go besides memory. */
+export interface HistoryStore {
+  append(entry: HistoryEntry): void;
+  /** Newest first, or nothing while the store cannot answer. */
+  history(): Promise<HistoryEntry[] | undefined>;
+}
 
 type Change = Extract<HistoryEntry, { type: 'opened' | 'closed' }>;
 
@@ -23,13 +30,13 @@ interface Fold {
 const isWorthListing = ({ rest }: Fold): boolean => rest.opened + rest.closed > 0;
 
 /** The operations record. Memory always holds it, so that it can answer while a store is away. */
-export class Journal {
+export class History {
   private readonly entries: HistoryEntry[] = [];
   private readonly folds = new Map<string, Fold>();
 
   constructor(
     bus: EventBus,
-    private readonly store: () => StoreSession | undefined,
+    private readonly store: () => HistoryStore | undefined,
   ) {
     // What comes from the fleet is recorded once, by the instance that caused it.
     const recordOwn = (change: Change): void => {
@@ -71,7 +78,7 @@ export class Journal {
   /** Returns whether the change was counted, and so needs no entry. */
   private fold({ circuit, type, at }: Change): boolean {
     const fold = this.folds.get(circuit) ?? {
-      until: performance.now() + QUIET_PERIOD,
+      until: performance.now() + MINUTE,
       listed: new Set<string>(),
       rest: { type: 'keys', circuit, at, opened: 0, closed: 0 },
     };

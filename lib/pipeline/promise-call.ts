@@ -1,7 +1,7 @@
 import type { Attempt } from './attempt.js';
 import { Call, type Work } from './call.js';
 import type { Gate, Plan } from './gate.js';
-import { discard } from './response.js';
+import { discard } from '../classify/response.js';
 
 const resolved = Promise.resolve();
 

@@ -1,9 +1,9 @@
-import { circuitSchema, type Chosen, nameSchema } from '../options/schema.js';
+import { circuitSchema, type ParsedOptions, nameSchema } from '../options/schema.js';
 import { parse } from '../options/values.js';
-import { EventBus, type Log } from './event-bus.js';
-import type { HistoryEntry } from './events.js';
-import { Journal } from './journal.js';
-import { type DurationObserver, NamedCircuit, type Surroundings } from './named-circuit.js';
+import { EventBus, type Log } from '../events/event-bus.js';
+import type { HistoryEntry } from '../events/events.js';
+import { History } from '../events/history.js';
+import { type DurationObserver, NamedCircuit, type AppServices } from './named-circuit.js';
 import { type Declared, OptionLayers, placeOf } from './option-layers.js';
 import type { CircuitStore, StoreHost, StoreSession } from './store.js';
 
@@ -11,20 +11,20 @@ const MAX_CIRCUITS = 10_000;
 const NAMES_IN_ERROR = 50;
 
 /** One app's circuits, and what they share. The registry is its public face. */
-export class Catalog implements Surroundings, StoreHost {
+export class Catalog implements AppServices, StoreHost {
   readonly circuits = new Map<string, NamedCircuit>();
   readonly bus: EventBus;
-  readonly journal: Journal;
+  readonly history: History;
   readonly store: StoreSession | undefined;
   durationObservers: readonly DurationObserver[] = [];
 
   constructor(
-    private readonly defaults: Chosen,
+    private readonly defaults: ParsedOptions,
     store: CircuitStore | undefined,
     readonly log: Log,
   ) {
     this.bus = new EventBus(log);
-    this.journal = new Journal(this.bus, () => this.store);
+    this.history = new History(this.bus, () => this.store);
     this.store = store?.connect(this);
   }
 
@@ -63,13 +63,13 @@ export class Catalog implements Surroundings, StoreHost {
   }
 
   record(entry: HistoryEntry): void {
-    this.journal.record(entry);
+    this.history.record(entry);
   }
 
   /** Returns a function that ends the observation. */
   observeDurations(observer: DurationObserver): () => void {
     const guarded: DurationObserver = (circuit, outcome, durationMs) =>
-      this.bus.guard('Recording a duration', () => observer(circuit, outcome, durationMs));
+      this.bus.safely('Recording a duration', () => observer(circuit, outcome, durationMs));
     this.durationObservers = [...this.durationObservers, guarded];
     return () => {
       this.durationObservers = this.durationObservers.filter((other) => other !== guarded);
@@ -77,7 +77,7 @@ export class Catalog implements Surroundings, StoreHost {
   }
 
   async close(): Promise<void> {
-    this.journal.flush(Infinity);
+    this.history.flush(Infinity);
     await this.store?.stop();
     this.bus.stream.complete();
   }

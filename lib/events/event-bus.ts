@@ -1,6 +1,7 @@
 import { Subject } from 'rxjs';
 import type { CircuitEvent, CircuitEventOf } from './events.js';
 import { summarize } from './failure-summary.js';
+import { OnceAMinute } from './once-a-minute.js';
 
 export const EVENT_TYPES = [
   'opened',
@@ -13,8 +14,6 @@ export const EVENT_TYPES = [
   'fallback',
   'store',
 ] as const satisfies CircuitEvent['type'][];
-
-export const QUIET_PERIOD = 60_000;
 
 export interface Log {
   log(message: string): void;
@@ -29,7 +28,7 @@ export class EventBus {
   readonly stream = new Subject<CircuitEvent>();
   private readonly listeners = new Map<string, readonly Listener[]>();
   private readonly pending: CircuitEvent[] = [];
-  private readonly complainedAt = new Map<string, number>();
+  private readonly complaints = new OnceAMinute();
   private busy = false;
 
   constructor(private readonly log: Log) {}
@@ -72,7 +71,7 @@ export class EventBus {
     }
   }
 
-  guard<T>(what: string, run: () => T): T | undefined {
+  safely<T>(what: string, run: () => T): T | undefined {
     try {
       const result = run();
       if (typeof (result as Partial<Promise<T>> | undefined)?.catch !== 'function') return result;
@@ -85,7 +84,7 @@ export class EventBus {
 
   private deliver(event: CircuitEvent): void {
     for (const listener of this.listenersOf(event.type)) {
-      this.guard(`A listener for '${event.type}'`, () => listener(event));
+      this.safely(`A listener for '${event.type}'`, () => listener(event));
     }
     this.stream.next(event);
   }
@@ -96,9 +95,7 @@ export class EventBus {
 
   /** At most once a minute for each function, as it may throw on every call. */
   private complain(what: string, error: unknown): void {
-    const now = performance.now();
-    if (now < (this.complainedAt.get(what) ?? -Infinity) + QUIET_PERIOD) return;
-    this.complainedAt.set(what, now);
+    if (!this.complaints.allows(what)) return;
     const { name, message } = summarize(error);
     this.log.error(`${what} threw, and was passed over: ${JSON.stringify(`${name}: ${message}`)}`);
   }

@@ -31,7 +31,7 @@ class ObservableCall extends Call {
     // Subscribing through a stream of our own lets `stop` reach a source that is still emitting.
     const source = new Observable((inner) => {
       attempt.stop = () => {
-        this.gate.guard("an Observable's teardown", () => inner.unsubscribe());
+        this.gate.safely("an Observable's teardown", () => inner.unsubscribe());
         attempt.freeSlot();
       };
       return attempt.enclose(() => toStream(this.work.run(attempt)).subscribe(inner));

@@ -1,0 +1,72 @@
+import type { Cause, Override } from '../breaker/state.js';
+import type { Partition } from './partition.js';
+import { placeOf } from './option-layers.js';
+import type { ManualAction } from './store.js';
+
+const MEANING: Record<ManualAction['action'], { override?: Override; reason: string }> = {
+  trip: { reason: 'tripped by hand' },
+  'force-open': { override: 'open', reason: 'forced open' },
+  'force-closed': { override: 'closed', reason: 'forced closed' },
+  reset: { reason: 'reset' },
+};
+
+const causeOf = ({ action, reason, instance }: ManualAction): Cause => ({
+  trigger: instance === undefined ? 'manual' : 'fleet',
+  reason: reason || MEANING[action].reason,
+});
+
+/** The manual actions in force on a circuit and its keys. They outlive a key's eviction. */
+export class ManualControl {
+  /** By key, where `undefined` stands for the whole circuit. */
+  private readonly overrides = new Map<string | undefined, ManualAction>();
+  private trip?: { readonly manual: ManualAction; readonly until: number };
+
+  assertRoom(partition: Partition, manual: ManualAction): void {
+    const { key, name, settings } = partition;
+    const grows = key !== undefined && MEANING[manual.action].override && !this.overrides.has(key);
+    const forcedKeys = this.overrides.size - Number(this.overrides.has(undefined));
+    if (grows && forcedKeys >= settings.maxKeys) {
+      throw new RangeError(
+        `${placeOf(name)}: ${forcedKeys} keys are forced, which is its maxKeys. Reset one first.`,
+      );
+    }
+  }
+
+  /** Applies an action to `target`, and to `covered`: the keys, if it is for the whole circuit. */
+  apply(manual: ManualAction, target: Partition, covered: Iterable<Partition>): void {
+    const now = performance.now();
+    if (manual.action === 'trip') {
+      target.breaker.open(causeOf(manual), now, manual.wait);
+      const wait = target.retryAfterMs() ?? 0;
+      if (target.key === undefined) this.trip = { manual, until: now + wait };
+      for (const partition of covered) partition.breaker.open(causeOf(manual), now, wait);
+      return;
+    }
+    if (MEANING[manual.action].override) this.overrides.set(target.key, manual);
+    else this.overrides.delete(target.key);
+    if (target.key === undefined) this.trip = undefined;
+    for (const partition of [target, ...covered]) this.force(partition, manual, now);
+  }
+
+  /** Brings a new key into line with the actions that came before it. */
+  adopt(partition: Partition): void {
+    if (this.overrides.size === 0 && !this.trip) return;
+    const now = performance.now();
+    const standing = this.standing(partition);
+    if (standing) this.force(partition, standing, now);
+    else if (this.trip && now < this.trip.until) {
+      partition.breaker.open(causeOf(this.trip.manual), now, this.trip.until - now);
+    }
+  }
+
+  /** The whole circuit's override comes before a key's own. */
+  private standing(partition: Partition): ManualAction | undefined {
+    return this.overrides.get(undefined) ?? this.overrides.get(partition.key);
+  }
+
+  private force(partition: Partition, latest: ManualAction, now: number): void {
+    const manual = this.standing(partition) ?? latest;
+    const { trigger } = causeOf(latest);
+    partition.breaker.force(MEANING[manual.action].override, { ...causeOf(manual), trigger }, now);
+  }
+}

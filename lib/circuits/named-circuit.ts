@@ -1,0 +1,166 @@
+import type { Permit, Transition } from '../breaker/state.js';
+import { RetryBudget } from '../pipeline/retry.js';
+import type { Outcome } from '../options/options.js';
+import type { ParsedOptions } from '../options/schema.js';
+import { merge, type Settings } from '../options/settings.js';
+import { quote } from '../options/values.js';
+import { Partition, type PartitionOwner } from './partition.js';
+import type { EventBus } from '../events/event-bus.js';
+import { KeyTable } from './key-table.js';
+import { ManualControl } from './manual-control.js';
+import type { Declared, OptionLayers } from './option-layers.js';
+import { eventBase, present, snapshotOf } from '../events/reports.js';
+import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { ManualAction, SharedCircuit, StoreSession } from './store.js';
+import { Tally } from '../events/tally.js';
+
+export type DurationObserver = (circuit: string, outcome: Outcome, durationMs: number) => void;
+
+export interface AppServices {
+  readonly bus: EventBus;
+  readonly store: StoreSession | undefined;
+  readonly durationObservers: readonly DurationObserver[];
+}
+
+/** A circuit by its name: its options, its own partition, and a partition for each key. */
+export class NamedCircuit implements PartitionOwner, SharedCircuit {
+  settings: Settings;
+  readonly budget = new RetryBudget();
+  readonly tally = new Tally();
+  readonly root: Partition;
+  /** Keys that are open or half-open. */
+  openKeys = 0;
+  private readonly keys = new KeyTable<Partition>();
+  private readonly control = new ManualControl();
+
+  constructor(
+    readonly name: string,
+    private layers: OptionLayers,
+    private readonly app: AppServices,
+  ) {
+    this.settings = layers.resolve();
+    this.root = new Partition(this, undefined);
+  }
+
+  get bus(): EventBus {
+    return this.app.bus;
+  }
+
+  get observed(): boolean {
+    return this.app.durationObservers.length > 0;
+  }
+
+  get activity(): number {
+    const { successes, failures, ignored, refused } = this.tally.totals;
+    return successes + failures + ignored + refused;
+  }
+
+  partitions(): Partition[] {
+    return [this.root, ...this.keys.values()];
+  }
+
+  peek(key: string | undefined): Partition | undefined {
+    return key === undefined ? this.root : this.keys.get(key);
+  }
+
+  partition(key: string | undefined): Partition {
+    return this.peek(key) ?? this.addKey(key!);
+  }
+
+  /** The load on one key's bulkhead, or on all of them. */
+  load(partition = this.root): CircuitSnapshot['bulkhead'] {
+    if (!this.settings.bulkhead) return undefined;
+    const partitions = partition === this.root ? this.partitions() : [partition];
+    return {
+      active: partitions.reduce((sum, { slots }) => sum + (slots?.active ?? 0), 0),
+      queued: partitions.reduce((sum, { slots }) => sum + (slots?.queued ?? 0), 0),
+    };
+  }
+
+  snapshot(partition = this.root): CircuitSnapshot {
+    const bulkhead = this.load(partition);
+    if (partition !== this.root) return snapshotOf(partition, { bulkhead });
+    const keys = this.keys.size > 0 ? { total: this.keys.size, open: this.openKeys } : undefined;
+    return snapshotOf(partition, { totals: { ...this.tally.totals }, bulkhead, keys });
+  }
+
+  declare(declarations: readonly Declared[]): void {
+    this.useLayers(this.layers.declare(declarations));
+  }
+
+  configure(options: ParsedOptions, reason: string | undefined): void {
+    this.useLayers(this.layers.configure(options));
+    const change = { action: 'configure', reason, options: quote(merge(options)) } as const;
+    this.bus.emit(present({ type: 'action', ...eventBase(this.root), ...change }));
+  }
+
+  /** Takes a manual action, on one key or on the whole circuit. */
+  obey(key: string | undefined, manual: ManualAction): void {
+    const { action, reason, instance } = manual;
+    this.bus.batch(() => {
+      const partition = this.partition(key);
+      if (action === 'trip' && partition.breaker.override) return;
+      if (instance === undefined) this.control.assertRoom(partition, manual);
+      this.bus.emit(present({ type: 'action', ...eventBase(partition), action, reason, instance }));
+      this.control.apply(manual, partition, key === undefined ? this.keys.values() : []);
+      if (instance === undefined) this.app.store?.acted(partition, manual);
+    });
+  }
+
+  touch(partition: Partition): void {
+    if (partition !== this.root) this.keys.touch(partition);
+  }
+
+  changed(partition: Partition, transition: Transition): void {
+    if (this.peek(partition.key) !== partition) return;
+    this.app.store?.changed(partition, transition);
+    if (partition === this.root) return;
+
+    const { from, to, trigger, at } = transition;
+    this.openKeys += Number(from.state === 'closed') - Number(to.state === 'closed');
+    if (to.state !== 'closed') return;
+    this.touch(partition);
+    // A tripped circuit that is only ever called by key has no probes of its own to close it.
+    const { successes, failures } = this.root.totals;
+    const stranded =
+      successes + failures === 0 && this.root.breaker.phaseAt(at).state === 'half-open';
+    if (stranded && trigger === 'probe') this.root.breaker.close(transition, at);
+  }
+
+  lease(partition: Partition, probe: Permit): Promise<boolean> | boolean {
+    return this.app.store?.lease(partition, probe) ?? true;
+  }
+
+  probed(partition: Partition, probe: Permit, succeeded: boolean): void {
+    this.app.store?.probed(partition, probe, succeeded);
+  }
+
+  measured(outcome: Outcome, durationMs: number): void {
+    for (const observe of this.app.durationObservers) observe(this.name, outcome, durationMs);
+  }
+
+  private useLayers(layers: OptionLayers): void {
+    this.settings = layers.resolve();
+    this.layers = layers;
+    this.evictBeyond(this.settings.maxKeys);
+    for (const partition of this.partitions()) partition.configure();
+  }
+
+  private addKey(key: string): Partition {
+    this.evictBeyond(this.settings.maxKeys - 1);
+    // A copy, since a key cut from a request would keep the whole request in memory.
+    const partition = new Partition(this, Buffer.from(key, 'utf16le').toString('utf16le'));
+    this.keys.add(partition);
+    this.control.adopt(partition);
+    this.app.store?.created(partition);
+    return partition;
+  }
+
+  private evictBeyond(limit: number): void {
+    while (this.keys.size > limit) {
+      const partition = this.keys.evict();
+      if (!partition.breaker.closed) this.openKeys--;
+      this.app.store?.evicted(partition);
+    }
+  }
+}

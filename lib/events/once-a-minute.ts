@@ -1,0 +1,17 @@
+export const MINUTE = 60_000;
+
+/** Keeps a log line that every call could cause to one a minute, for each topic. */
+export class OnceAMinute {
+  private readonly toldAt = new Map<string, number>();
+
+  /** Whether `topic` may be told now. If so, its minute starts. */
+  allows(topic = ''): boolean {
+    if (performance.now() < (this.toldAt.get(topic) ?? -Infinity) + MINUTE) return false;
+    this.restart(topic);
+    return true;
+  }
+
+  restart(topic: string): void {
+    this.toldAt.set(topic, performance.now());
+  }
+}
