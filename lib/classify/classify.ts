@@ -1,7 +1,10 @@
 import { HttpException } from '@nestjs/common';
 import type { Outcome } from '../options/options.js';
 import { isRefusal } from '../errors.js';
+import { causesOf, read } from './causes.js';
 import { isResponse } from './response.js';
+
+export { causesOf };
 
 /** The fields by which clients and drivers say what went wrong. */
 interface ErrorFields {
@@ -36,12 +39,28 @@ export const isOutcome = (value: unknown): value is Outcome =>
 export const isTimeoutReason = (reason: unknown): boolean =>
   ['TimeoutError', 'CallTimeoutError'].includes((reason as Error | undefined)?.name as string);
 
+/** Whether a thrown error or returned response says "too many requests". */
+export const isThrottling = (failure: unknown): boolean =>
+  [...causesOf(failure)].some((cause) => read(cause, 'status') === 429);
+
 export function classifyResult(result: unknown): Outcome {
-  const failed = isResponse(result) && (result.status >= 500 || isOverloaded(result.status));
-  return failed ? 'failure' : 'success';
+  try {
+    const failed = isResponse(result) && (result.status >= 500 || isOverloaded(result.status));
+    return failed ? 'failure' : 'success';
+  } catch {
+    return 'success';
+  }
 }
 
 export function classifyError(thrown: unknown): Outcome {
+  try {
+    return verdictOf(thrown);
+  } catch {
+    return 'failure';
+  }
+}
+
+function verdictOf(thrown: unknown): Outcome {
   if (thrown instanceof HttpException) {
     return isRefusal(thrown) || isClientStatus(thrown.getStatus()) ? 'ignored' : 'failure';
   }
