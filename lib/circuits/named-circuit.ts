@@ -11,7 +11,8 @@ import { ManualControl } from './manual-control.js';
 import type { Declared, OptionLayers } from './option-layers.js';
 import { eventBase, present, snapshotOf } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
-import type { ManualAction, SharedCircuit, StoreSession } from './store.js';
+import { shared } from './shared-partition.js';
+import type { ManualAction, SharedCircuit, SharedPartition, StoreSession } from './store.js';
 import { Tally } from '../events/tally.js';
 
 export type DurationObserver = (circuit: string, outcome: Outcome, durationMs: number) => void;
@@ -63,6 +64,11 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     return key === undefined ? this.root : this.keys.get(key);
   }
 
+  view(key: string | undefined): SharedPartition | undefined {
+    const partition = this.peek(key);
+    return partition && shared(partition);
+  }
+
   partition(key: string | undefined): Partition {
     return this.peek(key) ?? this.addKey(key!);
   }
@@ -103,7 +109,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
       if (instance === undefined) this.control.assertRoom(partition, manual);
       this.bus.emit(present({ type: 'action', ...eventBase(partition), action, reason, instance }));
       this.control.apply(manual, partition, key === undefined ? this.keys.values() : []);
-      if (instance === undefined) this.app.store?.acted(partition, manual);
+      if (instance === undefined) this.app.store?.acted(shared(partition), manual);
     });
   }
 
@@ -113,7 +119,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   changed(partition: Partition, transition: Transition): void {
     if (this.peek(partition.key) !== partition) return;
-    this.app.store?.changed(partition, transition);
+    this.app.store?.changed(shared(partition), transition);
     if (partition === this.root) return;
 
     const { from, to, trigger, at } = transition;
@@ -128,11 +134,11 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   }
 
   lease(partition: Partition, probe: Permit): Promise<boolean> | boolean {
-    return this.app.store?.lease(partition, probe) ?? true;
+    return this.app.store?.lease(shared(partition), probe) ?? true;
   }
 
   probed(partition: Partition, probe: Permit, succeeded: boolean): void {
-    this.app.store?.probed(partition, probe, succeeded);
+    this.app.store?.probed(shared(partition), probe, succeeded);
   }
 
   measured(outcome: Outcome, durationMs: number): void {
@@ -152,7 +158,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     const partition = new Partition(this, Buffer.from(key, 'utf16le').toString('utf16le'));
     this.keys.add(partition);
     this.control.adopt(partition);
-    this.app.store?.created(partition);
+    this.app.store?.created(shared(partition));
     return partition;
   }
 
@@ -160,7 +166,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     while (this.keys.size > limit) {
       const partition = this.keys.evict();
       if (!partition.breaker.closed) this.openKeys--;
-      this.app.store?.evicted(partition);
+      this.app.store?.evicted(shared(partition));
     }
   }
 }

@@ -1,9 +1,10 @@
 import { hostname } from 'node:os';
-import type { Permit, Transition } from '../breaker/state.js';
-import type { Partition } from './partition.js';
+import type { CircuitState, Incident, Permit, Transition } from '../breaker/state.js';
 import type { EventBus, Log } from '../events/event-bus.js';
 import type { HistoryEntry } from '../events/events.js';
 import type { HistoryStore } from '../events/history.js';
+import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { Settings } from '../options/settings.js';
 
 /** Shares circuits across a fleet. `RedisCircuitStore` is the one there is. */
 export interface CircuitStore {
@@ -25,13 +26,25 @@ export interface ManualAction {
   readonly wait?: number;
 }
 
+/** @internal What a store sees of a circuit, or of one of its keys. */
+export interface SharedPartition {
+  readonly name: string;
+  readonly key: string | undefined;
+  settings(): Settings;
+  /** A dry run, or one that is forced, neither votes nor follows. */
+  takesPart(): boolean;
+  /** The present outage, or nothing while closed. */
+  incident(): Readonly<Incident> | undefined;
+  snapshot(): CircuitSnapshot;
+  follow(verdict: CircuitState, reason: string, wait?: number): void;
+}
+
 /** @internal What a store may do to a named circuit. */
 export interface SharedCircuit {
   readonly name: string;
   /** Grows whenever the circuit is called. */
   readonly activity: number;
-  partitions(): Partition[];
-  peek(key: string | undefined): Partition | undefined;
+  view(key: string | undefined): SharedPartition | undefined;
   obey(key: string | undefined, manual: ManualAction): void;
 }
 
@@ -50,13 +63,13 @@ export interface StoreSession extends HistoryStore {
   start(): Promise<void>;
   stop(): Promise<void>;
 
-  created(partition: Partition): void;
-  evicted(partition: Partition): void;
-  changed(partition: Partition, transition: Transition): void;
-  lease(partition: Partition, probe: Permit): Promise<boolean> | boolean;
-  probed(partition: Partition, probe: Permit, succeeded: boolean): void;
+  created(partition: SharedPartition): void;
+  evicted(partition: SharedPartition): void;
+  changed(partition: SharedPartition, transition: Transition): void;
+  lease(partition: SharedPartition, probe: Permit): Promise<boolean> | boolean;
+  probed(partition: SharedPartition, probe: Permit, succeeded: boolean): void;
 
-  acted(partition: Partition, manual: ManualAction): void;
+  acted(partition: SharedPartition, manual: ManualAction): void;
   synced(): Promise<boolean>;
 }
 

@@ -1,16 +1,7 @@
-import type { Partition } from '../circuits/partition.js';
-import type { ManualAction, StoreHost } from '../circuits/store.js';
+import type { ManualAction, SharedPartition, StoreHost } from '../circuits/store.js';
 import type { Exchange } from './exchange.js';
-import {
-  type Action,
-  actionSchema,
-  type Address,
-  aim,
-  idOf,
-  MAX_ENTRIES,
-  type News,
-  type Reader,
-} from './format.js';
+import type { Action, Address, News, Reader } from './format.js';
+import { actionSchema, aim, idOf, MAX_ENTRIES } from './format.js';
 
 const TICK = 0.001;
 const NO_ROOM = -1;
@@ -34,12 +25,12 @@ export class Actions {
     private readonly instance: string,
   ) {}
 
-  take(partition: Partition, { action, reason }: ManualAction): void {
+  take(partition: SharedPartition, { action, reason }: ManualAction): void {
     const { name, key } = partition;
     const { clock, session } = this.exchange;
     const id = idOf(partition);
     const at = Math.max(clock.now(), (this.latest.get(id)?.at ?? 0) + TICK);
-    const wait = action === 'trip' ? partition.retryAfterMs() : undefined;
+    const wait = action === 'trip' ? partition.snapshot().retryAfterMs : undefined;
     const entry = { at, action, reason, instance: this.instance, session, name, key, wait };
     if (action !== 'trip') this.remember(id, entry);
     if (this.unshared.size >= MAX_ENTRIES) this.unshared.delete(this.unshared.keys().next().value!);

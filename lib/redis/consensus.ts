@@ -1,17 +1,16 @@
 import type { Transition } from '../breaker/state.js';
-import type { Partition } from '../circuits/partition.js';
-import { eventBase, present, snapshotOf } from '../events/reports.js';
-import type { StoreHost } from '../circuits/store.js';
+import { eventBase, present } from '../events/reports.js';
+import type { SharedPartition, StoreHost } from '../circuits/store.js';
 import type { Exchange } from './exchange.js';
-import { aim, MAX_ENTRIES } from './format.js';
-import { type Known, takesPart, type Verdicts } from './verdicts.js';
+import { aim, idOf, MAX_ENTRIES } from './format.js';
+import type { Known, Verdicts } from './verdicts.js';
 
 const HEARTBEATS_TO_SHRINK = 3;
 
 /** Turns local openings into votes, and the fleet's verdicts into local state. */
 export class Consensus {
   /** A vote is spent when the fleet closes, and a new one takes a closing of one's own. */
-  private readonly votes = new Map<Partition, 'cast' | 'spent'>();
+  private readonly votes = new Map<string, SharedPartition | 'spent'>();
   private size = 1;
   /** The fleet's size of late, since just after an outage of Redis each seems to be alone. */
   private largest = { size: 1, age: 0 };
@@ -23,9 +22,9 @@ export class Consensus {
     private readonly quorum: number | undefined,
   ) {}
 
-  changed(partition: Partition, { from, to, trigger, at }: Transition): void {
+  changed(partition: SharedPartition, { from, to, trigger, at }: Transition): void {
     const followed = this.verdicts.followedBy(partition);
-    if (to.state === 'closed' || partition.breaker.override) {
+    if (to.state === 'closed' || !partition.takesPart()) {
       this.withdraw(partition);
       if (followed && trigger === 'probe') this.overrule(followed);
     } else if (to.state === 'open' && trigger === 'probe') {
@@ -33,39 +32,32 @@ export class Consensus {
       const { generation } = followed;
       void this.exchange.ask({ op: 'reopen', ...aim(partition), generation, wait: to.until - at });
     } else if (from.state === 'closed' && trigger !== 'manual' && trigger !== 'fleet') {
-      this.votes.set(partition, 'cast');
+      this.votes.set(idOf(partition), partition);
       void this.vote(partition);
     }
   }
 
-  withdraw(partition: Partition): void {
-    if (this.votes.get(partition) === 'cast')
+  withdraw(partition: SharedPartition): void {
+    if (typeof this.votes.get(idOf(partition)) === 'object')
       void this.exchange.ask({ op: 'withdraw', ...aim(partition) });
-    this.votes.delete(partition);
+    this.votes.delete(idOf(partition));
   }
 
-  follow(partition: Partition, { open, deadline, reason, trip }: Known): void {
-    const now = performance.now();
-    const wait = Math.max(0, deadline - this.exchange.clock.fromLocal(now));
-    const cause = { trigger: 'fleet', reason: trip?.reason || reason } as const;
-    const taken = trip?.session === this.exchange.session && !partition.breaker.closed;
+  follow(partition: SharedPartition, { open, deadline, reason, trip }: Known): void {
+    const wait = Math.max(0, deadline - this.exchange.clock.now());
+    const cause = trip?.reason || reason;
+    const taken = trip?.session === this.exchange.session && partition.incident();
     if (trip && wait > 0 && !taken) {
-      const manual = {
-        action: 'trip',
-        reason: trip.reason,
-        instance: trip.instance,
-        wait,
-      } as const;
-      this.host.circuits.get(partition.name)!.obey(partition.key, manual);
-    } else if (!takesPart(partition)) {
+      this.host.circuits.get(partition.name)!.obey(partition.key, { ...trip, wait });
+    } else if (!partition.takesPart()) {
       return;
     } else if (open) {
-      partition.breaker.open(cause, now, wait);
-    } else if (this.votes.has(partition)) {
-      this.votes.set(partition, 'spent');
-      partition.breaker.halfOpen(cause, now);
-    } else if (!partition.breaker.closed) {
-      partition.breaker.close(cause, now);
+      partition.follow('open', cause, wait);
+    } else if (this.votes.has(idOf(partition))) {
+      this.votes.set(idOf(partition), 'spent');
+      partition.follow('half-open', cause);
+    } else if (partition.incident()) {
+      partition.follow('closed', cause);
     }
   }
 
@@ -89,8 +81,8 @@ export class Consensus {
   }
 
   private voteAgain(): void {
-    const voters = [...this.votes].filter(([, vote]) => vote === 'cast').slice(0, MAX_ENTRIES);
-    for (const [partition] of voters) void this.vote(partition);
+    const voters = [...this.votes.values()].filter((vote) => vote !== 'spent');
+    for (const partition of voters.slice(0, MAX_ENTRIES)) void this.vote(partition);
   }
 
   private overrule(verdict: Known): void {
@@ -98,9 +90,9 @@ export class Consensus {
     void this.exchange.ask({ op: 'close', ...aim(verdict), generation: verdict.generation });
   }
 
-  private async vote(partition: Partition): Promise<void> {
-    if (!takesPart(partition)) return;
-    const { window, lastFailure, retryAfterMs = 0 } = snapshotOf(partition, {});
+  private async vote(partition: SharedPartition): Promise<void> {
+    if (!partition.takesPart()) return;
+    const { window, lastFailure, retryAfterMs = 0 } = partition.snapshot();
     const votes = await this.exchange.ask({
       op: 'vote',
       ...aim(partition),
@@ -111,11 +103,8 @@ export class Consensus {
     });
     // The deciding vote writes the fleet's opening down. A lone one has its own entry already.
     if (!votes || votes === 1) return;
-    const change = {
-      from: 'closed',
-      trigger: 'fleet',
-      reason: `${votes} instances opened it`,
-    } as const;
+    const reason = `${votes} instances opened it`;
+    const change = { from: 'closed', trigger: 'fleet', reason } as const;
     const details = { window, retryAfterMs, lastFailure };
     this.host.record(present({ type: 'opened', ...eventBase(partition), ...change, ...details }));
   }

@@ -1,7 +1,6 @@
 import type { Permit } from '../breaker/state.js';
-import type { Partition } from '../circuits/partition.js';
 import { eventBase } from '../events/reports.js';
-import type { StoreHost } from '../circuits/store.js';
+import type { SharedPartition, StoreHost } from '../circuits/store.js';
 import { within } from './connection.js';
 import type { Exchange } from './exchange.js';
 import { aim } from './format.js';
@@ -23,23 +22,16 @@ export class Leases {
     private readonly leaseWait: number,
   ) {}
 
-  request(partition: Partition, probe: Permit): Promise<boolean> | boolean {
+  request(partition: SharedPartition, probe: Permit): Promise<boolean> | boolean {
     const verdict = this.verdicts.followedBy(partition);
     if (!verdict || this.health.status === 'down') return true;
     if (performance.now() < (verdict.deniedUntil ?? 0)) return false;
 
     const lease = ++this.count;
     this.held.set(probe, { verdict, lease });
-    const { halfOpenMaxCalls: limit, probeTimeout: lifetime } = partition.settings;
-    const { generation } = verdict;
-    const answer = this.exchange.ask({
-      op: 'lease',
-      ...aim(partition),
-      generation,
-      lease,
-      limit,
-      lifetime,
-    });
+    const { halfOpenMaxCalls: limit, probeTimeout: lifetime } = partition.settings();
+    const terms = { generation: verdict.generation, lease, limit, lifetime };
+    const answer = this.exchange.ask({ op: 'lease', ...aim(partition), ...terms });
     return within(this.leaseWait, answer).then(
       (wait = 0) => {
         if (wait === VERDICT_GONE) this.exchange.refetch();
@@ -57,13 +49,13 @@ export class Leases {
   }
 
   /** A failure only frees the lease here. The local reopening that follows is what reports it. */
-  async settle(partition: Partition, probe: Permit, succeeded: boolean): Promise<void> {
+  async settle(partition: SharedPartition, probe: Permit, succeeded: boolean): Promise<void> {
     const held = this.held.get(probe);
     if (!held) return;
     this.held.delete(probe);
     const { verdict, lease } = held;
-    const { incident } = partition.breaker.phaseAt(performance.now());
-    const { successThreshold: threshold } = partition.settings;
+    const incident = partition.incident();
+    const { successThreshold: threshold } = partition.settings();
     const { generation, since } = verdict;
     const report = { op: 'probed', ...aim(partition), generation, lease, succeeded, threshold };
     const closedFleet = await this.exchange.ask(report);

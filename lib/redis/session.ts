@@ -1,8 +1,7 @@
 import type { Permit, Transition } from '../breaker/state.js';
-import type { Partition } from '../circuits/partition.js';
 import type { HistoryEntry } from '../events/events.js';
 import { summarize } from '../events/failure-summary.js';
-import type { ManualAction, StoreHost, StoreSession } from '../circuits/store.js';
+import type { ManualAction, SharedPartition, StoreHost, StoreSession } from '../circuits/store.js';
 import { Actions } from './actions.js';
 import { Connection, type ConnectionListener, ignore, PATIENCE, within } from './connection.js';
 import { Consensus } from './consensus.js';
@@ -81,29 +80,29 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     this.connection.close();
   }
 
-  created(partition: Partition): void {
+  created(partition: SharedPartition): void {
     if (partition.key === undefined) this.actions.adopt(partition.name);
     const verdict = this.verdicts.of(partition);
     if (verdict && this.verdicts.holds(verdict)) this.consensus.follow(partition, verdict);
   }
 
-  evicted(partition: Partition): void {
+  evicted(partition: SharedPartition): void {
     this.consensus.withdraw(partition);
   }
 
-  changed(partition: Partition, transition: Transition): void {
+  changed(partition: SharedPartition, transition: Transition): void {
     this.consensus.changed(partition, transition);
   }
 
-  lease(partition: Partition, probe: Permit): Promise<boolean> | boolean {
+  lease(partition: SharedPartition, probe: Permit): Promise<boolean> | boolean {
     return this.leases.request(partition, probe);
   }
 
-  probed(partition: Partition, probe: Permit, succeeded: boolean): void {
+  probed(partition: SharedPartition, probe: Permit, succeeded: boolean): void {
     void this.leases.settle(partition, probe, succeeded);
   }
 
-  acted(partition: Partition, manual: ManualAction): void {
+  acted(partition: SharedPartition, manual: ManualAction): void {
     this.actions.take(partition, manual);
   }
 
@@ -144,10 +143,10 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     const obeyed = this.actions.learn(news);
     const fresh = new Set(this.verdicts.learn(news, askedAt));
     for (const verdict of obeyed ? this.verdicts.values() : fresh) {
-      const partition = this.host.circuits.get(verdict.name)?.peek(verdict.key);
+      const partition = this.host.circuits.get(verdict.name)?.view(verdict.key);
       if (!partition || (verdict.open && !this.verdicts.holds(verdict))) continue;
       // A reset that came late has closed what was opened after it.
-      if (fresh.has(verdict) || (verdict.open && partition.breaker.closed))
+      if (fresh.has(verdict) || (verdict.open && !partition.incident()))
         this.consensus.follow(partition, verdict);
     }
   }

@@ -1,12 +1,6 @@
-import type { Partition } from '../circuits/partition.js';
-import {
-  type Address,
-  idOf,
-  type News,
-  type Reader,
-  type Verdict,
-  verdictSchema,
-} from './format.js';
+import type { SharedPartition } from '../circuits/store.js';
+import type { Address, News, Reader, Verdict } from './format.js';
+import { idOf, verdictSchema } from './format.js';
 
 export interface Known extends Verdict, Address {
   readonly heardAt: number;
@@ -29,7 +23,7 @@ export class Verdicts {
     return this.known.values();
   }
 
-  of(partition: Partition): Known | undefined {
+  of(partition: SharedPartition): Known | undefined {
     return this.known.size > 0 ? this.known.get(idOf(partition)) : undefined;
   }
 
@@ -40,9 +34,9 @@ export class Verdicts {
   }
 
   /** The verdict, if it is what holds the partition open. */
-  followedBy(partition: Partition): Known | undefined {
+  followedBy(partition: SharedPartition): Known | undefined {
     const verdict = this.of(partition);
-    return verdict && this.holds(verdict) && takesPart(partition) ? verdict : undefined;
+    return verdict && this.holds(verdict) && partition.takesPart() ? verdict : undefined;
   }
 
   /** Returns the verdicts that are new. */
@@ -68,6 +62,3 @@ export class Verdicts {
     return fresh;
   }
 }
-
-export const takesPart = (partition: Partition): boolean =>
-  partition.settings.enforce && !partition.breaker.override;
