@@ -27,6 +27,7 @@ export type {
   Outcome,
   RetryOptions,
 } from './options/options.js';
+export type { OptionsInEffect } from './options/in-effect.js';
 export type { AttemptContext, Circuit } from './circuits/circuit.js';
 export type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from './events/events.js';
 export type { CircuitSnapshot } from './events/snapshot.js';

@@ -3,6 +3,7 @@ import { parse } from '../options/values.js';
 import { EventBus, type Log } from '../events/event-bus.js';
 import type { HistoryEntry } from '../events/events.js';
 import { History } from '../events/history.js';
+import { HalfOpenTimers } from './half-open-timers.js';
 import { type DurationObserver, NamedCircuit, type AppServices } from './named-circuit.js';
 import { type Declared, OptionLayers, placeOf } from './option-layers.js';
 import type { CircuitStore, StoreHost, StoreSession } from './store.js';
@@ -13,6 +14,9 @@ const NAMES_IN_ERROR = 50;
 /** One app's circuits, and what they share. The registry is its public face. */
 export class Catalog implements AppServices, StoreHost {
   readonly circuits = new Map<string, NamedCircuit>();
+  readonly halfOpenTimers = new HalfOpenTimers(() =>
+    [...this.circuits.values()].flatMap((circuit) => circuit.partitions()),
+  );
   readonly bus: EventBus;
   readonly history: History;
   readonly store: StoreSession | undefined;
@@ -79,6 +83,7 @@ export class Catalog implements AppServices, StoreHost {
   async close(): Promise<void> {
     this.history.flush(Infinity);
     await this.store?.stop();
+    this.halfOpenTimers.clear();
     this.bus.stream.complete();
   }
 }

@@ -2,10 +2,12 @@ import type { Permit, Transition } from '../breaker/state.js';
 import { RetryBudget } from '../pipeline/retry.js';
 import type { Outcome } from '../options/options.js';
 import type { ParsedOptions } from '../options/schema.js';
+import { toJson, type OptionsInEffect } from '../options/in-effect.js';
 import { merge, type Settings } from '../options/settings.js';
 import { quote } from '../options/values.js';
 import { Partition, type PartitionOwner } from './partition.js';
 import type { EventBus } from '../events/event-bus.js';
+import type { HalfOpenTimers } from './half-open-timers.js';
 import { KeyTable } from './key-table.js';
 import { ManualControl } from './manual-control.js';
 import type { Declared, OptionLayers } from './option-layers.js';
@@ -21,6 +23,7 @@ export interface AppServices {
   readonly bus: EventBus;
   readonly store: StoreSession | undefined;
   readonly durationObservers: readonly DurationObserver[];
+  readonly halfOpenTimers: HalfOpenTimers;
 }
 
 /** A circuit by its name: its options, its own partition, and a partition for each key. */
@@ -31,12 +34,14 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   readonly root: Partition;
   /** Keys that are open or half-open. */
   openKeys = 0;
+  /** Times that the circuit itself left closed, other than by force. */
+  outages = 0;
   private readonly keys = new KeyTable<Partition>();
   private readonly control = new ManualControl();
 
   constructor(
     readonly name: string,
-    private layers: OptionLayers,
+    public layers: OptionLayers,
     private readonly app: AppServices,
   ) {
     this.settings = layers.resolve();
@@ -90,6 +95,10 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     return snapshotOf(partition, { totals: { ...this.tally.totals }, bulkhead, keys });
   }
 
+  options(): OptionsInEffect {
+    return JSON.parse(toJson(this.settings)) as OptionsInEffect;
+  }
+
   declare(declarations: readonly Declared[]): void {
     this.useLayers(this.layers.declare(declarations));
   }
@@ -120,9 +129,14 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   changed(partition: Partition, transition: Transition): void {
     if (this.peek(partition.key) !== partition) return;
     this.app.store?.changed(shared(partition), transition);
-    if (partition === this.root) return;
-
+    this.app.halfOpenTimers.follow(partition, transition.to);
     const { from, to, trigger, at } = transition;
+    if (partition === this.root) {
+      const began = from.state === 'closed' && to.state !== 'closed';
+      if (began && !partition.breaker.override) this.outages++;
+      return;
+    }
+
     this.openKeys += Number(from.state === 'closed') - Number(to.state === 'closed');
     if (to.state !== 'closed') return;
     this.touch(partition);
@@ -166,6 +180,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     while (this.keys.size > limit) {
       const partition = this.keys.evict();
       if (!partition.breaker.closed) this.openKeys--;
+      this.app.halfOpenTimers.forget(partition);
       this.app.store?.evicted(shared(partition));
     }
   }

@@ -7,21 +7,25 @@ import { quote } from '../options/values.js';
 export interface Declared {
   readonly options: ParsedOptions;
   readonly place: string;
+  /** The root module's `circuits` win over a feature's. Any other two must agree. */
+  readonly by?: 'root' | 'feature';
 }
 
 export const placeOf = (name: string): string => `Circuit ${JSON.stringify(name)}`;
 
-/** One circuit's options: the defaults, under what was declared, under what was configured. */
+/** One circuit's options, from weakest: the defaults, features, other declarations, `configure`. */
 export class OptionLayers {
   constructor(
     private readonly name: string,
     private readonly defaults: ParsedOptions,
-    private readonly declared: readonly Declared[] = [],
+    readonly declared: readonly Declared[] = [],
     private readonly configured: ParsedOptions = {},
   ) {}
 
   resolve(): Settings {
-    const declared = this.declared.map(({ options }) => options);
+    const features = this.declared.filter(({ by }) => by === 'feature');
+    const others = this.declared.filter(({ by }) => by !== 'feature');
+    const declared = [...features, ...others].map(({ options }) => options);
     return resolveSettings(merge(this.defaults, ...declared, this.configured), placeOf(this.name));
   }
 
@@ -42,6 +46,7 @@ export class OptionLayers {
   }
 
   private assertAgree(one: Declared, other: Declared): void {
+    if (one.by && other.by && one.by !== other.by) return;
     for (const [option, value] of Object.entries(merge(one.options))) {
       const otherValue = other.options[option as keyof ParsedOptions];
       if (otherValue === undefined || isDeepStrictEqual(value, otherValue)) continue;

@@ -94,6 +94,12 @@ export const OBSERVED: readonly Observed[] = [
     perCircuitBy('state', ({ tally }) => tally.transitions),
   ),
   counter(
+    'outages',
+    'outage',
+    'Times that the circuit itself opened from closed. Keys and kill switches are left out.',
+    perCircuit(({ outages }) => outages),
+  ),
+  counter(
     'timeouts',
     'call',
     'Attempts that ran past their timeout.',

@@ -10,6 +10,7 @@ import { Catalog } from '../circuits/catalog.js';
 import type { CircuitStore } from '../circuits/store.js';
 import { CircuitBreakerHealthIndicator } from './circuit-breaker.health.js';
 import { CircuitBreakerRegistry } from './circuit-breaker.registry.js';
+import { CircuitErrorFilter } from './circuit-error.filter.js';
 import { createCatalog, Lifecycle } from './lifecycle.js';
 import { Bindings } from './bindings.js';
 
@@ -31,10 +32,16 @@ export interface CircuitBreakerModuleOptions {
    */
   store?: CircuitStore;
   /**
-   * Whether `CircuitBreakerInterceptor` is registered globally.
+   * Whether `CircuitBreakerInterceptor` is registered globally. `'filter'` registers an exception
+   * filter in its place, which costs nothing on a request that succeeds.
    * @defaultValue `true`
    */
   interceptor?: Flag;
+  /**
+   * `'text'` hands Nest's logger sentences, `'json'` hands it objects, and `false` nothing.
+   * @defaultValue `'text'`
+   */
+  logs?: Flag;
 }
 
 const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } =
@@ -48,10 +55,17 @@ const assemble = (options: DynamicModule): DynamicModule => ({
     ...(options.providers ?? []),
     Bindings,
     Lifecycle,
+    CircuitErrorFilter,
     {
       provide: Catalog,
       useFactory: createCatalog,
-      inject: [MODULE_OPTIONS_TOKEN, Bindings, DiscoveryService, ApplicationConfig],
+      inject: [
+        MODULE_OPTIONS_TOKEN,
+        Bindings,
+        DiscoveryService,
+        ApplicationConfig,
+        CircuitErrorFilter,
+      ],
     },
     {
       provide: CircuitBreakerRegistry,

@@ -60,7 +60,13 @@ export class CircuitBreakerRegistry {
   ): () => void {
     parse(eventTypeSchema, type, 'on()', 'type');
     parse(callback(), listener, 'on()', 'listener');
-    return this.#catalog.bus.on(type, listener);
+    const stopListening = this.#catalog.bus.on(type, listener);
+    if (type !== 'half-opened') return stopListening;
+    const stopTimers = this.#catalog.halfOpenTimers.start();
+    return () => {
+      stopListening();
+      stopTimers();
+    };
   }
 
   /** Whether the manual actions so far have reached the store, within 1 s. True without one. */

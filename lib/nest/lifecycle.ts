@@ -1,10 +1,4 @@
-import {
-  Inject,
-  Injectable,
-  Logger,
-  type OnApplicationShutdown,
-  type OnModuleInit,
-} from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { type ApplicationConfig, DiscoveryService } from '@nestjs/core';
 import { moduleSchema } from '../options/schema.js';
 import { resolveSettings } from '../options/settings.js';
@@ -12,6 +6,8 @@ import { isObject, parse } from '../options/values.js';
 import { Catalog } from '../circuits/catalog.js';
 import type { CircuitStore } from '../circuits/store.js';
 import { CircuitBreakerInterceptor } from './circuit-breaker.interceptor.js';
+import type { CircuitErrorFilter } from './circuit-error.filter.js';
+import { AppLog } from './app-log.js';
 import { BINDINGS, Bindings } from './bindings.js';
 import { EventLog } from './logging.js';
 
@@ -30,13 +26,15 @@ export function createCatalog(
   bindings: Bindings,
   discovery: DiscoveryService,
   config: ApplicationConfig,
+  filter: CircuitErrorFilter,
 ): Catalog {
-  const { defaults, circuits, store, interceptor } = parse(moduleSchema, given ?? {}, PLACE);
+  const { defaults, circuits, store, interceptor, logs } = parse(moduleSchema, given ?? {}, PLACE);
   if (discovery.getProviders().filter(({ token }) => token === Catalog).length > 1) {
     throw new Error(`${PLACE} is registered twice. It is global, so import it once.`);
   }
-  const catalog = new Catalog(defaults, store as CircuitStore, new Logger('CircuitBreaker'));
-  new EventLog(catalog).listen();
+  const log = new AppLog(logs);
+  const catalog = new Catalog(defaults, store as CircuitStore, log);
+  new EventLog(catalog, log).listen();
 
   const configured = Object.entries(circuits).map(
     ([name, options = {}]) => [name, catalog.check(name, options, PLACE)] as const,
@@ -49,7 +47,8 @@ export function createCatalog(
   // With no circuit yet, nothing else would find defaults that contradict each other.
   if (catalog.circuits.size === 0) resolveSettings(defaults, `${PLACE}, in defaults`);
   // APP_INTERCEPTOR could not be left out by an option that arrives asynchronously.
-  if (interceptor) config.addGlobalInterceptor(new CircuitBreakerInterceptor());
+  if (interceptor === 'filter') config.addGlobalFilter(filter);
+  else if (interceptor) config.addGlobalInterceptor(new CircuitBreakerInterceptor());
   return catalog;
 }
 

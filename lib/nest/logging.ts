@@ -2,6 +2,7 @@ import type { Catalog } from '../circuits/catalog.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
 import type { CircuitEventBase, CircuitEventOf } from '../events/events.js';
 import { placeOf } from '../circuits/option-layers.js';
+import type { AppLog } from './app-log.js';
 
 const DONE = {
   trip: 'was tripped',
@@ -32,17 +33,21 @@ export class EventLog {
   private readonly warnings = { own: new OnceAMinute(), keys: new OnceAMinute() };
   private readonly keysAwaitingClose = new Set<string>();
 
-  constructor(private readonly catalog: Catalog) {}
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly log: AppLog,
+  ) {}
 
   listen(): void {
-    const { bus, log } = this.catalog;
+    const { bus } = this.catalog;
     // A manual change is told by its action's line.
     bus.on('opened', (event) => event.trigger !== 'manual' && this.opened(event));
     bus.on('closed', (event) => event.trigger !== 'manual' && this.closed(event));
     bus.on('action', (event) => this.acted(event));
-    bus.on('store', ({ status, reason = '' }) => {
-      if (status === 'up') log.log('The store is back, and circuits are shared again.');
-      else log.warn(`The store is away, so circuits decide alone: ${quoted(reason)}.`);
+    bus.on('store', (event) => {
+      const { status, reason = '' } = event;
+      if (status === 'up') this.log.log('The store is back, and circuits are shared again.', event);
+      else this.log.warn(`The store is away, so circuits decide alone: ${quoted(reason)}.`, event);
     });
   }
 
@@ -54,7 +59,7 @@ export class EventLog {
     if (key !== undefined) this.keysAwaitingClose.add(circuit);
 
     const { settings, openKeys } = this.catalog.get(circuit);
-    this.catalog.log.warn(
+    this.log.warn(
       sentences(
         `${subject(event)} ${from === 'closed' ? 'opened' : 'is still open'}: ${reasonOf(event)}.`,
         event.trigger === 'failures-in-a-row' &&
@@ -64,6 +69,7 @@ export class EventLog {
         !settings.enforce && 'This is a dry run, so calls go through.',
         key !== undefined && `Open keys: ${openKeys}, reported at most once a minute.`,
       ),
+      event,
     );
   }
 
@@ -73,12 +79,13 @@ export class EventLog {
       const last = this.catalog.get(circuit).openKeys === 0;
       if (!last || !this.keysAwaitingClose.delete(circuit)) return;
     }
-    this.catalog.log.log(
+    this.log.log(
       sentences(
         `${subject(event)} closed after ${seconds(durationMs)}: ${reasonOf(event)}.`,
         `Calls refused: ${refused}.`,
         key !== undefined && 'No key is open.',
       ),
+      event,
     );
   }
 
@@ -90,6 +97,6 @@ export class EventLog {
       instance !== undefined && `on instance ${quoted(instance)}`,
     );
     const level = action === 'reset' || action === 'configure' ? 'log' : 'warn';
-    this.catalog.log[level](`${line}${reason ? `: ${quoted(reason)}` : ''}.`);
+    this.log[level](`${line}${reason ? `: ${quoted(reason)}` : ''}.`, event);
   }
 }

@@ -1,5 +1,5 @@
-import { type ExecutionContext, IntrinsicException } from '@nestjs/common';
-import { type CircuitError, CircuitOpenError } from '../errors.js';
+import { type ArgumentsHost, IntrinsicException } from '@nestjs/common';
+import type { CircuitError } from '../errors.js';
 
 const GRPC_DEADLINE_EXCEEDED = 4;
 const GRPC_UNAVAILABLE = 14;
@@ -10,19 +10,17 @@ interface Reply {
   header?(name: string, value: string): unknown;
 }
 
+type Refusal = CircuitError & { readonly retryAfterMs?: number };
+
 /** Rejects with the error that the context's transport knows how to send, without logging it. */
-export async function transportError(
-  error: CircuitError,
-  context: ExecutionContext,
-): Promise<never> {
-  const { code, message } = error;
-  const retryAfterMs = error instanceof CircuitOpenError ? error.retryAfterMs : undefined;
+export async function transportError(error: Refusal, context: ArgumentsHost): Promise<never> {
+  const { code, message, retryAfterMs } = error;
   const details = { code, ...(retryAfterMs !== undefined && { retryAfterMs }) };
 
   // The packages are loaded on first need, since only an app that uses them has them.
   switch (context.getType<string>()) {
     case 'http':
-      if (retryAfterMs !== undefined) setRetryAfter(context, retryAfterMs);
+      setRetryAfter(error, context);
       throw error;
     case 'graphql':
       // Apollo would overwrite the code of an HttpException.
@@ -45,7 +43,8 @@ export async function transportError(
   }
 }
 
-function setRetryAfter(context: ExecutionContext, retryAfterMs: number): void {
+export function setRetryAfter({ retryAfterMs }: Refusal, context: ArgumentsHost): void {
+  if (retryAfterMs === undefined) return;
   const reply = context.switchToHttp().getResponse<Reply>();
   // Never 0, which would invite a client to retry in a tight loop.
   const seconds = Math.max(1, Math.ceil(retryAfterMs / 1000));
@@ -53,7 +52,7 @@ function setRetryAfter(context: ExecutionContext, retryAfterMs: number): void {
 }
 
 /** Among a gRPC handler's arguments is the call, whatever kind of handler it is. */
-const isGrpc = (context: ExecutionContext): boolean =>
+const isGrpc = (context: ArgumentsHost): boolean =>
   context
     .getArgs<({ sendMetadata?: unknown } | undefined)[]>()
     .some((argument) => typeof argument?.sendMetadata === 'function');

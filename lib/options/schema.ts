@@ -7,12 +7,16 @@ import {
   duration,
   fields,
   flag,
+  flagOr,
   isObject,
   orFalse,
   percentage,
+  ratio,
   syncCallback,
   text,
+  tidy,
   whole,
+  word,
 } from './values.js';
 
 type UserFunction = (this: unknown, ...args: unknown[]) => unknown;
@@ -34,10 +38,10 @@ const retrySwitch = v.pipe(
 );
 
 const countWindow = fields({
-  type: v.literal('count', "'count' or 'time'"),
+  type: word(['count'], "'count' or 'time'"),
   size: whole(1),
 });
-const timeWindow = fields({ type: v.literal('time'), size: duration() });
+const timeWindow = fields({ type: word(['time'], "'time'"), size: duration() });
 
 const growingDuration = fields({ initial: duration(), max: duration(), factor });
 const fixedDuration = duration(1, ", or 'auto', or { initial, max, factor }");
@@ -51,14 +55,14 @@ const circuitEntries = {
   failureThreshold: v.optional(orFalse(whole(1))),
   failureRateThreshold: v.optional(orFalse(percentage)),
   slidingWindow: v.optional(
-    v.lazy((input) => (isObject(input) && input.type === 'time' ? timeWindow : countWindow)),
+    v.lazy((input) => (isObject(input) && tidy(input.type) === 'time' ? timeWindow : countWindow)),
   ),
   minimumCalls: v.optional(whole(1)),
   slowCallDuration: v.optional(orFalse(duration(1, ', or false'))),
   slowCallRateThreshold: v.optional(percentage),
   openDuration: v.optional(
     v.lazy((input) => {
-      if (input === 'auto') return v.literal('auto');
+      if (tidy(input) === 'auto') return word(['auto'], "'auto'");
       return isObject(input) ? growingDuration : fixedDuration;
     }),
   ),
@@ -77,7 +81,7 @@ const circuitEntries = {
     ),
   ),
   retryBudget: v.optional(
-    orFalse(fields({ ratio: v.optional(decimal(0, 1), 0.1), burst: v.optional(whole(1), 10) })),
+    orFalse(fields({ ratio: v.optional(ratio, 0.1), burst: v.optional(whole(1), 10) })),
   ),
   maxKeys: v.optional(whole(1)),
   critical: v.optional(flag()),
@@ -120,7 +124,8 @@ export const moduleSchema = fields({
       'a RedisCircuitStore',
     ),
   ),
-  interceptor: v.optional(flag(), true),
+  interceptor: v.optional(flagOr('filter'), true),
+  logs: v.optional(flagOr('text', 'json'), 'text'),
 });
 
 /** Circuit options as the user gave them, checked and in milliseconds. */

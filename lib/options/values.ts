@@ -3,24 +3,44 @@ import ms from 'ms';
 import * as v from 'valibot';
 
 /** The longest delay that a timer can hold. */
-const MAX_DURATION = 2 ** 31 - 1;
+export const MAX_DURATION = 2 ** 31 - 1;
 
 type Schema<Output> = v.GenericSchema<unknown, Output>;
+
+const FLAGS = new Map([
+  ['true', true],
+  ['1', true],
+  ['false', false],
+  ['0', false],
+]);
+
+/** A text as it is meant, whatever spaces and capitals it was typed with. */
+export const tidy = (input: unknown): unknown =>
+  typeof input === 'string' ? input.trim().toLowerCase() : input;
 
 const fromText = <T>(convert: (text: string) => unknown, schema: Schema<T>): Schema<T> =>
   v.pipe(
     v.unknown(),
-    v.transform((input) => (typeof input === 'string' && input.trim() ? convert(input) : input)),
+    v.transform(tidy),
+    v.transform((input) => (typeof input === 'string' && input ? convert(input) : input)),
     schema,
   );
 
 const between = (min: number, max: number, allowed: string): Schema<number> =>
   v.custom<number>((input) => typeof input === 'number' && input >= min && input <= max, allowed);
 
-export const decimal = (min: number, max: number, hint = ''): Schema<number> =>
-  fromText(Number, between(min, max, `a number from ${min} to ${max}${hint}`));
+export const decimal = (min: number, max: number): Schema<number> =>
+  fromText(Number, between(min, max, `a number from ${min} to ${max}`));
 
-export const percentage = decimal(1, 100, ' (a percentage: 50 means half)');
+/** Also reads `'50%'`, on a scale where `all` stands for 100%. */
+const share = (min: number, all: number, hint = ''): Schema<number> =>
+  fromText(
+    (text) => (/\d\s*%$/.test(text) ? Number(text.slice(0, -1)) / (100 / all) : Number(text)),
+    between(min, all, `a number from ${min} to ${all}${hint}`),
+  );
+
+export const percentage = share(1, 100, ' (a percentage: 50 means half)');
+export const ratio = share(0, 1);
 
 export const whole = (min: number, max = 1_000_000): Schema<number> => {
   const allowed = `a whole number from ${min} to ${max}`;
@@ -34,10 +54,19 @@ export const duration = (min = 1, others = ''): Schema<number> =>
   );
 
 export const flag = (others = ''): Schema<boolean> =>
-  fromText(
-    (text) => (text === 'true' || text === 'false' ? text === 'true' : text),
-    v.boolean(`true or false${others}`),
+  fromText((text) => FLAGS.get(text) ?? text, v.boolean(`true or false${others}`));
+
+/** One of a few words in lower case. */
+export const word = <const Word extends string>(words: Word[], allowed: string): Schema<Word> =>
+  fromText(String, v.picklist(words, allowed));
+
+/** A flag, or one of a few words. */
+export const flagOr = <const Word extends string>(...words: Word[]): Schema<Word | boolean> => {
+  const named = words.map(quote).join(' or ');
+  return v.lazy((input) =>
+    words.includes(tidy(input) as Word) ? word(words, named) : flag(`, or ${named}`),
   );
+};
 
 export const text = (min: number, max: number): Schema<string> =>
   v.custom<string>(
@@ -57,7 +86,9 @@ export const syncCallback = <Fn>(): Schema<Fn> =>
 
 /** Like a union, but an error names the bad field, not every branch that failed. */
 export const orFalse = <T>(schema: Schema<T>): Schema<T | false> =>
-  v.lazy((input) => (input === false || input === 'false' ? (flag() as Schema<false>) : schema));
+  v.lazy((input) =>
+    input === false || tidy(input) === 'false' ? (flag() as Schema<false>) : schema,
+  );
 
 export const isObject = (input: unknown): input is Record<string, unknown> =>
   typeof input === 'object' && input !== null && !Array.isArray(input);
