@@ -15,16 +15,27 @@ const causeOf = ({ action, reason, instance }: ManualAction): Cause => ({
   reason: reason || MEANING[action].reason,
 });
 
+/** An override in force, on the whole circuit or on one key. */
+export interface StandingOverride extends ManualAction {
+  readonly key: string | undefined;
+  readonly override: Override;
+  readonly at: number;
+}
+
 /** The manual actions in force on a circuit and its keys. They outlive a key's eviction. */
 export class ManualControl {
   /** By key, where `undefined` stands for the whole circuit. */
-  private readonly overrides = new Map<string | undefined, ManualAction>();
+  readonly overrides = new Map<string | undefined, StandingOverride>();
   private trip?: { readonly manual: ManualAction; readonly until: number };
+
+  get forcedKeys(): number {
+    return this.overrides.size - Number(this.overrides.has(undefined));
+  }
 
   assertRoom(partition: Partition, manual: ManualAction): void {
     const { key, name, settings } = partition;
     const grows = key !== undefined && MEANING[manual.action].override && !this.overrides.has(key);
-    const forcedKeys = this.overrides.size - Number(this.overrides.has(undefined));
+    const { forcedKeys } = this;
     if (grows && forcedKeys >= settings.maxKeys) {
       throw new RangeError(
         `${placeOf(name)}: ${forcedKeys} keys are forced, which is its maxKeys. Reset one first.`,
@@ -42,9 +53,12 @@ export class ManualControl {
       for (const partition of covered) partition.breaker.open(causeOf(manual), now, wait);
       return;
     }
-    if (MEANING[manual.action].override) this.overrides.set(target.key, manual);
-    else this.overrides.delete(target.key);
-    if (target.key === undefined) this.trip = undefined;
+    const { key } = target;
+    const { override } = MEANING[manual.action];
+    const at = manual.at ?? Date.now();
+    if (override) this.overrides.set(key, { ...manual, key, override, at });
+    else this.overrides.delete(key);
+    if (key === undefined) this.trip = undefined;
     for (const partition of [target, ...covered]) this.force(partition, manual, now);
   }
 

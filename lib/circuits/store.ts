@@ -22,6 +22,10 @@ export interface ManualAction {
   readonly action: (typeof MANUAL_ACTIONS)[number];
   readonly reason?: string;
   readonly instance?: string;
+  /** Who took it, where the app says. */
+  readonly actor?: string;
+  /** When it was taken, by this instance's wall clock, if that is not now. */
+  readonly at?: number;
   /** For a trip, where its length is already set. */
   readonly wait?: number;
 }

@@ -42,6 +42,8 @@ export type CircuitEvent =
       type: 'action';
       action: CircuitAction;
       reason?: string;
+      /** Who took it, as the admin module's `actor` names them. */
+      actor?: string;
       /** What `configure` changed, as text. */
       options?: string;
       /** The instance that took the action, if it was another. */
@@ -62,7 +64,13 @@ export type CircuitEventOf<Type extends CircuitEvent['type']> = Extract<
 /** An opening, a closing, a manual action, or a count of keyed changes too many to list. */
 export type HistoryEntry = (
   | CircuitEventOf<'opened' | 'closed' | 'action'>
-  | (CircuitEventBase & { type: 'keys'; opened: number; closed: number })
+  | (CircuitEventBase & {
+      type: 'keys';
+      opened: number;
+      closed: number;
+      /** The first of those that opened. */
+      keys?: string[];
+    })
 ) & {
   /** The instance that wrote the entry, where there is a store. */
   instance?: string;

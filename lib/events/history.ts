@@ -6,6 +6,9 @@ import { MINUTE } from './once-a-minute.js';
 
 export const MAX_HISTORY = 1000;
 
+/** How many of the keys that open in one minute are named, in the history and in the log. */
+export const KEYS_NAMED = 10;
+
 export const historySchema = fields({
   circuit: v.optional(v.string('a text')),
   limit: v.optional(whole(1, MAX_HISTORY)),
@@ -28,6 +31,16 @@ interface Fold {
 }
 
 const isWorthListing = ({ rest }: Fold): boolean => rest.opened + rest.closed > 0;
+
+/** A count of keys is written when its minute is over, and belongs where its last change was. */
+function inOrder(newestFirst: readonly HistoryEntry[]): HistoryEntry[] {
+  const entries: HistoryEntry[] = newestFirst.filter(({ type }) => type !== 'keys');
+  for (const count of newestFirst.filter(({ type }) => type === 'keys')) {
+    const place = entries.findIndex(({ at }) => at <= count.at);
+    entries.splice(place < 0 ? entries.length : place, 0, count);
+  }
+  return entries;
+}
 
 /** The operations record. Memory always holds it, so that it can answer while a store is away. */
 export class History {
@@ -58,12 +71,10 @@ export class History {
     this.flush(performance.now());
     const kept = (await this.store()?.history()) ?? this.entries.toReversed();
     const counting = [...this.folds.values()].filter(isWorthListing).map((fold) => fold.rest);
-    for (const entry of counting) {
-      const place = kept.findIndex((other) => other.at <= entry.at);
-      kept.splice(place < 0 ? kept.length : place, 0, entry);
-    }
-    const chosen = kept.filter((entry) => circuit === undefined || entry.circuit === circuit);
-    return structuredClone(chosen.slice(0, limit ?? MAX_HISTORY));
+    const chosen = [...counting, ...kept].filter(
+      (entry) => circuit === undefined || entry.circuit === circuit,
+    );
+    return structuredClone(inOrder(chosen).slice(0, limit ?? MAX_HISTORY));
   }
 
   /** Writes down the folds whose minute is over by `now`. */
@@ -76,8 +87,8 @@ export class History {
   }
 
   /** Returns whether the change was counted, and so needs no entry. */
-  private fold({ circuit, type, at }: Change): boolean {
-    const fold = this.folds.get(circuit) ?? {
+  private fold({ circuit, key, type, at }: Change): boolean {
+    const fold: Fold = this.folds.get(circuit) ?? {
       until: performance.now() + MINUTE,
       listed: new Set<string>(),
       rest: { type: 'keys', circuit, at, opened: 0, closed: 0 },
@@ -89,6 +100,9 @@ export class History {
     }
     fold.rest[type]++;
     fold.rest.at = at;
+    if (type === 'opened' && fold.rest.opened < KEYS_NAMED) {
+      fold.rest.keys = [...new Set(fold.rest.keys).add(key!)];
+    }
     return true;
   }
 
