@@ -1,89 +1,70 @@
-import { HttpException } from '@nestjs/common';
 import type { Outcome } from '../options/options.js';
-import { isRefusal } from '../errors.js';
-import { causesOf, read } from './causes.js';
-import { isResponse } from './response.js';
+import { causesOf, isObject, partsOf } from './causes.js';
+import { aborts } from './families/aborts.js';
+import { aws } from './families/aws.js';
+import { documentStores } from './families/document-stores.js';
+import { http } from './families/http.js';
+import { own } from './families/own.js';
+import { redis } from './families/redis.js';
+import { sdks } from './families/sdks.js';
+import { sql } from './families/sql.js';
+import { transports } from './families/transports.js';
+import { statusOfResponse } from './response.js';
+import { type Family, isFailure, type Judge, type Verdict } from './verdict.js';
 
+export { isTimeoutReason } from './families/aborts.js';
 export { causesOf };
 
-/** The fields by which clients and drivers say what went wrong. */
-interface ErrorFields {
-  name?: unknown;
-  code?: unknown;
-  details?: unknown;
-  sqlState?: unknown;
-  status?: unknown;
-  statusCode?: unknown;
-  response?: ErrorFields;
-  cause?: ErrorFields;
-  original?: ErrorFields;
-  config?: { signal?: { reason?: ErrorFields } };
-}
+/** The first to know an error decides, so those that overrule a status stand before `http`. */
+const FAMILIES: Family[] = [own, aborts, aws, sdks, http, transports, sql, documentStores, redis];
 
-const GRPC_CANCELLED = 1;
-/** The gRPC codes that map to an HTTP 4xx other than 408 and 429. */
-const GRPC_CALLER_MISTAKES = new Set<unknown>([3, 5, 6, 7, 9, 10, 11, 16]);
-/** Mongo's duplicate key, and Prisma's unique constraint and missing record. */
-const DATA_REFUSALS = new Set<unknown>([11000, 'P2002', 'P2025']);
-/** SQLSTATE classes 22 (bad data) and 23 (constraint violation). */
-const SQL_DATA_REFUSAL = /^2[23][0-9A-Z]{3}$/;
-
-const isOverloaded = (status: number): boolean => status === 408 || status === 429;
-
-const isClientStatus = (status: unknown): status is number =>
-  typeof status === 'number' && status >= 400 && status < 500;
+/** The most errors that are judged for one call, which ends any cycle. */
+const MAX_JUDGED = 1000;
 
 export const isOutcome = (value: unknown): value is Outcome =>
   value === 'success' || value === 'failure' || value === 'ignored';
 
-export const isTimeoutReason = (reason: unknown): boolean =>
-  ['TimeoutError', 'CallTimeoutError'].includes((reason as Error | undefined)?.name as string);
-
 /** Whether a thrown error or returned response says "too many requests". */
-export const isThrottling = (failure: unknown): boolean =>
-  [...causesOf(failure)].some((cause) => read(cause, 'status') === 429);
+export const isThrottling = (failure: unknown): boolean => verdictOf(failure) === 'throttled';
 
 export function classifyResult(result: unknown): Outcome {
-  try {
-    const failed = isResponse(result) && (result.status >= 500 || isOverloaded(result.status));
-    return failed ? 'failure' : 'success';
-  } catch {
-    return 'success';
-  }
+  return statusOfResponse(result) >= 400 && isFailure(verdictOf(result)) ? 'failure' : 'success';
 }
 
 export function classifyError(thrown: unknown): Outcome {
+  const verdict = verdictOf(thrown) ?? 'failure';
+  return isFailure(verdict) ? 'failure' : verdict;
+}
+
+/** The outermost error that says anything decides. */
+function verdictOf(thrown: unknown): Verdict | undefined {
+  let judged = 0;
+  const judge: Judge = (outer) => {
+    for (const error of causesOf(outer)) {
+      if (!isObject(error) || ++judged > MAX_JUDGED) break;
+      const verdict = ask(error, judge) ?? together(partsOf(error).slice(0, MAX_JUDGED).map(judge));
+      if (verdict) return verdict;
+    }
+    return undefined;
+  };
   try {
-    return verdictOf(thrown);
+    return judge(thrown);
   } catch {
-    return 'failure';
+    // Even reading a field can throw, on a proxy or a getter.
+    return undefined;
   }
 }
 
-function verdictOf(thrown: unknown): Outcome {
-  if (thrown instanceof HttpException) {
-    return isRefusal(thrown) || isClientStatus(thrown.getStatus()) ? 'ignored' : 'failure';
+function ask(error: object, judge: Judge): Verdict | undefined {
+  for (const family of FAMILIES) {
+    const verdict = family(error, judge);
+    if (verdict) return verdict;
   }
-  const error = Object(thrown) as ErrorFields;
-  if (error.name === 'AbortError' || error.code === 'ERR_CANCELED') {
-    return isTimeoutReason(error.cause ?? error.config?.signal?.reason) ? 'failure' : 'ignored';
-  }
-  // Mongo and DOM errors have small numeric codes too, but no details.
-  if (typeof error.code === 'number' && typeof error.details === 'string') {
-    if (error.code === GRPC_CANCELLED) return 'ignored';
-    if (GRPC_CALLER_MISTAKES.has(error.code)) return 'success';
-  }
-  // Some ORMs wrap the driver's error.
-  if ([error, error.cause, error.original].some(isDataRefusal)) return 'success';
-
-  const { status, statusCode, response } = error;
-  const answered = [response?.status, response?.statusCode, status, statusCode].find(
-    isClientStatus,
-  );
-  return answered && !isOverloaded(answered) ? 'success' : 'failure';
+  return undefined;
 }
 
-function isDataRefusal(error: ErrorFields | undefined): boolean {
-  const state = error?.sqlState ?? error?.code;
-  return DATA_REFUSALS.has(state) || (typeof state === 'string' && SQL_DATA_REFUSAL.test(state));
-}
+/** Among several errors the gravest decides, and one that nobody knows may be a failure. */
+const GRAVEST_FIRST = ['failure', 'throttled', undefined, 'success', 'ignored'] as const;
+
+const together = (verdicts: (Verdict | undefined)[]): Verdict | undefined =>
+  GRAVEST_FIRST.find((verdict) => verdicts.includes(verdict));

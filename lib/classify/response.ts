@@ -1,25 +1,52 @@
-/** By shape, since undici and node-fetch have classes of their own. */
-export function isResponse(value: unknown): value is Response {
-  const response = value as Partial<Response> | undefined;
-  return typeof response?.ok === 'boolean' && typeof response.headers?.get === 'function';
+import { Readable } from 'node:stream';
+import { isObject, read } from './causes.js';
+
+export { retryAfterOf } from './retry-hints.js';
+
+interface ResponseFields {
+  headers?: { get?: unknown };
+  ok?: unknown;
+  status?: unknown;
+  statusCode?: unknown;
+  statusText?: unknown;
+  config?: unknown;
+  trailers?: unknown;
 }
 
-/** Frees the connection of a result that nobody will read. Never rejects. */
+/** The status of an HTTP client's response. 0 for any other value, even one with a `status`. */
+export function statusOfResponse(value: unknown): number {
+  try {
+    const response = value as ResponseFields | undefined;
+    if (!response?.headers) return 0;
+    const ofFetch = typeof response.ok === 'boolean' && typeof response.headers.get === 'function';
+    const ofAxios = isObject(response.config) && 'statusText' in response;
+    // Trailers are what undici, got and node:http have in common.
+    const status =
+      ofFetch || ofAxios ? response.status : isObject(response.trailers) && response.statusCode;
+    return typeof status === 'number' ? status : 0;
+  } catch {
+    return 0;
+  }
+}
+
+/** Frees the connection of a result or error that nobody will read. Never rejects. */
 export async function discard(result: unknown): Promise<void> {
   try {
-    if (isResponse(result)) await result.body?.cancel();
+    for (const body of bodiesOf(result)) {
+      if (body instanceof Readable) {
+        if (!body.readableFlowing) body.on('error', () => {}).destroy();
+      } else if (typeof read(body, 'getReader') === 'function') {
+        await (body as ReadableStream).cancel();
+      }
+    }
   } catch {
     // The body is already being read, or has failed.
   }
 }
 
-type HeaderBag = Partial<Headers> & { 'retry-after'?: unknown };
-
-/** The wait in milliseconds that a response, or the error of an HTTP client, asks for. */
-export function retryAfterOf(failure: unknown): number {
-  const source = failure as { headers?: HeaderBag; response?: { headers?: HeaderBag } } | undefined;
-  const headers = source?.response?.headers ?? source?.headers;
-  const value = headers?.get?.('retry-after') ?? headers?.['retry-after'];
-  if (typeof value !== 'string') return 0;
-  return (Number.isNaN(Number(value)) ? Date.parse(value) - Date.now() : Number(value) * 1000) || 0;
+function bodiesOf(result: unknown): unknown[] {
+  // An unread download keeps one of the AWS SDK's few sockets.
+  if (read(result, '$metadata')) return [read(result, 'Body')];
+  const response = [result, read(result, 'response')].find(statusOfResponse);
+  return [response, read(response, 'body'), read(response, 'data')];
 }

@@ -1,0 +1,28 @@
+import { read } from '../causes.js';
+import { isNamed, type Verdict } from '../verdict.js';
+
+interface Fields {
+  name?: unknown;
+  code?: unknown;
+  cause?: unknown;
+  config?: { signal?: { reason?: unknown } };
+}
+
+/** The second is OpenAI's and Anthropic's. */
+const ABORTS = new Set(['AbortError', 'APIUserAbortError']);
+const DEADLINES = new Set<unknown>(['TimeoutError', 'CallTimeoutError']);
+const CLIENT_TIMEOUTS = new Set(['APIConnectionTimeoutError']);
+const TIMEOUT_CODES = new Set<unknown>(['ETIMEDOUT', 'ECONNABORTED']);
+
+export const isTimeoutReason = (reason: unknown): boolean => DEADLINES.has(read(reason, 'name'));
+
+/** A caller who left says nothing about the dependency. A deadline that ran out does. */
+export function aborts(error: Fields): Verdict | undefined {
+  if (isNamed(error, ABORTS) || error.code === 'ERR_CANCELED') {
+    return isTimeoutReason(error.cause ?? error.config?.signal?.reason) ? 'failure' : 'ignored';
+  }
+  // A client's timeout may wrap the abort by which it was carried out.
+  const timedOut =
+    isTimeoutReason(error) || isNamed(error, CLIENT_TIMEOUTS) || TIMEOUT_CODES.has(error.code);
+  return timedOut ? 'failure' : undefined;
+}

@@ -1,0 +1,48 @@
+import { HttpException } from '@nestjs/common';
+import { FailedResultError, isRefusal } from '../../errors.js';
+import { isObject } from '../causes.js';
+import { isFailure, type Judge, type Verdict, verdictOfStatus } from '../verdict.js';
+import { statusOfMessage } from './transports.js';
+
+interface Fields {
+  cause?: unknown;
+  getError?: () => unknown;
+  initMessage?: unknown;
+  getCode?: unknown;
+  originalError?: unknown;
+  path?: unknown;
+  [Symbol.toStringTag]?: unknown;
+}
+
+/** What the app itself throws to answer its own caller, and this library's errors. */
+export function own(error: Fields, judge: Judge): Verdict | undefined {
+  if (isRefusal(error)) return 'ignored';
+  if (error instanceof FailedResultError) return failing(judge(error.result));
+  if (error instanceof HttpException) return ofAnswer(error.getStatus(), error.cause, judge);
+
+  // RpcException and WsException, or GrpcException.
+  if (typeof error.getError === 'function' && (error.initMessage ?? error.getCode)) {
+    const answer = error.getError();
+    // Kafka's request for a redelivery gives itself.
+    if (answer === error) return 'failure';
+    if (answer instanceof Error) return judge(answer) ?? 'failure';
+    return ofAnswer(isObject(answer) ? statusOfMessage(answer) : undefined, error.cause, judge);
+  }
+  // One with a path has been through a server.
+  if (error[Symbol.toStringTag] === 'GraphQLError' && !error.path) {
+    return ofAnswer(statusOfMessage(error as object), error.originalError ?? error.cause, judge);
+  }
+  return undefined;
+}
+
+function ofAnswer(status: number | undefined, cause: unknown, judge: Judge): Verdict {
+  // With no status it is meant for the caller, unless it only passes on another error.
+  if (status === undefined) return cause ? (judge(cause) ?? 'failure') : 'ignored';
+  if (status < 400) return verdictOfStatus(status) ?? 'failure';
+  if (status >= 500) return failing(judge(cause));
+  // With no failure behind it, this may be the app's own throttler.
+  const behind = status === 408 || status === 429 ? judge(cause) : undefined;
+  return isFailure(behind) ? behind : 'ignored';
+}
+
+const failing = (inner: Verdict | undefined): Verdict => (isFailure(inner) ? inner : 'failure');

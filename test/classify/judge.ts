@@ -1,0 +1,47 @@
+import { expect } from 'vitest';
+import { boot } from '../support/app.js';
+import { outcomeOf } from '../support/calls.js';
+
+/** Runs some work in a new circuit, and tells what came of it. */
+export async function judge() {
+  const { registry } = await boot();
+  const fresh = (options = {}) => registry.getOrCreate(`${registry.list().length}`, options);
+
+  async function run(work) {
+    const circuit = fresh();
+    let threw = false;
+    const answer = await circuit.execute(work).catch((error) => ((threw = true), error));
+    const { totals, lastFailure } = circuit.snapshot();
+    const { successes, failures, ignored } = totals;
+    const outcome =
+      'success'.repeat(successes) + 'failure'.repeat(failures) + 'ignored'.repeat(ignored);
+    return { outcome, threw, answer, lastFailure };
+  }
+
+  /** Each piece of work must throw, or "success" would prove nothing. */
+  async function expectThrown(outcome, cases: Record<string, () => unknown>) {
+    for (const [name, work] of Object.entries(cases)) {
+      const { answer, ...got } = await run(work);
+      expect.soft(got, `${name}: ${answer?.message}`).toMatchObject({ outcome, threw: true });
+    }
+  }
+
+  /** The wait before a retry: 1 if nothing is asked for, and 'never' if there is no retry. */
+  async function waitAfter(work) {
+    const retry = { attempts: 2, delay: 1, maxDelay: '1h', jitter: false };
+    const circuit = fresh({ retry });
+    const caller = new AbortController();
+    let wait: unknown = 'never';
+    const watching = registry.events$.subscribe((event) => {
+      if (event.type !== 'retry') return;
+      wait = event.delayMs;
+      queueMicrotask(() => caller.abort());
+    });
+    await outcomeOf(circuit.execute(work, { signal: caller.signal }));
+    watching.unsubscribe();
+    return wait;
+  }
+  return { run, expectThrown, waitAfter, fresh, registry };
+}
+
+export const throwing = (error) => () => Promise.reject(error);
