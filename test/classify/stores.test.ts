@@ -23,6 +23,8 @@ test('Mongoose and MongoDB', async () => {
     "the driver's id": () => new ObjectId('abc'),
     missing: throwing(new DocumentNotFoundError({}, 'User')),
     stale: throwing(new VersionError(new User(), 1, [])),
+    'page 0': answered(5_107_200),
+    sort: throwing(new mongoose.mongo.MongoInvalidArgumentError('Invalid sort direction')),
     BadValue: answered(2),
     ImmutableField: answered(66),
     DocumentValidationFailure: answered(121),

@@ -64,7 +64,7 @@ test('cycles, endless chains and getters that throw end as failures', async () =
   const cases = [loop, fork, answer, endless(), wrap(proxy), status(503, { headers })].map(
     throwing,
   );
-  await expectThrown('failure', { ...cases } as any);
+  await expectThrown('failure', Object.fromEntries(cases.entries()));
   for (const work of cases) expect(await waitAfter(work)).toBe(1);
 });
 

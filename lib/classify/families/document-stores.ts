@@ -16,19 +16,28 @@ const SERVER_CODES = new Set<unknown>([
   14, // TypeMismatch
   28, // PathNotViable
   40, // ConflictingUpdateOperators
+  52, // DollarPrefixedFieldName
+  56, // EmptyFieldName
   66, // ImmutableField
   121, // DocumentValidationFailure
   241, // ConversionFailure
   10_334, // BSONObjectTooLarge
+  15_958, // a $limit of 0
   16_755, // coordinates that cannot be indexed
   51_091, // an invalid regular expression
+  5_107_200, // a negative $skip
+  5_107_201, // a negative $limit
 ]);
 
-/** Mongoose's, but for the first, which is the driver's for a malformed id. */
+/** What is found before anything is sent, or in an answer. */
 const NAMES = new Set<unknown>([
+  // The driver
   'BSONError',
+  'MongoInvalidArgumentError',
+  // Mongoose
   'CastError',
   'DocumentNotFoundError',
+  'MongooseBulkWriteError',
   'ObjectExpectedError',
   'ObjectParameterError',
   'StrictModeError',
