@@ -1,5 +1,5 @@
 export type { CircuitState, CircuitTrigger } from './breaker/state.js';
-export { currentSignal } from './pipeline/attempt.js';
+export { currentSignal } from './pipeline/scope.js';
 export {
   BulkheadFullError,
   CallTimeoutError,

@@ -1,13 +1,13 @@
 import { defer, type Observable, type ObservedValueOf } from 'rxjs';
 import type { CircuitState } from '../breaker/state.js';
-import { Attempt } from '../pipeline/attempt.js';
-import type { Work } from '../pipeline/call.js';
-import type { Plan } from '../pipeline/gate.js';
-import { callObservable } from '../pipeline/observable-call.js';
-import { callPlain, isPlain } from '../pipeline/plain-call.js';
-import { callPromise } from '../pipeline/promise-call.js';
+import type { Attempt, Work } from '../pipeline/contracts.js';
+import { Scope } from '../pipeline/scope.js';
+import { callObservable } from '../pipeline/shapes/observable.js';
+import { callPlain, isPlain } from '../pipeline/shapes/plain.js';
+import { callPromise } from '../pipeline/shapes/promise.js';
 import type { CircuitOptions, ExecuteOptions } from '../options/options.js';
 import {
+  type CallSettings,
   circuitSchema,
   executeSchema,
   MAX_REASON_LENGTH,
@@ -31,20 +31,20 @@ export interface AttemptContext {
 
 class Context implements AttemptContext {
   readonly attempt: number;
-  readonly #source: Attempt;
+  #scope?: Scope;
 
-  constructor(source: Attempt) {
-    this.attempt = source.number;
-    this.#source = source;
+  constructor(source?: Attempt) {
+    this.attempt = source?.number ?? 1;
+    this.#scope = source?.scope;
   }
 
   get signal(): AbortSignal {
-    return this.#source.signal;
+    return (this.#scope ??= new Scope()).signal;
   }
 }
 
 const NO_ARGUMENTS: readonly unknown[] = [];
-const NO_OPTIONS: Plan = {};
+const NO_OPTIONS: CallSettings = {};
 
 /** A named circuit, or one key of it. It stays valid for as long as the app runs. */
 export class Circuit {
@@ -74,17 +74,12 @@ export class Circuit {
     options?: ExecuteOptions<Fallback>,
   ): Promise<Awaited<Result | Fallback>> {
     try {
-      const plan = this.#plan(options);
+      const settings = this.#settings(options);
       const checked = this.#work(work);
       const partition = this.#partition();
-      const call = isPlain(partition, plan)
-        ? callPlain(
-            partition,
-            (attempt) => checked.run(attempt),
-            undefined,
-            new Attempt(1, partition, undefined),
-          )
-        : callPromise(partition, plan, checked);
+      const call = isPlain(partition, settings)
+        ? callPlain(partition, work, undefined, new Context())
+        : callPromise(partition, settings, checked);
       return call as Promise<Awaited<Result | Fallback>>;
     } catch (error) {
       return Promise.reject(error);
@@ -99,7 +94,7 @@ export class Circuit {
     Value | (Fallback extends Observable<unknown> ? ObservedValueOf<Fallback> : Awaited<Fallback>)
   > {
     return defer(() =>
-      callObservable(() => this.#partition(), this.#plan(options), this.#work(work)),
+      callObservable(() => this.#partition(), this.#settings(options), this.#work(work)),
     ) as Observable<Value>;
   }
 
@@ -146,7 +141,7 @@ export class Circuit {
     return this.#named.partition(this.key);
   }
 
-  #plan(options: unknown): Plan {
+  #settings(options: unknown): CallSettings {
     return options === undefined ? NO_OPTIONS : parse(executeSchema, options, placeOf(this.name));
   }
 

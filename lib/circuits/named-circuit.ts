@@ -1,5 +1,6 @@
 import type { Permit, Transition } from '../breaker/state.js';
-import { RetryBudget } from '../pipeline/retry.js';
+import { Bulkhead } from '../pipeline/limiters/bulkhead.js';
+import { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Outcome } from '../options/options.js';
 import type { ParsedOptions } from '../options/schema.js';
 import { toJson, type OptionsInEffect } from '../options/in-effect.js';
@@ -82,9 +83,10 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   load(partition = this.root): CircuitSnapshot['bulkhead'] {
     if (!this.settings.bulkhead) return undefined;
     const partitions = partition === this.root ? this.partitions() : [partition];
+    const all = partitions.flatMap(({ limiters }) => limiters.filter((l) => l instanceof Bulkhead));
     return {
-      active: partitions.reduce((sum, { slots }) => sum + (slots?.active ?? 0), 0),
-      queued: partitions.reduce((sum, { slots }) => sum + (slots?.queued ?? 0), 0),
+      active: all.reduce((sum, { holders }) => sum + holders.size, 0),
+      queued: all.reduce((sum, { queue }) => sum + queue.size, 0),
     };
   }
 

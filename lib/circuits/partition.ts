@@ -1,8 +1,8 @@
 import { Breaker } from '../breaker/breaker.js';
 import type { Permit, Transition } from '../breaker/state.js';
-import { Bulkhead } from '../pipeline/bulkhead.js';
-import type { CallNote, Gate } from '../pipeline/gate.js';
-import type { RetryBudget } from '../pipeline/retry.js';
+import { BREAKER_ALONE, limitersFor } from '../pipeline/compile.js';
+import type { CallNote, PipelineCircuit } from '../pipeline/contracts.js';
+import type { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Outcome } from '../options/options.js';
 import type { Settings } from '../options/settings.js';
 import type { EventBus } from '../events/event-bus.js';
@@ -26,8 +26,8 @@ export interface PartitionOwner {
   measured(outcome: Outcome, durationMs: number): void;
 }
 
-/** One state machine with its bulkhead and counts: a named circuit's own, or that of one key. */
-export class Partition implements Gate, Keyed {
+/** One state machine with its limiters and counts: a named circuit's own, or that of one key. */
+export class Partition implements PipelineCircuit, Keyed {
   older: Keyed['older'] = this;
   newer: Keyed['newer'] = this;
   readonly breaker: Breaker;
@@ -38,7 +38,7 @@ export class Partition implements Gate, Keyed {
   /** By the wall clock, for reports only. */
   since = Date.now();
   failure?: { name: string; message: string; at: number };
-  slots?: Bulkhead;
+  limiters = BREAKER_ALONE;
   private inFlight = 0;
 
   constructor(
@@ -46,6 +46,7 @@ export class Partition implements Gate, Keyed {
     readonly key: string | undefined,
   ) {
     this.breaker = new Breaker(owner.settings, this);
+    this.limiters = limitersFor(this);
   }
 
   get name(): string {
@@ -60,16 +61,12 @@ export class Partition implements Gate, Keyed {
     return this.owner.budget;
   }
 
-  get bulkhead(): Bulkhead | undefined {
-    return this.settings.bulkhead ? (this.slots ??= new Bulkhead(this.owner)) : undefined;
-  }
-
   get timed(): boolean {
     return this.settings.slowCallDuration !== false || this.owner.observed;
   }
 
   get idle(): boolean {
-    return this.inFlight === 0 && this.breaker.closed && !this.slots?.active;
+    return this.inFlight === 0 && this.breaker.closed && !this.limiters.some(({ busy }) => busy);
   }
 
   callStarted(): void {
@@ -96,11 +93,10 @@ export class Partition implements Gate, Keyed {
     this.decide(permit, 'ignored', false, permit.issuedAt);
   }
 
-  settle(permit: Permit, outcome: Outcome, startedAt: number, failure: unknown): void {
+  settle(permit: Permit, outcome: Outcome, duration: number, failure: unknown): void {
     const { owner } = this;
     // Reading the clock would be a quarter of the cost of a healthy call.
-    const now = this.timed || this.breaker.needsTime(outcome) ? performance.now() : NaN;
-    const duration = now - startedAt;
+    const now = duration >= 0 || this.breaker.needsTime(outcome) ? performance.now() : NaN;
     countOutcome(this.totals, outcome);
     countOutcome(owner.tally.totals, outcome);
     if (outcome === 'failure') {
@@ -144,7 +140,9 @@ export class Partition implements Gate, Keyed {
 
   configure(): void {
     this.breaker.configure(this.settings);
-    this.slots?.drain();
+    const before = this.limiters;
+    this.limiters = limitersFor(this);
+    for (const limiter of before) limiter.configure?.();
   }
 
   private decide(permit: Permit, outcome: Outcome, slow: boolean, now: number): void {

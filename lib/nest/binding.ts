@@ -1,5 +1,4 @@
-import type { Plan } from '../pipeline/gate.js';
-import { type DecoratorSettings, decoratorSchema } from '../options/schema.js';
+import { type CallSettings, type DecoratorSettings, decoratorSchema } from '../options/schema.js';
 import { invalid, isObject, parse } from '../options/values.js';
 import type { Partition } from '../circuits/partition.js';
 import { keyText } from '../circuits/key.js';
@@ -21,7 +20,7 @@ type Methods = Record<string, ((...args: unknown[]) => unknown) | undefined>;
 export interface Checked extends Declared, Pick<DecoratorSettings, 'key' | 'returns'> {
   readonly declaration: Declaration;
   readonly name: string;
-  readonly plan: Plan;
+  readonly plan: CallSettings;
 }
 
 /** `prototype` is that of the class in use, which may inherit the declaration. */
@@ -42,7 +41,7 @@ export function check(declaration: Declaration, prototype: object): Checked {
 
   const onClass = declaration.method === undefined;
   if (onClass) assertRoutable(prototype, where, { retry, key, fallback, fallbackIf, returns });
-  const plan: Plan = {
+  const plan: CallSettings = {
     timeout,
     retry: onClass ? false : retry,
     fallback: typeof fallback === 'string' ? byName(fallback, prototype, where) : fallback,
@@ -68,7 +67,7 @@ function assertRoutable(prototype: object, where: string, methodOptions: object)
   }
 }
 
-function byName(name: string, prototype: object, where: string): Plan['fallback'] {
+function byName(name: string, prototype: object, where: string): CallSettings['fallback'] {
   if (typeof (prototype as Methods)[name] !== 'function') {
     throw invalid(
       where,

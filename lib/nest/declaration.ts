@@ -1,4 +1,4 @@
-import type { Kind } from '../pipeline/first-call.js';
+import type { Kind } from '../pipeline/shapes/unknown.js';
 
 /** One use of `@CircuitBreaker()`, as written. It belongs to the class, not to any app. */
 export interface Declaration {

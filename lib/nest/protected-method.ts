@@ -1,11 +1,11 @@
 import { types } from 'node:util';
 import { Logger } from '@nestjs/common';
 import { Observable } from 'rxjs';
-import type { Work } from '../pipeline/call.js';
-import { callUnknown, type Kind } from '../pipeline/first-call.js';
-import { callObservable } from '../pipeline/observable-call.js';
-import { callPlain, isPlain } from '../pipeline/plain-call.js';
-import { callPromise } from '../pipeline/promise-call.js';
+import type { Work } from '../pipeline/contracts.js';
+import { callObservable } from '../pipeline/shapes/observable.js';
+import { callPlain, isPlain } from '../pipeline/shapes/plain.js';
+import { callPromise } from '../pipeline/shapes/promise.js';
+import { callUnknown, type Kind } from '../pipeline/shapes/unknown.js';
 import type { Declaration } from './declaration.js';
 import { BINDINGS, type Bound } from './bindings.js';
 
@@ -53,9 +53,9 @@ export function protect(method: Method, declaration: Declaration): Method {
     }
     const { plan, returns = declaration.kind } = binding.checked;
     if (returns === 'promise') {
-      const gate = binding.partitionFor(this, args);
-      if (isPlain(gate, plan)) return callPlain(gate, method, this, ...args);
-      return callPromise(gate, plan, new Invocation(method, this, args));
+      const circuit = binding.partitionFor(this, args);
+      if (isPlain(circuit, plan)) return callPlain(circuit, method, this, ...args);
+      return callPromise(circuit, plan, new Invocation(method, this, args));
     }
     const work = new Invocation(method, this, args);
     const partition = binding.partitionFor.bind(binding, this, args);

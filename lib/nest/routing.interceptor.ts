@@ -6,7 +6,7 @@ import {
   Optional,
 } from '@nestjs/common';
 import type { Observable } from 'rxjs';
-import { callObservable } from '../pipeline/observable-call.js';
+import { callObservable } from '../pipeline/shapes/observable.js';
 import { CircuitBreakerInterceptor } from './circuit-breaker.interceptor.js';
 import { declarationsOf } from './declaration.js';
 import { Bindings } from './bindings.js';

@@ -130,5 +130,6 @@ export const moduleSchema = fields({
 
 /** Circuit options as the user gave them, checked and in milliseconds. */
 export type ParsedOptions = v.InferOutput<typeof circuitSchema>;
-export type RetrySettings = v.InferOutput<typeof retryFields>;
+/** The options of one call. What it leaves out comes from the circuit. */
+export type CallSettings = v.InferOutput<typeof executeSchema>;
 export type DecoratorSettings = v.InferOutput<typeof decoratorSchema>;

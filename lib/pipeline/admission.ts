@@ -1,86 +1,85 @@
-import { AsyncResource } from 'node:async_hooks';
-import { Attempt } from './attempt.js';
-import type { Gate } from './gate.js';
+import type { Outcome } from '../options/options.js';
+import type { Attempt, Limiter, Refusal, Wait } from './contracts.js';
 
-/** The way in: an attempt needs a permit, then a lease if it is a probe, then a slot. */
-export abstract class Admission {
-  protected readonly enclosing = Attempt.current();
-  protected attempt?: Attempt;
-  /** Ends a wait for a slot, or between attempts. */
-  protected stopWaiting?: () => void;
-  private scope?: AsyncResource;
+interface Applicant extends Attempt {
+  admitted(now: number): void;
+  refused(refusal: Refusal): void;
+}
 
-  constructor(protected readonly gate: Gate) {}
+/** One attempt's way through its circuit's limiters, and its debts to them. */
+export class Admission {
+  /** A bit for each limiter that has yet to hear the verdict. */
+  private unsettled = 0;
+  /** A bit for each limiter that has yet to be released. */
+  private held = 0;
+  private stopWaiting?: () => void;
 
-  protected abstract admitted(attempt: Attempt, now: number): void;
-  protected abstract refused(reason: 'open' | 'bulkhead'): void;
+  constructor(
+    private readonly attempt: Applicant,
+    private readonly limiters: readonly Limiter[],
+  ) {}
 
-  protected admit(attempt: Attempt): void {
-    const { gate } = this;
+  get holdsAny(): boolean {
+    return this.held !== 0;
+  }
+
+  proceed(): void {
+    const { attempt, limiters } = this;
     const now = performance.now();
-    const permit = gate.breaker.admit(now, this.enclosing?.probeOn(gate));
-    attempt.permit = permit;
-    // A listener has heard of a change of state just now, and may have cancelled the call.
-    if (attempt.settled) return this.withdraw(attempt);
-    if (!permit) return this.refuse(attempt, 'open');
-
-    const lease = !permit.probe || gate.lease(permit);
-    if (lease === true) return this.takeSlot(attempt, now);
-    if (lease === false) return this.refuse(attempt, 'open');
-    void lease.then((granted) => {
-      if (attempt.settled) return;
-      if (granted) this.resume(attempt);
-      else this.refuse(attempt, 'open');
-    });
-  }
-
-  /** Hands back all that an attempt holds, and counts nothing. */
-  protected withdraw(attempt: Attempt): void {
-    attempt.settle();
-    if (attempt.permit) this.gate.release(attempt.permit);
-    attempt.freeSlot();
-  }
-
-  /** Remembers the caller's async context, for steps that another call's end may set off. */
-  protected keepScope(): void {
-    this.scope ??= new AsyncResource('CircuitBreakerCall');
-  }
-
-  protected inScope(step: () => void): void {
-    if (this.scope) this.scope.runInAsyncScope(step);
-    else step();
-  }
-
-  private takeSlot(attempt: Attempt, now: number): void {
-    const { bulkhead } = this.gate;
-    if (bulkhead && !attempt.slot && !this.enclosing?.holdsSlotOn(this.gate)) {
-      if (!bulkhead.acquire()) {
-        this.keepScope();
-        this.stopWaiting = bulkhead.wait(
-          () => {
-            attempt.slot = bulkhead;
-            this.inScope(() => this.resume(attempt));
-          },
-          () => this.refuse(attempt, 'bulkhead'),
-        );
-        return;
-      }
-      attempt.slot = bulkhead;
+    for (let index = 0; index < limiters.length; index++) {
+      if (this.unsettled & (1 << index)) continue;
+      const answer = limiters[index]!.acquire(attempt, now);
+      if (!answer) this.hold(index);
+      // A listener has heard of a change of state just now, and may have cancelled the call.
+      if (attempt.answered) return attempt.withdraw();
+      if (typeof answer === 'function') return this.wait(answer, index);
+      if (answer) return attempt.refused(answer);
     }
-    this.admitted(attempt, now);
+    attempt.admitted(now);
   }
 
-  /** After a wait, the permit holds only if the circuit has not changed meanwhile. */
-  private resume(attempt: Attempt): void {
-    if (this.gate.breaker.isCurrent(attempt.permit!)) {
-      return this.takeSlot(attempt, performance.now());
+  /** The breaker hears last, so that its listeners find the others up to date. */
+  settle(outcome: Outcome, kept = 0): void {
+    this.stopWaiting?.();
+    const due = this.unsettled & ~kept;
+    this.unsettled &= kept;
+    for (let index = this.limiters.length - 1; index >= 0; index--) {
+      if (due & (1 << index)) this.limiters[index]!.settle?.(this.attempt, outcome);
     }
-    this.gate.release(attempt.permit!);
-    this.admit(attempt);
   }
 
-  private refuse(attempt: Attempt, reason: 'open' | 'bulkhead'): void {
-    this.withdraw(attempt);
-    this.refused(reason);
+  release(kept = 0): void {
+    const due = this.held & ~kept;
+    this.held &= kept;
+    for (let index = 0; due >> index; index++) {
+      if (due & (1 << index)) this.limiters[index]!.release!(this.attempt);
+    }
+  }
+
+  private hold(index: number): void {
+    this.unsettled |= 1 << index;
+    if (this.limiters[index]!.release) this.held |= 1 << index;
+  }
+
+  private wait(wait: Wait, index: number): void {
+    const { attempt } = this;
+    const done = (refusal?: Refusal): void => {
+      this.stopWaiting = undefined;
+      if (refusal) return attempt.refused(refusal);
+      this.hold(index);
+      if (!attempt.call.circuit.breaker.isCurrent(attempt.permit!)) this.startOver();
+      this.proceed();
+    };
+    this.stopWaiting = wait(attempt.call.bind(done));
+  }
+
+  /** The circuit has changed during a wait, so the permit no longer holds. */
+  private startOver(): void {
+    const kept = this.limiters.reduce(
+      (bits, { outlivesPermit }, index) => (outlivesPermit ? bits | (1 << index) : bits),
+      0,
+    );
+    this.settle('ignored', kept);
+    this.release(kept);
   }
 }

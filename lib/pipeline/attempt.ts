@@ -1,113 +1,135 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Permit } from '../breaker/state.js';
-import type { Bulkhead } from './bulkhead.js';
-import type { Gate } from './gate.js';
+import { CallTimeoutError, isRefusal } from '../errors.js';
+import type { Outcome } from '../options/options.js';
+import { Admission } from './admission.js';
+import type { Attempt, Call, Refusal, Result, Sink, Stage } from './contracts.js';
+import { refuse } from './refusal.js';
 import { retire } from './retire.js';
+import { ABANDON_AFTER, type Cancellation, Scope } from './scope.js';
+import { errorOf, judge } from './verdict.js';
 
-/** How long work that ignores its signal keeps its slot, and its hold over nested calls. */
-const ABANDON_AFTER = 60_000;
+/** The innermost stage. */
+export const attempt: Stage = (call, sink) => new SingleAttempt(call, sink).start();
 
-const context = new AsyncLocalStorage<Attempt>();
-
-/**
- * The signal of the attempt that this code runs in, at any depth and after any `await`. It is
- * `undefined` where nothing can cancel the work.
- */
-export function currentSignal(): AbortSignal | undefined {
-  return Attempt.current()?.signal;
-}
-
-export interface NestedCall {
-  cutOff(enclosing: Attempt): void;
-}
-
-/** One try at the work, with all that it holds: a permit, a slot, a timer and a signal. */
-export class Attempt {
-  permit?: Permit;
-  slot?: Bulkhead;
-  timer?: NodeJS.Timeout;
-  /** Absent while the attempt waits for a lease or a slot. */
+/** One try at the work, with all that it holds: its limiters, its timer and its scope. */
+class SingleAttempt implements Attempt {
+  readonly scope: Scope;
+  readonly number: number;
+  answered = false;
   startedAt?: number;
-  /** Ends the work, where that can be done from outside. */
+  durationMs = NaN;
+  error: unknown;
+  permit?: Permit;
   stop?: () => void;
-  settled = false;
-  aborted?: { readonly reason: unknown; until: number };
-  nested?: Set<NestedCall>;
-  private controller?: AbortController;
+  private timer?: NodeJS.Timeout;
+  private readonly admission: Admission;
 
   constructor(
-    readonly number: number,
-    private readonly gate: Gate,
-    private enclosing: Attempt | undefined,
-  ) {}
-
-  static current(): Attempt | undefined {
-    return context.getStore()?.nearestLive();
+    readonly call: Call,
+    private readonly sink: Sink,
+  ) {
+    this.scope = new Scope(call.enclosing);
+    this.number = ++call.attempts;
+    this.admission = new Admission(this, call.circuit.limiters);
   }
 
-  /** Made on demand, since a signal costs more than all the rest of a call. */
-  get signal(): AbortSignal {
-    if (!this.controller) {
-      this.controller = new AbortController();
-      if (this.aborted) this.controller.abort(this.aborted.reason);
-    }
-    return this.controller.signal;
+  start(): void {
+    this.call.track(this);
+    this.admission.proceed();
   }
 
-  /** Runs `work` with this as the current attempt. */
-  enclose<T>(work: () => T): T {
-    return context.run(this, work);
+  admitted(now: number): void {
+    const { circuit, options } = this.call;
+    this.startedAt = now;
+    if (this.number === 1) circuit.budget.earn(circuit.settings.retryBudget);
+    const timeout = options.timeout ?? circuit.settings.timeout;
+    if (timeout) this.timer = setTimeout(() => this.timeOut(timeout), timeout);
+    if (timeout || options.signal) this.scope.needsContext = true;
+    this.call.launch(this);
   }
 
-  /** The probe place that this attempt, or one around it, holds on `gate`. */
-  probeOn(gate: Gate): Permit | undefined {
-    const holds = this.gate === gate && !this.settled && this.permit?.probe;
-    return holds ? this.permit : this.enclosing?.probeOn(gate);
+  refused(refusal: Refusal): void {
+    this.withdraw();
+    this.sink.settle(refuse(this.call, refusal));
   }
 
-  holdsSlotOn(gate: Gate): boolean {
-    if (this.gate === gate && !this.settled && this.slot) return true;
-    return this.enclosing?.holdsSlotOn(gate) ?? false;
+  withdraw(): void {
+    this.startedAt = undefined;
+    this.scope.end();
+    this.count('ignored');
+    this.release();
   }
 
-  settle(): void {
-    if (this.settled) return;
-    this.settled = true;
+  end(threw: boolean, value: unknown): void {
+    this.scope.end();
+    const result = this.answered ? undefined : this.conclude(threw, value);
+    this.release();
+    if (result) this.sink.settle(result);
+  }
+
+  emit(value: unknown): void {
+    this.scope.end();
+    this.sink.settle(this.conclude(false, value));
+  }
+
+  release(): void {
+    this.clearTimer();
+    this.admission.release();
+  }
+
+  /** A timeout further out is blamed only on an attempt that had half of its time. */
+  cancel(cancellation: Cancellation): void {
+    if (this.startedAt === undefined) return this.withdraw();
+    if (this.scope.running) {
+      const { since = -Infinity, reason } = cancellation;
+      const blamed = this.startedAt <= (since + performance.now()) / 2;
+      this.abort(cancellation);
+      this.error = reason;
+      this.count(blamed ? 'failure' : 'ignored');
+      this.abandon();
+    } else this.stop?.();
+  }
+
+  private timeOut(timeoutMs: number): void {
+    if (this.answered) return;
+    const { circuit } = this.call;
+    const error = new CallTimeoutError(circuit.name, { key: circuit.key, timeoutMs });
+    this.abort({ reason: error, since: this.startedAt });
+    circuit.note({ type: 'timeout', timeoutMs });
+    const result = this.conclude(true, error);
+    this.abandon();
+    this.sink.settle(result);
+  }
+
+  private abort(cancellation: Cancellation): void {
+    this.answered = true;
+    this.scope.cancel(cancellation);
+  }
+
+  private abandon(): void {
+    this.stop?.();
+    if (!this.admission.holdsAny) return;
+    this.timer = setTimeout(() => this.release(), ABANDON_AFTER).unref();
+  }
+
+  private conclude(threw: boolean, value: unknown): Result {
+    const outcome = judge(this.call.circuit, threw, value);
+    const failed = outcome === 'failure';
+    const error = (this.error = failed ? errorOf(this.call.circuit, threw, value) : value);
+    this.count(outcome);
+    const kind = failed ? 'failure' : threw && isRefusal(value) ? 'refusal' : 'answer';
+    return { kind, threw, value, error, attempt: this };
+  }
+
+  private count(outcome: Outcome): void {
+    this.answered = true;
+    this.clearTimer();
+    if (this.call.circuit.timed) this.durationMs = performance.now() - this.startedAt!;
+    this.admission.settle(outcome);
+  }
+
+  private clearTimer(): void {
     if (this.timer) retire(this.timer);
-    // Calls that each start the next would otherwise make a chain without end.
-    this.enclosing = this.enclosing?.nearestLive();
-  }
-
-  /** Gives up on work that is still running, and tells it so. */
-  abort(reason: unknown): void {
-    this.settle();
-    this.aborted = { reason, until: performance.now() + ABANDON_AFTER };
-    this.controller?.abort(reason);
-    for (const call of this.nested ?? []) call.cutOff(this);
-    if (this.slot && !this.stop) {
-      this.timer = setTimeout(() => this.freeSlot(), ABANDON_AFTER).unref();
-    }
-  }
-
-  /** Aborted work has ended after all. */
-  endLate(): void {
-    clearTimeout(this.timer);
-    if (this.aborted) this.aborted.until = -Infinity;
-    this.freeSlot();
-  }
-
-  freeSlot(): void {
-    const { slot } = this;
-    this.slot = undefined;
-    slot?.release();
-  }
-
-  /**
-   * A socket or timer made during an attempt carries its context for good. So an attempt counts
-   * only while its work runs, or it would cancel every later call that starts from there.
-   */
-  nearestLive(): Attempt | undefined {
-    const live = !this.settled || (this.aborted && performance.now() < this.aborted.until);
-    return live ? this : this.enclosing?.nearestLive();
+    this.timer = undefined;
   }
 }

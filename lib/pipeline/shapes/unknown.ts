@@ -1,9 +1,8 @@
 import { defer, isObservable, type Observable } from 'rxjs';
-import type { Attempt } from './attempt.js';
-import type { Work } from './call.js';
-import type { Gate, Plan } from './gate.js';
-import { callObservable, toStream } from './observable-call.js';
-import { PromiseCall } from './promise-call.js';
+import type { CallSettings } from '../../options/schema.js';
+import type { Attempt, PipelineCircuit, Work } from '../contracts.js';
+import { callObservable, toStream } from './observable.js';
+import { PromiseCall } from './promise.js';
 
 export type Kind = 'promise' | 'observable';
 
@@ -23,12 +22,12 @@ class FirstCall extends PromiseCall {
   answer?: unknown;
 
   constructor(
-    private readonly findGate: () => Gate,
-    private readonly options: Plan,
+    private readonly findCircuit: () => PipelineCircuit,
+    options: CallSettings,
     work: Work,
     private readonly learn: (kind: Kind) => void,
   ) {
-    super(findGate(), options, work);
+    super(findCircuit(), options, work);
   }
 
   protected override follow(attempt: Attempt, result: unknown): void {
@@ -38,12 +37,12 @@ class FirstCall extends PromiseCall {
       return super.follow(attempt, result);
     }
     this.learn('observable');
-    this.withdraw(attempt);
+    attempt.withdraw();
     const { self, args } = this.work;
     // The method has run already, so the first subscription must not run it again.
     const run = firstThen<unknown>(result, (next) => this.work.run(next));
-    this.answer = callObservable(this.findGate, this.options, { self, args, run });
-    this.resolve(this.answer);
+    this.answer = callObservable(this.findCircuit, this.options, { self, args, run });
+    this.settle({ kind: 'answer', threw: false, value: this.answer });
   }
 }
 
@@ -52,12 +51,12 @@ class FirstCall extends PromiseCall {
  * refused or queued, the result is both.
  */
 export function callUnknown(
-  gate: () => Gate,
-  plan: Plan,
+  circuit: () => PipelineCircuit,
+  options: CallSettings,
   work: Work,
   learn: (kind: Kind) => void,
 ): unknown {
-  const call = new FirstCall(gate, plan, work, learn);
+  const call = new FirstCall(circuit, options, work, learn);
   call.start();
   if (call.answer) return call.answer;
 
@@ -65,7 +64,7 @@ export function callUnknown(
   // A subscriber may come late, or never.
   promise.catch(() => {});
   const stream: Observable<unknown> = defer(
-    firstThen(toStream(promise), () => callObservable(gate, plan, work)),
+    firstThen(toStream(promise), () => callObservable(circuit, options, work)),
   );
   return Object.assign(stream, {
     // oxlint-disable-next-line unicorn/no-thenable -- being awaitable is the point

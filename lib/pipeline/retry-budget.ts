@@ -1,16 +1,4 @@
-import type { RetrySettings } from '../options/schema.js';
 import type { Settings } from '../options/settings.js';
-
-/** The wait after a failed attempt, or nothing if the upstream asks for more than is allowed. */
-export function retryDelay(
-  retry: RetrySettings,
-  attempt: number,
-  asked: number,
-): number | undefined {
-  if (asked > retry.maxDelay) return undefined;
-  const backoff = Math.min(retry.maxDelay, retry.delay * retry.factor ** (attempt - 1));
-  return Math.max(asked, retry.jitter ? backoff * Math.random() : backoff);
-}
 
 const REFILL_INTERVAL = 10_000;
 /** Ten tenths must make one retry, which in floating point they just miss. */

@@ -1,0 +1,125 @@
+import type { Breaker } from '../breaker/breaker.js';
+import type { Permit } from '../breaker/state.js';
+import type { Outcome } from '../options/options.js';
+import type { CallSettings } from '../options/schema.js';
+import type { Settings } from '../options/settings.js';
+import type { RetryBudget } from './retry-budget.js';
+import type { Cancellation, Running, Scope } from './scope.js';
+
+/** A policy that may start what is inside it more than once. It keeps nothing between calls. */
+export type Stage = (call: Call, sink: Sink) => void;
+
+/** Hears one result, or none if the call is cancelled first. */
+export interface Sink {
+  settle(result: Result): void;
+}
+
+export interface Result {
+  /** An `answer` is anything that is no failure, such as a thrown 404. */
+  readonly kind: 'answer' | 'failure' | 'refusal' | 'fallback';
+  readonly threw: boolean;
+  readonly value: unknown;
+  /** What was thrown, or the wrapper of a failed value. */
+  readonly error?: unknown;
+  readonly attempt?: Attempt;
+}
+
+/** A policy that admits an attempt, refuses it or makes it wait. */
+export interface Limiter {
+  acquire(attempt: Attempt, now: number): undefined | Refusal | Wait;
+  /** The verdict is known. An attempt that did not run is ignored, and has no `startedAt`. */
+  settle?(attempt: Attempt, outcome: Outcome): void;
+  /** The work has really ended. */
+  release?(attempt: Attempt): void;
+  configure?(): void;
+  /** Whether an attempt keeps this while it asks for a new permit. */
+  readonly outlivesPermit?: boolean;
+  /** Whether it holds something that evicting its key would lose. */
+  readonly busy?: boolean;
+}
+
+export interface Refusal {
+  readonly reason: 'open' | 'bulkhead';
+}
+
+/** Calls `done` later, with nothing to admit. Returns a function that ends the wait. */
+export type Wait = (done: (refusal?: Refusal) => void) => () => void;
+
+export interface Call {
+  readonly circuit: PipelineCircuit;
+  readonly options: CallSettings;
+  readonly work: Work;
+  readonly answered: boolean;
+  /** The scope of the attempt whose work made this call. */
+  readonly enclosing: Scope | undefined;
+  attempts: number;
+  lastError: unknown;
+  launch(attempt: Attempt): void;
+  /** Has `running` cancelled with the call. */
+  track(running: Running): void;
+  /** Returns `step`, bound to the caller's async context. */
+  bind<Args extends unknown[], T>(step: (...args: Args) => T): (...args: Args) => T;
+}
+
+export interface Attempt extends Running {
+  readonly call: Call;
+  readonly scope: Scope;
+  readonly number: number;
+  /** Whether its sink has heard its result, or never will. */
+  readonly answered: boolean;
+  readonly startedAt?: number;
+  /** Until its answer. NaN unless the circuit is `timed`. */
+  readonly durationMs: number;
+  /** What stands for its failure. */
+  readonly error: unknown;
+  permit?: Permit;
+  /** Ends the work, where that can be done from outside. */
+  stop?: () => void;
+  /** The work has ended. */
+  end(threw: boolean, value: unknown): void;
+  /** The work has given its first value, and goes on. */
+  emit(value: unknown): void;
+  release(): void;
+  cancel(cancellation: Cancellation): void;
+  /** Hands back all that it holds, and counts nothing. */
+  withdraw(): void;
+}
+
+/** What to run: a method with its instance and arguments, or a function given to `execute`. */
+export interface Work {
+  readonly self: unknown;
+  readonly args: readonly unknown[];
+  run(attempt: Attempt): unknown;
+}
+
+/** What happened to a call, for the totals and the events. */
+export type CallNote =
+  | { type: 'refused'; reason: Refusal['reason'] }
+  | { type: 'timeout'; timeoutMs: number }
+  | { type: 'retry'; attempt: number; delayMs: number }
+  | { type: 'fallback' };
+
+/** What a call needs from the circuit that it goes through. */
+export interface PipelineCircuit {
+  readonly name: string;
+  readonly key: string | undefined;
+  readonly settings: Settings;
+  readonly breaker: Breaker;
+  readonly budget: RetryBudget;
+  readonly limiters: readonly Limiter[];
+  /** Whether anything wants to know how long calls take. */
+  readonly timed: boolean;
+
+  /** The time until the next probe, or nothing while forced open. */
+  retryAfterMs(): number | undefined;
+  callStarted(): void;
+  callEnded(): void;
+  /** Asks the fleet whether a probe may go. Without an answer to wait for, it may. */
+  lease(probe: Permit): Promise<boolean> | boolean;
+  /** Hands back a permit whose work did not run. */
+  release(permit: Permit): void;
+  settle(permit: Permit, outcome: Outcome, durationMs: number, failure: unknown): void;
+  note(note: CallNote): void;
+  /** Runs a function of the user's. If it throws, that is logged and the result is `undefined`. */
+  safely<T>(what: string, run: () => T): T | undefined;
+}

@@ -1,0 +1,31 @@
+import type { Permit } from '../../breaker/state.js';
+import type { Attempt, Limiter, PipelineCircuit, Refusal } from '../contracts.js';
+import type { Scope } from '../scope.js';
+
+export const OPEN: Refusal = { reason: 'open' };
+
+const probes = new WeakMap<Scope, { circuit: PipelineCircuit; permit: Permit }>();
+
+/** The probe that a call was made from, whose place it shares. */
+function enclosingProbe({ call: { circuit, enclosing } }: Attempt): Permit | undefined {
+  const scope = enclosing?.nearest((each) => each.running && probes.get(each)?.circuit === circuit);
+  return scope && probes.get(scope)!.permit;
+}
+
+export const breaker: Limiter = {
+  acquire(attempt, now) {
+    const { circuit } = attempt.call;
+    const shared = circuit.breaker.closed ? undefined : enclosingProbe(attempt);
+    const permit = (attempt.permit = circuit.breaker.admit(now, shared));
+    if (permit?.probe) {
+      probes.set(attempt.scope, { circuit, permit });
+      attempt.scope.needsContext = true;
+    }
+    return permit ? undefined : OPEN;
+  },
+
+  settle({ call, permit, startedAt, durationMs, error }, outcome) {
+    if (startedAt === undefined) call.circuit.release(permit!);
+    else call.circuit.settle(permit!, outcome, durationMs, error);
+  },
+};

@@ -1,0 +1,44 @@
+import type { Permit } from '../../breaker/state.js';
+import type { CallSettings } from '../../options/schema.js';
+import { isEmpty } from '../compile.js';
+import type { PipelineCircuit } from '../contracts.js';
+import { Scope } from '../scope.js';
+import { errorOf, judge } from '../verdict.js';
+
+export const isPlain = (circuit: PipelineCircuit, options: CallSettings): boolean =>
+  isEmpty(circuit, options) && circuit.breaker.closed && !Scope.current();
+
+/** A call that nothing can delay, cancel, repeat or replace has only to be counted. */
+export function callPlain<Args extends unknown[]>(
+  circuit: PipelineCircuit,
+  method: (...args: Args) => unknown,
+  self: unknown,
+  ...args: Args
+): Promise<unknown> {
+  const permit = circuit.breaker.admit(circuit.timed ? performance.now() : NaN)!;
+  circuit.callStarted();
+  circuit.budget.earn(circuit.settings.retryBudget);
+  let result: unknown;
+  try {
+    result = method.apply(self, args);
+  } catch (error) {
+    result = Promise.reject(error);
+  }
+  return Promise.resolve(result).then(
+    (value) => {
+      count(circuit, permit, false, value);
+      return value;
+    },
+    (error: unknown) => {
+      count(circuit, permit, true, error);
+      throw error;
+    },
+  );
+}
+
+function count(circuit: PipelineCircuit, permit: Permit, threw: boolean, value: unknown): void {
+  const outcome = judge(circuit, threw, value);
+  const error = outcome === 'failure' ? errorOf(circuit, threw, value) : undefined;
+  circuit.settle(permit, outcome, circuit.timed ? performance.now() - permit.issuedAt : NaN, error);
+  circuit.callEnded();
+}
