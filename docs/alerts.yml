@@ -1,17 +1,20 @@
+# The rules also hold where a gauge is the sum over several workers.
 groups:
   - name: circuit-breaker
     rules:
       # Not state="open": during an outage, a circuit is half-open whenever a probe is due.
+      # A kill switch is someone's choice, and is left to CircuitForced.
       - alert: CircuitOpen
         expr: |
-          circuit_breaker_state{state="closed"} == 0
-          and ignoring (state, reason) rate(circuit_breaker_refusals_total{reason="open"}[2m]) > 0
+          sum without (state) (circuit_breaker_state{state!="closed"}) > 0
+          and ignoring (reason) rate(circuit_breaker_refusals_total{reason="open"}[2m]) > 0
+          unless circuit_breaker_forced > 0
         for: 1m
         labels: { severity: critical }
         annotations:
           summary: Circuit {{ $labels.circuit }} is refusing calls
       - alert: CircuitFlapping
-        expr: increase(circuit_breaker_transitions_total{state="closed"}[15m]) > 5
+        expr: increase(circuit_breaker_outages_total[15m]) > 5
         labels: { severity: warning }
         annotations:
           summary: Circuit {{ $labels.circuit }} keeps opening and closing
@@ -22,7 +25,7 @@ groups:
         annotations:
           summary: Circuit {{ $labels.circuit }} has {{ $value }} open keys
       - alert: CircuitForced
-        expr: circuit_breaker_forced == 1
+        expr: circuit_breaker_forced > 0
         for: 4h
         labels: { severity: warning }
         annotations:

@@ -38,6 +38,11 @@ export class OptionLayers {
     return new OptionLayers(this.name, this.defaults, declared, this.configured);
   }
 
+  /** Without what was configured. */
+  asDeclared(): OptionLayers {
+    return new OptionLayers(this.name, this.defaults, this.declared);
+  }
+
   configure(options: ParsedOptions): OptionLayers {
     // Naming one failure rule drops the default other, so both are first pinned as they are.
     const { failureThreshold, failureRateThreshold } = this.resolve();

@@ -1,8 +1,8 @@
 import { Inject, Optional } from '@nestjs/common';
 import type { Catalog } from '../circuits/catalog.js';
-import type { Declared } from '../circuits/option-layers.js';
 import { Binding, check, type Checked } from './binding.js';
 import { type Declaration, declarationsOf } from './declaration.js';
+import type { Listed } from './features.js';
 
 export const BINDINGS = Symbol('CircuitBreaker bindings');
 
@@ -26,8 +26,8 @@ export class Bindings {
     return this.known.get(declaration);
   }
 
-  /** Checks the classes' decorators, and creates their circuits and the `configured` ones. */
-  declare(prototypes: Iterable<object>, configured = new Map<string, Declared>()): void {
+  /** Checks the classes' decorators, and creates their circuits and the `listed` ones. */
+  declare(prototypes: Iterable<object>, listed: readonly Listed[] = []): void {
     const fresh = new Map<Declaration, Checked>();
     for (const prototype of prototypes) {
       for (const declaration of declarationsOf(prototype)) {
@@ -35,12 +35,13 @@ export class Bindings {
         fresh.set(declaration, check(declaration, prototype));
       }
     }
-    const all = [...fresh.values()];
-    for (const name of new Set([...configured.keys(), ...all.map((checked) => checked.name)])) {
-      const uses = all.filter((checked) => checked.name === name);
-      const own = configured.get(name);
-      const circuit = this.catalog!.declare(name, own ? [own, ...uses] : uses);
-      for (const use of uses) this.known.set(use.declaration, new Binding(use, circuit));
+    const byName = new Map<string, (Listed | Checked)[]>();
+    for (const one of [...listed, ...fresh.values()]) {
+      byName.set(one.name, [...(byName.get(one.name) ?? []), one]);
+    }
+    for (const [name, declarations] of byName) this.catalog!.declare(name, declarations);
+    for (const [declaration, use] of fresh) {
+      this.known.set(declaration, new Binding(use, this.catalog!.get(use.name)));
     }
   }
 

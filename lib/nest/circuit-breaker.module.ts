@@ -1,18 +1,8 @@
-import {
-  ConfigurableModuleBuilder,
-  type DynamicModule,
-  Module,
-  type ConfigurableModuleAsyncOptions,
-} from '@nestjs/common';
-import { ApplicationConfig, DiscoveryModule, DiscoveryService } from '@nestjs/core';
+import { type ConfigurableModuleAsyncOptions, type DynamicModule, Module } from '@nestjs/common';
 import type { CircuitOptions, Flag } from '../options/options.js';
-import { Catalog } from '../circuits/catalog.js';
 import type { CircuitStore } from '../circuits/store.js';
-import { CircuitBreakerHealthIndicator } from './circuit-breaker.health.js';
-import { CircuitBreakerRegistry } from './circuit-breaker.registry.js';
-import { CircuitErrorFilter } from './circuit-error.filter.js';
-import { createCatalog, Lifecycle } from './lifecycle.js';
-import { Bindings } from './bindings.js';
+import { FeatureModule } from './features.js';
+import { feature, root, RootModule } from './wiring.js';
 
 /** The options of `CircuitBreakerModule`. A bad one fails the boot. */
 export interface CircuitBreakerModuleOptions {
@@ -44,55 +34,29 @@ export interface CircuitBreakerModuleOptions {
   logs?: Flag;
 }
 
-const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } =
-  new ConfigurableModuleBuilder<CircuitBreakerModuleOptions>().build();
-
-const assemble = (options: DynamicModule): DynamicModule => ({
-  module: CircuitBreakerModule,
-  global: true,
-  imports: [DiscoveryModule, ...(options.imports ?? [])],
-  providers: [
-    ...(options.providers ?? []),
-    Bindings,
-    Lifecycle,
-    CircuitErrorFilter,
-    {
-      provide: Catalog,
-      useFactory: createCatalog,
-      inject: [
-        MODULE_OPTIONS_TOKEN,
-        Bindings,
-        DiscoveryService,
-        ApplicationConfig,
-        CircuitErrorFilter,
-      ],
-    },
-    {
-      provide: CircuitBreakerRegistry,
-      useFactory: (catalog: Catalog, bindings: Bindings) =>
-        new CircuitBreakerRegistry(catalog, bindings),
-      inject: [Catalog, Bindings],
-    },
-    {
-      provide: CircuitBreakerHealthIndicator,
-      useFactory: (catalog: Catalog) => new CircuitBreakerHealthIndicator(catalog),
-      inject: [Catalog],
-    },
-  ],
-  exports: [Bindings, Catalog, CircuitBreakerRegistry, CircuitBreakerHealthIndicator],
-});
-
-/** Import it once, in the root module. It is global. */
+/** Import `forRoot` once, in the root module. It is global. */
 @Module({})
 export class CircuitBreakerModule {
   static forRoot(options: CircuitBreakerModuleOptions = {}): DynamicModule {
-    return assemble(ConfigurableModuleClass.register(options));
+    return { module: CircuitBreakerModule, ...root(RootModule.register(options)) };
   }
 
   /** Takes `useFactory`, or `useClass` or `useExisting` with a `create()` method. */
   static forRootAsync(
     options: ConfigurableModuleAsyncOptions<CircuitBreakerModuleOptions>,
   ): DynamicModule {
-    return assemble(ConfigurableModuleClass.registerAsync(options));
+    return { module: CircuitBreakerModule, ...root(RootModule.registerAsync(options)) };
+  }
+
+  /** A feature module's options by circuit name. They win over `defaults`, and the root's `circuits` over them. */
+  static forFeature(circuits: Record<string, CircuitOptions | undefined>): DynamicModule {
+    return { module: CircuitBreakerModule, ...feature(FeatureModule.register(circuits)) };
+  }
+
+  /** Takes what `forRootAsync` does. */
+  static forFeatureAsync(
+    options: ConfigurableModuleAsyncOptions<Record<string, CircuitOptions | undefined>>,
+  ): DynamicModule {
+    return { module: CircuitBreakerModule, ...feature(FeatureModule.registerAsync(options)) };
   }
 }

@@ -8,7 +8,9 @@ import { EVENT_TYPES } from '../events/event-bus.js';
 import type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from '../events/events.js';
 import { historySchema } from '../events/history.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { AppLog } from './app-log.js';
 import type { Bindings } from './bindings.js';
+import { UnusedOptions } from './unused-options.js';
 
 const eventTypeSchema = v.picklist(EVENT_TYPES, `one of ${EVENT_TYPES.join(', ')}`);
 
@@ -18,11 +20,13 @@ export class CircuitBreakerRegistry {
   readonly events$: Observable<CircuitEvent>;
   readonly #catalog: Catalog;
   readonly #bindings: Bindings;
+  readonly #unused: UnusedOptions;
 
   /** @internal */
-  constructor(catalog: Catalog, bindings: Bindings) {
+  constructor(catalog: Catalog, bindings: Bindings, log: AppLog) {
     this.#catalog = catalog;
     this.#bindings = bindings;
+    this.#unused = new UnusedOptions(log);
     this.events$ = catalog.bus.stream.asObservable();
   }
 
@@ -31,10 +35,12 @@ export class CircuitBreakerRegistry {
     return Circuit.of(this.#catalog.get(name));
   }
 
-  /** The options apply only if the circuit is new. An app can have 10,000 circuits. */
-  getOrCreate(name: string, options: CircuitOptions = {}): Circuit {
+  /** The options apply only if the circuit is new, and a warning tells if they differ. */
+  getOrCreate(name: string, options?: CircuitOptions): Circuit {
     const catalog = this.#catalog;
-    if (!this.has(name)) catalog.declare(name, [catalog.check(name, options, 'getOrCreate()')]);
+    const known = catalog.circuits.get(name);
+    if (!known) catalog.declare(name, [catalog.check(name, options ?? {}, 'getOrCreate()')]);
+    else if (options) this.#unused.check(known, options);
     return this.get(name);
   }
 

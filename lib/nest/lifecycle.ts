@@ -1,17 +1,24 @@
 import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
-import { type ApplicationConfig, DiscoveryService } from '@nestjs/core';
-import { moduleSchema } from '../options/schema.js';
+import { ApplicationConfig, DiscoveryService, type ModulesContainer } from '@nestjs/core';
+import type * as v from 'valibot';
+import type { moduleSchema } from '../options/schema.js';
 import { resolveSettings } from '../options/settings.js';
-import { isObject, parse } from '../options/values.js';
+import { isObject } from '../options/values.js';
 import { Catalog } from '../circuits/catalog.js';
 import type { CircuitStore } from '../circuits/store.js';
-import { CircuitBreakerInterceptor } from './circuit-breaker.interceptor.js';
-import type { CircuitErrorFilter } from './circuit-error.filter.js';
 import { AppLog } from './app-log.js';
 import { BINDINGS, Bindings } from './bindings.js';
+import { hintAtBoot } from './boot-hints.js';
+import { CircuitBreakerInterceptor } from './circuit-breaker.interceptor.js';
+import { CircuitErrorFilter } from './circuit-error.filter.js';
+import { listed, plainFeatures } from './features.js';
 import { EventLog } from './logging.js';
 
-const PLACE = 'CircuitBreakerModule';
+export const PLACE = 'CircuitBreakerModule';
+
+/** The token of the root module's options, once checked. */
+export const ROOT_SETTINGS = Symbol('CircuitBreaker settings');
+export type RootSettings = v.InferOutput<typeof moduleSchema>;
 
 type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
 
@@ -22,33 +29,27 @@ const wrappersOf = (discovery: DiscoveryService): Wrapper[] => [
 
 /** Creates every circuit that can be known before any constructor asks for one. */
 export function createCatalog(
-  given: unknown,
+  { defaults, circuits, store }: RootSettings,
+  log: AppLog,
   bindings: Bindings,
   discovery: DiscoveryService,
-  config: ApplicationConfig,
-  filter: CircuitErrorFilter,
+  modules: ModulesContainer,
 ): Catalog {
-  const { defaults, circuits, store, interceptor, logs } = parse(moduleSchema, given ?? {}, PLACE);
   if (discovery.getProviders().filter(({ token }) => token === Catalog).length > 1) {
-    throw new Error(`${PLACE} is registered twice. It is global, so import it once.`);
+    throw new Error(
+      `${PLACE} is registered twice. It is global, so import forRoot() once, and forFeature() elsewhere.`,
+    );
   }
-  const log = new AppLog(logs);
   const catalog = new Catalog(defaults, store as CircuitStore, log);
   new EventLog(catalog, log).listen();
 
-  const configured = Object.entries(circuits).map(
-    ([name, options = {}]) => [name, catalog.check(name, options, PLACE)] as const,
-  );
   const prototypes = wrappersOf(discovery)
     .map(({ metatype }) => metatype?.prototype as unknown)
     .filter(isObject);
   bindings.catalog = catalog;
-  bindings.declare(prototypes, new Map(configured));
+  bindings.declare(prototypes, [...listed(circuits, PLACE, 'root'), ...plainFeatures(modules)]);
   // With no circuit yet, nothing else would find defaults that contradict each other.
   if (catalog.circuits.size === 0) resolveSettings(defaults, `${PLACE}, in defaults`);
-  // APP_INTERCEPTOR could not be left out by an option that arrives asynchronously.
-  if (interceptor === 'filter') config.addGlobalFilter(filter);
-  else if (interceptor) config.addGlobalInterceptor(new CircuitBreakerInterceptor());
   return catalog;
 }
 
@@ -58,6 +59,7 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
     @Inject(Catalog) private readonly catalog: Catalog,
     @Inject(Bindings) private readonly bindings: Bindings,
     @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
+    @Inject(AppLog) private readonly log: AppLog,
   ) {}
 
   async onModuleInit(): Promise<void> {
@@ -66,26 +68,29 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
       const prototype: unknown = isObject(instance) && Object.getPrototypeOf(instance);
       if (isObject(prototype) && BINDINGS in prototype) this.bindings.bind(instance as object);
     }
-    this.hintAtTimeouts();
+    const decorators = [...this.bindings.known.values()].map(({ checked }) => checked);
+    const used = [...this.catalog.circuits.values()].map((circuit) => ({
+      circuit,
+      uses: decorators.filter(({ name }) => name === circuit.name),
+    }));
+    hintAtBoot(used, this.log);
     await this.catalog.store?.start();
   }
 
   onApplicationShutdown(): Promise<void> {
     return this.catalog.close();
   }
+}
 
-  private hintAtTimeouts(): void {
-    const all = [...this.bindings.known.values()];
-    const lacking = [...this.catalog.circuits.values()].filter((circuit) => {
-      const uses = all.filter((binding) => binding.circuit === circuit);
-      const covered =
-        uses.length > 0 && uses.every((use) => use.checked.plan.timeout !== undefined);
-      return circuit.settings.timeout === undefined && !covered;
-    });
-    if (lacking.length === 0) return;
-    const names = lacking.map(({ name }) => JSON.stringify(name)).join(', ');
-    this.catalog.log.log(
-      `No timeout is set for ${names}, so a hang is never counted. Set one, or timeout: false.`,
-    );
+/** APP_INTERCEPTOR or APP_FILTER could not be left out by an option that arrives asynchronously. */
+@Injectable()
+export class ErrorTranslation {
+  constructor(
+    @Inject(ROOT_SETTINGS) { interceptor }: RootSettings,
+    @Inject(ApplicationConfig) config: ApplicationConfig,
+    @Inject(CircuitErrorFilter) filter: CircuitErrorFilter,
+  ) {
+    if (interceptor === 'filter') config.addGlobalFilter(filter);
+    else if (interceptor) config.addGlobalInterceptor(new CircuitBreakerInterceptor());
   }
 }

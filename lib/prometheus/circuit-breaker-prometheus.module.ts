@@ -10,7 +10,8 @@ import {
 import * as v from 'valibot';
 import { type Description, DURATION, OBSERVED, type Observed } from '../metrics/description.js';
 import { fields, isObject, parse } from '../options/values.js';
-import { Catalog } from '../circuits/catalog.js';
+import type { Catalog } from '../circuits/catalog.js';
+import { withCatalog } from '../nest/with-catalog.js';
 
 const PLACE = 'CircuitBreakerPrometheusModule';
 
@@ -47,9 +48,11 @@ function collected(metric: Observed, catalog: Catalog): Counter | Gauge {
     this.reset();
     for (const [value, labels] of metric.read(catalog)) this.inc(labels, value);
   }
+  // A cluster sums its workers' gauges, which would hide the one that has lost the store.
+  const aggregator = metric.path.at(-1) === 'up' ? 'min' : 'sum';
   return metric.kind === 'counter'
     ? new Counter({ ...settingsOf(metric, '_total'), collect })
-    : new Gauge({ ...settingsOf(metric, ''), collect });
+    : new Gauge({ ...settingsOf(metric, ''), aggregator, collect });
 }
 
 function publish(catalog: Catalog, registry: Registry): OnApplicationShutdown {
@@ -85,10 +88,10 @@ function publish(catalog: Catalog, registry: Registry): OnApplicationShutdown {
 export class CircuitBreakerPrometheusModule {
   static register(options: CircuitBreakerPrometheusOptions = {}): DynamicModule {
     const { registry = defaultRegistry } = parse(optionsSchema, options, PLACE);
-    const useFactory = (catalog: Catalog): unknown => publish(catalog, registry);
+    const factory = withCatalog(PLACE, (catalog) => publish(catalog, registry));
     return {
       module: CircuitBreakerPrometheusModule,
-      providers: [{ provide: Symbol(PLACE), useFactory, inject: [Catalog] }],
+      providers: [{ provide: Symbol(PLACE), ...factory }],
     };
   }
 }

@@ -1,0 +1,71 @@
+import { toJson } from '../options/in-effect.js';
+import type { NamedCircuit } from '../circuits/named-circuit.js';
+import { type Declared, placeOf } from '../circuits/option-layers.js';
+import type { AppLog } from './app-log.js';
+import type { Checked } from './binding.js';
+
+/** A circuit with the decorators that name it. */
+export interface Used {
+  readonly circuit: NamedCircuit;
+  readonly uses: readonly Checked[];
+}
+
+/** Tells of options that are valid, but cannot do what was probably meant. */
+export function hintAtBoot(all: readonly Used[], log: AppLog): void {
+  for (const used of all) {
+    const hints = [misspelt(used, all), overridden(used, 'timeout'), overridden(used, 'retry')];
+    for (const hint of hints) if (hint) log.warn(hint, { circuit: used.circuit.name });
+  }
+  const names = all.filter(lacksTimeout).map(({ circuit }) => JSON.stringify(circuit.name));
+  if (names.length === 0) return;
+  log.log(
+    `No timeout is set for ${names.join(', ')}, so a hang is never counted. Set one, or timeout: false.`,
+  );
+}
+
+const lacksTimeout = ({ circuit, uses }: Used): boolean =>
+  circuit.settings.timeout === undefined &&
+  (uses.length === 0 || uses.some(({ plan }) => plan.timeout === undefined));
+
+const listings = ({ layers }: NamedCircuit): Declared[] => layers.declared.filter(({ by }) => by);
+
+function misspelt({ circuit, uses }: Used, all: readonly Used[]): string | undefined {
+  const [listing, ...others] = listings(circuit);
+  const namedElsewhere = uses.length > 0 || others.some(({ place }) => place !== listing?.place);
+  if (!listing || namedElsewhere) return undefined;
+  for (const other of all) {
+    // The root may mean a decorator's or a feature's circuit, and a feature only a decorator's.
+    const meant = other.uses[0] ?? (listing.by === 'root' ? listings(other.circuit)[0] : undefined);
+    if (!meant || !isSlip(circuit.name, other.circuit.name)) continue;
+    if (listings(other.circuit).some(({ place }) => place === listing.place)) continue;
+    return (
+      `${placeOf(circuit.name)} has options in ${listing.place}, but no decorator names it. ` +
+      `Is it meant to be ${JSON.stringify(other.circuit.name)}, from ${meant.place}?`
+    );
+  }
+  return undefined;
+}
+
+/** Whether two names differ only by capitals and one character, or by two that are swapped. */
+function isSlip(one: string, other: string): boolean {
+  let [a, b] = [one.toLowerCase(), other.toLowerCase()];
+  while (a && a[0] === b[0]) [a, b] = [a.slice(1), b.slice(1)];
+  while (a && a.at(-1) === b.at(-1)) [a, b] = [a.slice(0, -1), b.slice(0, -1)];
+  // Numbered circuits are alike on purpose.
+  if (/^\d+$/.test(a + b)) return false;
+  return (a.length <= 1 && b.length <= 1) || (b.length === 2 && a === b[1]! + b[0]!);
+}
+
+function overridden({ circuit, uses }: Used, option: 'timeout' | 'retry'): string | undefined {
+  const setters = listings(circuit).filter(({ options }) => options[option] !== undefined);
+  const listing = setters.find(({ by }) => by === 'root') ?? setters[0];
+  if (!listing || uses.length === 0) return undefined;
+  const value = toJson(listing.options[option]);
+  const differs = ({ plan }: Checked): boolean =>
+    plan[option] !== undefined && toJson(plan[option]) !== value;
+  if (!uses.every(differs)) return undefined;
+  return (
+    `${placeOf(circuit.name)}: the ${option} in ${listing.place} applies to no decorator, as ` +
+    `each has its own, which wins: ${uses.map(({ place }) => place).join(', ')}.`
+  );
+}

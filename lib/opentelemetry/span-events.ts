@@ -1,0 +1,21 @@
+import { type Attributes, trace } from '@opentelemetry/api';
+import type { EventBus } from '../events/event-bus.js';
+import type { CircuitEventOf } from '../events/events.js';
+
+const OF_A_CALL = ['refused', 'timeout', 'retry', 'fallback'] as const;
+
+/** Marks the caller's active span with what befalls its call. Returns the functions that end that. */
+export const markSpans = (bus: EventBus): (() => void)[] =>
+  OF_A_CALL.map((type) => bus.on(type, mark));
+
+function mark(event: CircuitEventOf<(typeof OF_A_CALL)[number]>): void {
+  const span = trace.getActiveSpan();
+  if (!span?.isRecording()) return;
+  // A key may name a customer, and traces travel further than logs.
+  const { type, key: _key, at: _at, ...facts } = event;
+  const attributes: Attributes = {};
+  for (const [name, value] of Object.entries(facts)) {
+    attributes[`circuit_breaker.${name.replace(/Ms$/, '_ms')}`] = value;
+  }
+  span.addEvent(`circuit_breaker.${type}`, attributes);
+}
