@@ -57,6 +57,18 @@ export class BulkheadFullError extends CircuitError<'BULKHEAD_FULL'> {
   }
 }
 
+/** An adaptive limit or `rateLimit` refused the call, which did not run. Answers 503. */
+export class ThrottledError extends CircuitError<'THROTTLED'> {
+  /** The time until there is room, where that is known. */
+  declare readonly retryAfterMs?: number;
+
+  constructor(circuit: string, options: CircuitErrorOptions & { retryAfterMs?: number } = {}) {
+    const message = 'A dependency is at its limit (THROTTLED)';
+    super({ statusCode: 503, code: 'THROTTLED', message }, circuit, options);
+    if (options.retryAfterMs !== undefined) this.retryAfterMs = options.retryAfterMs;
+  }
+}
+
 /** An attempt ran past its timeout. Answers 504. */
 export class CallTimeoutError extends CircuitError<'TIMEOUT'> {
   /** The timeout that ran out. */
@@ -82,4 +94,6 @@ export class FailedResultError extends CircuitError<'FAILED_RESULT'> {
 }
 
 export const isRefusal = (error: unknown): boolean =>
-  error instanceof CircuitOpenError || error instanceof BulkheadFullError;
+  error instanceof CircuitOpenError ||
+  error instanceof BulkheadFullError ||
+  error instanceof ThrottledError;

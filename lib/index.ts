@@ -6,6 +6,7 @@ export {
   CircuitError,
   CircuitOpenError,
   FailedResultError,
+  ThrottledError,
 } from './errors.js';
 export { CircuitBreaker, type CircuitBreakerDecorator } from './nest/circuit-breaker.decorator.js';
 export {

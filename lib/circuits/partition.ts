@@ -112,7 +112,7 @@ export class Partition implements PipelineCircuit, Keyed {
     this.totals[TOTAL_OF[note.type]]++;
     tally.totals[TOTAL_OF[note.type]]++;
     if (note.type === 'refused') {
-      tally.refusals[note.reason]++;
+      tally.refusals[note.reason] = (tally.refusals[note.reason] ?? 0) + 1;
       if (note.reason === 'open') this.breaker.countRefusal();
     }
     if (bus.wants(note.type)) bus.emit({ ...note, ...eventBase(this) });

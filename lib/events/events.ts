@@ -49,7 +49,11 @@ export type CircuitEvent =
       /** The instance that took the action, if it was another. */
       instance?: string;
     })
-  | (CircuitEventBase & { type: 'refused'; reason: 'open' | 'bulkhead' })
+  | (CircuitEventBase & {
+      type: 'refused';
+      /** `cancelled` is for a call that was cancelled before it started. */
+      reason: 'open' | 'bulkhead' | 'adaptive' | 'rate-limit' | 'cancelled';
+    })
   | (CircuitEventBase & { type: 'timeout'; timeoutMs: number })
   | (CircuitEventBase & { type: 'retry'; /** The one to come. */ attempt: number; delayMs: number })
   | (CircuitEventBase & { type: 'fallback' })

@@ -28,6 +28,7 @@ export const noTotals = (): CircuitTotals => ({
 /** The counts of a named circuit and all its keys, which outlive resets and evictions. */
 export class Tally {
   readonly totals = noTotals();
-  readonly refusals = { open: 0, bulkhead: 0 };
+  /** Other reasons appear with their first refusal. */
+  readonly refusals: Record<string, number> = { open: 0, bulkhead: 0 };
   readonly transitions = { closed: 0, open: 0, 'half-open': 0 };
 }

@@ -36,10 +36,16 @@ export interface Limiter {
   readonly outlivesPermit?: boolean;
   /** Whether it holds something that evicting its key would lose. */
   readonly busy?: boolean;
+  /** Whether the dependency has all that it can take, so that retries and hedges would do harm. */
+  readonly limiting?: boolean;
 }
 
 export interface Refusal {
-  readonly reason: 'open' | 'bulkhead';
+  readonly reason: 'open' | 'bulkhead' | 'adaptive' | 'rate-limit';
+  /** For a `ThrottledError`: the time until there is room. */
+  readonly retryAfterMs?: number;
+  /** When a waiting call asks again, unless an attempt ends or the state changes first. */
+  readonly askAgainMs?: number;
 }
 
 /** Calls `done` later, with nothing to admit. Returns a function that ends the wait. */
@@ -94,7 +100,7 @@ export interface Work {
 
 /** What happened to a call, for the totals and the events. */
 export type CallNote =
-  | { type: 'refused'; reason: Refusal['reason'] }
+  | { type: 'refused'; reason: Refusal['reason'] | 'cancelled' }
   | { type: 'timeout'; timeoutMs: number }
   | { type: 'retry'; attempt: number; delayMs: number }
   | { type: 'fallback' };

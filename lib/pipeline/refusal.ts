@@ -1,13 +1,16 @@
-import { BulkheadFullError, CircuitOpenError } from '../errors.js';
+import { BulkheadFullError, CircuitOpenError, ThrottledError } from '../errors.js';
 import type { Call, Refusal, Result } from './contracts.js';
 
 /** Counts a refusal, and makes the caller's error. */
-export function refuse({ circuit, lastError: cause }: Call, { reason }: Refusal): Result {
-  const { name, key } = circuit;
-  const error =
-    reason === 'bulkhead'
-      ? new BulkheadFullError(name, { key, cause })
-      : new CircuitOpenError(name, { key, cause, retryAfterMs: circuit.retryAfterMs() });
-  circuit.note({ type: 'refused', reason });
+export function refuse(call: Call, refusal: Refusal): Result {
+  const error = errorFor(call, refusal);
+  call.circuit.note({ type: 'refused', reason: refusal.reason });
   return { kind: 'refusal', threw: true, value: error, error };
+}
+
+function errorFor({ circuit, lastError: cause }: Call, { reason, retryAfterMs }: Refusal): Error {
+  const { name, key } = circuit;
+  if (reason === 'bulkhead') return new BulkheadFullError(name, { key, cause });
+  if (reason !== 'open') return new ThrottledError(name, { key, cause, retryAfterMs });
+  return new CircuitOpenError(name, { key, cause, retryAfterMs: circuit.retryAfterMs() });
 }

@@ -18,13 +18,14 @@ class Retries implements Sink {
 
   settle(result: Result): void {
     const { call, sink } = this;
-    const { breaker, budget, settings } = call.circuit;
+    const { breaker, budget, limiters, settings } = call.circuit;
     const delayMs = result.kind === 'failure' && !call.answered ? this.delay(result) : undefined;
     // A predicate may have cancelled the call by now.
     if (delayMs === undefined || call.answered) return sink.settle(result);
 
     const now = performance.now();
     const open = breaker.phaseAt(now).state === 'open' && breaker.enforcing;
+    if (!open && limiters.some(({ limiting }) => limiting)) return sink.settle(result);
     if (!open && !budget.spend(settings.retryBudget, now)) return sink.settle(result);
     call.lastError = result.error;
     void discard(result.value);
