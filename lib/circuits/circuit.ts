@@ -5,6 +5,7 @@ import { Scope } from '../pipeline/scope.js';
 import { callObservable } from '../pipeline/shapes/observable.js';
 import { callPlain, isPlain } from '../pipeline/shapes/plain.js';
 import { callPromise } from '../pipeline/shapes/promise.js';
+import type { OptionsInEffect } from '../options/in-effect.js';
 import type { CircuitOptions, ExecuteOptions } from '../options/options.js';
 import {
   type CallSettings,
@@ -130,6 +131,11 @@ export class Circuit {
   /** The circuit of one tenant, host or shard. */
   forKey(key: string | number): Circuit {
     return Circuit.of(this.#named, keyText(key));
+  }
+
+  /** The options in effect, as plain JSON. A method's or a call's own are not among them. */
+  options(): OptionsInEffect {
+    return this.#named.options();
   }
 
   snapshot(): CircuitSnapshot {

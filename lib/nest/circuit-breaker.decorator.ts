@@ -2,16 +2,21 @@ import { UseInterceptors } from '@nestjs/common';
 import type { Observable } from 'rxjs';
 import type { CircuitBreakerOptions } from '../options/options.js';
 import { addDeclaration, declarationsOf } from './declaration.js';
+import type { FallbackOwner, GivenFallback } from './fallback-types.js';
 import { injectBindings } from './bindings.js';
 import { kindOf, type Method, protect } from './protected-method.js';
 import { RoutingInterceptor } from './routing.interceptor.js';
 
-/** Fits a class, or a method that returns a promise or an Observable and has its `Fallback`. */
-export interface CircuitBreakerDecorator<Fallback extends string = never> {
+type Protectable = PromiseLike<unknown> | Observable<unknown> | AsyncIterable<unknown>;
+
+/**
+ * Fits a class, or a method that returns a promise, an Observable or an async iterable, and for
+ * which the method named `Fallback` or the function `Given` can stand in.
+ */
+export interface CircuitBreakerDecorator<Fallback extends string = never, Given = () => never> {
   (target: abstract new (...args: any[]) => unknown): void;
-  <Protected extends (...args: any[]) => PromiseLike<unknown> | Observable<unknown>>(
-    // A name that is only known to be a string is left to the boot.
-    target: string extends Fallback ? object : Record<Fallback, (...args: any[]) => unknown>,
+  <Protected extends (...args: any[]) => Protectable, Owner>(
+    target: Owner & FallbackOwner<NoInfer<Owner>, NoInfer<Protected>, Fallback, Given>,
     method: string | symbol,
     descriptor: TypedPropertyDescriptor<Protected>,
   ): void;
@@ -21,13 +26,21 @@ export interface CircuitBreakerDecorator<Fallback extends string = never> {
  * Sends a method's calls through a circuit. On a controller, resolver or gateway class, it does so
  * for each handler that has no circuit of its own. The options are checked when the app boots.
  */
-export function CircuitBreaker<Fallback extends string = never>(
+export function CircuitBreaker<
+  Fallback extends string = never,
+  Args extends any[] = any[],
+  Result = unknown,
+>(
   name?: string,
-  options?: Omit<CircuitBreakerOptions<Fallback>, 'name'>,
-): CircuitBreakerDecorator<NoInfer<Fallback>>;
-export function CircuitBreaker<Fallback extends string = never>(
-  options: CircuitBreakerOptions<Fallback>,
-): CircuitBreakerDecorator<NoInfer<Fallback>>;
+  options?: Omit<CircuitBreakerOptions<Fallback, Args, Result>, 'name'>,
+): CircuitBreakerDecorator<NoInfer<Fallback>, NoInfer<GivenFallback<Args, Result>>>;
+export function CircuitBreaker<
+  Fallback extends string = never,
+  Args extends any[] = any[],
+  Result = unknown,
+>(
+  options: CircuitBreakerOptions<Fallback, Args, Result>,
+): CircuitBreakerDecorator<NoInfer<Fallback>, NoInfer<GivenFallback<Args, Result>>>;
 // Without NoInfer, the compiler takes every member of the decorated class for the fallback.
 export function CircuitBreaker(...args: unknown[]): unknown {
   return (target: object, method?: string | symbol, descriptor?: PropertyDescriptor): void => {

@@ -185,7 +185,11 @@ export interface ExecuteOptions<Fallback = never> extends CallOptions {
 }
 
 /** The options of `@CircuitBreaker()`. */
-export interface CircuitBreakerOptions<Method extends string = string>
+export interface CircuitBreakerOptions<
+  Method extends string = string,
+  Args extends any[] = any[],
+  Result = unknown,
+>
   extends CircuitOptions, CallOptions {
   /**
    * The circuit's name, of 1 to 200 characters.
@@ -197,7 +201,7 @@ export interface CircuitBreakerOptions<Method extends string = string>
    * the instance, as `(error, ...args)`.
    * @defaultValue none
    */
-  fallback?: Method | ((this: any, error: any, ...args: any[]) => unknown);
+  fallback?: Method | ((this: any, error: any, ...args: Args) => Result);
   /**
    * Picks a circuit per tenant, host or shard from the method's arguments. A call whose key is
    * `undefined` or `null` uses the named circuit itself.
