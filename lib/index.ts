@@ -32,3 +32,6 @@ export type { OptionsInEffect } from './options/in-effect.js';
 export type { AttemptContext, Circuit } from './circuits/circuit.js';
 export type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from './events/events.js';
 export type { CircuitSnapshot } from './events/snapshot.js';
+export { type AxiosLike, protectAxios } from './clients/axios.js';
+export { protectFetch, type ProtectFetchOptions } from './clients/fetch.js';
+export type { ProtectOptions } from './clients/protect.js';

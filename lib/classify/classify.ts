@@ -27,12 +27,16 @@ export const isOutcome = (value: unknown): value is Outcome =>
 /** Whether a thrown error or returned response says "too many requests". */
 export const isThrottling = (failure: unknown): boolean => verdictOf(failure) === 'throttled';
 
+/** Whether an error is one of our refusals, however it is wrapped. A fallback covers these. */
+export const isRefused = (error: unknown): boolean => verdictOf(error) === 'refused';
+
 export function classifyResult(result: unknown): Outcome {
   return statusOfResponse(result) >= 400 && isFailure(verdictOf(result)) ? 'failure' : 'success';
 }
 
 export function classifyError(thrown: unknown): Outcome {
   const verdict = verdictOf(thrown) ?? 'failure';
+  if (verdict === 'refused') return 'ignored';
   return isFailure(verdict) ? 'failure' : verdict;
 }
 
@@ -64,7 +68,7 @@ function ask(error: object, judge: Judge): Verdict | undefined {
 }
 
 /** Among several errors the gravest decides, and one that nobody knows may be a failure. */
-const GRAVEST_FIRST = ['failure', 'throttled', undefined, 'success', 'ignored'] as const;
+const GRAVEST_FIRST = ['failure', 'throttled', undefined, 'success', 'refused', 'ignored'] as const;
 
 const together = (verdicts: (Verdict | undefined)[]): Verdict | undefined =>
   GRAVEST_FIRST.find((verdict) => verdicts.includes(verdict));

@@ -1,7 +1,7 @@
 import type { Outcome } from '../options/options.js';
 
-/** An outcome, or the kind of failure that asks for fewer calls. */
-export type Verdict = Outcome | 'throttled';
+/** `throttled` is a failure that asks for fewer calls. `refused`, by a circuit of ours, is ignored. */
+export type Verdict = Outcome | 'throttled' | 'refused';
 
 /** Judges any value with all that it wraps. Gives nothing if no family knows it. */
 export type Judge = (error: unknown) => Verdict | undefined;

@@ -163,7 +163,17 @@ test('the last failure has the status, and of a URL only the origin', async () =
     expect(await said(() => call(`${url}/503`))).toBe('HTTP 503');
   }
   const secret = `http://user:secret@127.0.0.1:${port}/503?token=secret`;
-  for (const call of [once, fetch]) {
-    expect(await said(() => call(secret))).toMatch(new RegExp(` ${url}$`));
-  }
+  expect(await said(() => once(secret))).toMatch(new RegExp(` ${url}$`));
+  expect(await said(throwing(`${secret} failed`))).toBe(`${url} failed`);
+});
+
+test('a request that fetch will not make says nothing about the host', async () => {
+  const [{ expectThrown }, { url }] = [await judge(), await echo()];
+  await expectThrown('ignored', {
+    relative: () => fetch('/200'),
+    credentials: () => fetch(url.replace('//', '//user:secret@')),
+    body: () => fetch(url, { body: 'text' } as any),
+    newline: () => fetch(url, { headers: { name: 'a\nb' } }),
+    emoji: () => fetch(url, { headers: { name: '😀' } }),
+  });
 });

@@ -2,6 +2,7 @@ import { headerOf } from '../headers.js';
 import { type Verdict, verdictOfStatus } from '../verdict.js';
 
 interface Fields {
+  name?: unknown;
   code?: unknown;
   message?: unknown;
   status?: unknown;
@@ -20,10 +21,15 @@ const CODES = new Map<unknown, Verdict>([
   ['UND_ERR_INVALID_ARG', 'ignored'],
 ]);
 
+/** fetch has no codes for a request that it will not make. */
+const UNSENDABLE =
+  /^(Request (cannot be constructed|with GET\/HEAD)|Headers\.\w+: |Cannot convert argument to a ByteString)/;
+
 /** A response, or an error with a status: fetch, axios, got, undici and the SDKs built on them. */
 export function http(error: Fields): Verdict | undefined {
   // Its cause can look like the caller's doing: a proxy's refusal is an `AbortError`.
   if (error.message === 'fetch failed') return 'failure';
+  if (error.name === 'TypeError' && UNSENDABLE.test(String(error.message))) return 'ignored';
   const { response } = error;
   const status = [
     response?.status,

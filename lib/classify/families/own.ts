@@ -16,7 +16,7 @@ interface Fields {
 
 /** What the app itself throws to answer its own caller, and this library's errors. */
 export function own(error: Fields, judge: Judge): Verdict | undefined {
-  if (isRefusal(error)) return 'ignored';
+  if (isRefusal(error)) return 'refused';
   if (error instanceof FailedResultError) return failing(judge(error.result));
   if (error instanceof HttpException) return ofAnswer(error.getStatus(), error.cause, judge);
 
