@@ -1,5 +1,6 @@
 import type { Permit } from '../breaker/state.js';
-import { CallTimeoutError, isRefusal } from '../errors.js';
+import { isRefused } from '../classify/classify.js';
+import { CallTimeoutError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
 import { Admission } from './admission.js';
 import type { Attempt, Call, Refusal, Result, Sink, Stage } from './contracts.js';
@@ -117,7 +118,7 @@ class SingleAttempt implements Attempt {
     const failed = outcome === 'failure';
     const error = (this.error = failed ? errorOf(this.call.circuit, threw, value) : value);
     this.count(outcome);
-    const kind = failed ? 'failure' : threw && isRefusal(value) ? 'refusal' : 'answer';
+    const kind = failed ? 'failure' : threw && isRefused(value) ? 'refusal' : 'answer';
     return { kind, threw, value, error, attempt: this };
   }
 
