@@ -18,7 +18,9 @@ function writeModule(path, texts) {
 
 const bundle = await build({ input: inLib('admin/dashboard/main.js'), write: false });
 const script = bundle.output[0].code;
-const style = read('admin/dashboard/style.css');
+const style = read('admin/dashboard/style.css').replaceAll(/@import '(.+)';/g, (_, path) =>
+  read(`admin/dashboard/${path}`),
+);
 
 writeModule('admin/dashboard.generated.ts', {
   PAGE: read('admin/dashboard/index.html')

@@ -3,6 +3,7 @@ import {
   Controller,
   type DynamicModule,
   Module,
+  SetMetadata,
   type ModuleMetadata,
   type Type,
   UseGuards,
@@ -10,10 +11,13 @@ import {
 } from '@nestjs/common';
 import * as v from 'valibot';
 import type { Flag } from '../options/options.js';
-import { fields, flag, invalid, isObject, parse, text } from '../options/values.js';
-import { Catalog } from '../circuits/catalog.js';
+import { fields, flag, invalid, isObject, parse, syncCallback, text } from '../options/values.js';
+import { withCatalog } from '../nest/with-catalog.js';
 import { AdminController } from './admin.controller.js';
-import { Operations } from './operations.js';
+import { type Actor, Operations } from './operations.js';
+import { Timeline } from './timeline.js';
+import { TrailingSlashModule } from './trailing-slash.js';
+import { Views } from './views.js';
 
 const PLACE = 'CircuitBreakerAdminModule';
 
@@ -28,6 +32,11 @@ export interface CircuitBreakerAdminOptions {
    * @defaultValue `false`
    */
   readOnly?: Flag;
+  /**
+   * Names who makes a change, for the history and the log. It runs after the guards.
+   * @defaultValue nobody is named
+   */
+  actor?: (request: any) => string | undefined;
   /**
    * The modules that export what the guards inject.
    * @defaultValue none
@@ -47,6 +56,7 @@ const optionsSchema = fields({
   path: text(1, 200),
   guards: v.optional(v.array(v.custom<CanActivate>(isGuard, 'a guard'), 'a list of guards'), []),
   readOnly: v.optional(flag(), false),
+  actor: v.optional(syncCallback<Actor>()),
   imports: v.optional(v.array(v.any(), 'a list of modules')),
   unsafeWithoutGuards: v.optional(flag(), false),
 });
@@ -55,7 +65,8 @@ const optionsSchema = fields({
 @Module({})
 export class CircuitBreakerAdminModule {
   static register(options: CircuitBreakerAdminOptions): DynamicModule {
-    const { path, guards, readOnly, unsafeWithoutGuards } = parse(optionsSchema, options, PLACE);
+    const settings = parse(optionsSchema, options, PLACE);
+    const { path, guards, unsafeWithoutGuards } = settings;
     if (guards.length === 0 && !unsafeWithoutGuards) {
       const allowed = 'at least one guard, unless unsafeWithoutGuards is true';
       throw invalid(PLACE, 'guards', options.guards, allowed);
@@ -64,14 +75,25 @@ export class CircuitBreakerAdminModule {
     // A class for each registration, since Nest keeps a path and guards on the class.
     @Controller({ path, version: VERSION_NEUTRAL })
     @UseGuards(...guards)
+    // What Swagger's `@ApiExcludeController()` sets.
+    @SetMetadata('swagger/apiExcludeController', [true])
     class CircuitBreakerAdminController extends AdminController {}
 
-    const useFactory = (catalog: Catalog): Operations => new Operations(catalog, readOnly);
     return {
       module: CircuitBreakerAdminModule,
-      imports: options.imports ?? [],
+      imports: [TrailingSlashModule, ...(options.imports ?? [])],
       controllers: [CircuitBreakerAdminController],
-      providers: [{ provide: Operations, useFactory, inject: [Catalog] }],
+      providers: [
+        { provide: Timeline, ...withCatalog(PLACE, (catalog) => new Timeline(catalog)) },
+        {
+          provide: Views,
+          ...withCatalog(PLACE, (catalog, past: Timeline) => new Views(catalog, past), [Timeline]),
+        },
+        {
+          provide: Operations,
+          ...withCatalog(PLACE, (catalog) => new Operations(catalog, settings)),
+        },
+      ],
     };
   }
 }

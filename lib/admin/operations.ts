@@ -2,98 +2,82 @@ import {
   BadRequestException,
   ConflictException,
   ForbiddenException,
-  type HttpException,
   NotFoundException,
 } from '@nestjs/common';
 import * as v from 'valibot';
 import { MAX_REASON_LENGTH } from '../options/schema.js';
 import { fields, parse, text } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
-import type { Partition } from '../circuits/partition.js';
-import { historySchema } from '../events/history.js';
+import { shorten } from '../events/failure-summary.js';
 import { shownKeyText } from '../circuits/key.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { defaultInstance, MANUAL_ACTIONS } from '../circuits/store.js';
+import { MANUAL_ACTIONS, type ManualAction } from '../circuits/store.js';
+import { describe } from './describe.js';
+import { effectOf, effectOfProbe } from './effect.js';
+import { findCircuit, orAnswer } from './requests.js';
 
-const MAX_KEYS_SHOWN = 1000;
+export type Actor = (request: unknown) => string | undefined;
 
-const actionSchema = v.picklist(MANUAL_ACTIONS, `one of ${MANUAL_ACTIONS.join(', ')}`);
+const ACTIONS = [...MANUAL_ACTIONS, 'probe-now'] as const;
+
+const actionSchema = v.picklist(ACTIONS, `one of ${ACTIONS.join(', ')}`);
 
 const changeSchema = fields({
   reason: v.optional(text(0, MAX_REASON_LENGTH)),
   key: v.optional(v.union([v.string(), v.number()], 'a text or a number')),
 });
 
-/** Turns the error of a check into an HTTP answer with the same words. */
-function orAnswer<T>(Answer: new (message: string) => HttpException, check: () => T): T {
-  try {
-    return check();
-  } catch (error) {
-    throw new Answer((error as Error).message);
-  }
-}
+/** A missing body is refused too: it may be one that no parser has read, with a key in it. */
+const readBody = <T>(schema: v.GenericSchema<unknown, T>, body: unknown): T =>
+  orAnswer(BadRequestException, () => parse(schema, body, 'The request', 'the body'));
 
-/** A snapshot, with the settings that an operator needs to read it. */
-function describe(circuit: NamedCircuit, partition?: Partition): object {
-  const { critical, enforce, bulkhead } = circuit.settings;
-  const snapshot = circuit.snapshot(partition);
-  const limits = bulkhead && { maxConcurrent: bulkhead.maxConcurrent, maxQueue: bulkhead.maxQueue };
-  const load = limits ? { ...snapshot.bulkhead, ...limits } : undefined;
-  return { ...snapshot, critical, enforce, bulkhead: load };
-}
-
-/** What the admin routes do and answer. */
+/** What the routes that change a circuit do and answer. */
 export class Operations {
   constructor(
     private readonly catalog: Catalog,
-    private readonly readOnly: boolean,
+    private readonly settings: { readonly readOnly: boolean; readonly actor?: Actor },
   ) {}
 
-  list(): object {
-    const { circuits, store } = this.catalog;
-    return {
-      instance: store?.instance ?? defaultInstance(),
-      store: store?.status,
-      readOnly: this.readOnly,
-      circuits: [...circuits.values()].map((circuit) => describe(circuit)),
-    };
+  get rights(): object {
+    return { readOnly: this.settings.readOnly };
   }
 
-  show(name: string): object {
-    const circuit = this.find(name);
-    const open = circuit
-      .partitions()
-      .filter((partition) => partition !== circuit.root && !partition.breaker.closed);
-    const openKeys = open.slice(0, MAX_KEYS_SHOWN).map((partition) => circuit.snapshot(partition));
-    return { circuit: describe(circuit), openKeys };
-  }
-
-  async history(query: unknown): Promise<object> {
-    const checked = orAnswer(BadRequestException, () => parse(historySchema, query, 'The query'));
-    return { history: await this.catalog.history.read(checked) };
-  }
-
-  async act(name: string, wanted: string, body: unknown): Promise<object> {
-    if (this.readOnly) throw new ForbiddenException('These routes are read-only.');
-    const circuit = this.find(name);
+  async act(name: string, wanted: string, body: unknown, request: unknown): Promise<object> {
+    if (this.settings.readOnly) throw new ForbiddenException('These routes are read-only.');
+    const circuit = findCircuit(this.catalog, name);
     const action = orAnswer(NotFoundException, () =>
       parse(actionSchema, wanted, 'The path', 'the action'),
     );
-    // A missing body is refused too: it may be one that no parser has read, with a key in it.
-    const change = orAnswer(BadRequestException, () =>
-      parse(changeSchema, body, 'The request', 'the body'),
-    );
+    const change = readBody(changeSchema, body);
     const key = shownKeyText(change.key);
-    if (action === 'trip' && circuit.partition(key).breaker.override) {
-      throw new ConflictException('The circuit is forced, so it cannot trip. Reset it first.');
-    }
-    orAnswer(ConflictException, () => circuit.obey(key, { action, reason: change.reason }));
+    const by = { reason: change.reason, actor: this.actorOf(request) };
+    if (action !== 'probe-now') return this.obey(circuit, key, { action, ...by });
 
-    const result = describe(circuit, circuit.partition(key));
-    return { circuit: result, synced: await this.catalog.store?.synced() };
+    const effect = effectOfProbe(circuit, key);
+    circuit.probeNow(key, by);
+    return { circuit: describe(circuit, circuit.peek(key)), ...effect };
   }
 
-  private find(name: string): NamedCircuit {
-    return orAnswer(NotFoundException, () => this.catalog.get(name));
+  private async obey(
+    circuit: NamedCircuit,
+    key: string | undefined,
+    manual: ManualAction,
+  ): Promise<object> {
+    if (manual.action === 'trip' && circuit.partition(key).breaker.override) {
+      throw new ConflictException('The circuit is forced, so it cannot trip. Reset it first.');
+    }
+    const effect = effectOf(circuit, key, manual.action);
+    orAnswer(ConflictException, () => circuit.obey(key, manual));
+    const result = describe(circuit, circuit.partition(key));
+    return { circuit: result, ...effect, synced: await this.catalog.store?.synced() };
+  }
+
+  /** A fault in `actor` must not stand in the way of a kill switch. */
+  private actorOf(request: unknown): string | undefined {
+    return this.catalog.bus.safely("The admin module's actor", () => {
+      const actor: unknown = this.settings.actor?.(request) ?? '';
+      if (typeof actor === 'object') throw new TypeError('It must return a text.');
+      return shorten(actor) || undefined;
+    });
   }
 }

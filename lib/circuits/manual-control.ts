@@ -62,6 +62,14 @@ export class ManualControl {
     for (const partition of [target, ...covered]) this.force(partition, manual, now);
   }
 
+  endWait(waiting: readonly Partition[], reason: string | undefined): void {
+    const cause = { trigger: 'manual', reason: reason || 'the wait was ended by hand' } as const;
+    for (const partition of waiting) {
+      if (partition.key === undefined) this.trip = undefined;
+      partition.breaker.halfOpen(cause, performance.now());
+    }
+  }
+
   /** Brings a new key into line with the actions that came before it. */
   adopt(partition: Partition): void {
     if (this.overrides.size === 0 && !this.trip) return;

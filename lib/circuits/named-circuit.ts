@@ -37,8 +37,8 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   openKeys = 0;
   /** Times that the circuit itself left closed, other than by force. */
   outages = 0;
+  readonly control = new ManualControl();
   private readonly keys = new KeyTable<Partition>();
-  private readonly control = new ManualControl();
 
   constructor(
     readonly name: string,
@@ -113,15 +113,33 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   /** Takes a manual action, on one key or on the whole circuit. */
   obey(key: string | undefined, manual: ManualAction): void {
-    const { action, reason, instance } = manual;
+    const { action, reason, actor, instance } = manual;
     this.bus.batch(() => {
       const partition = this.partition(key);
       if (action === 'trip' && partition.breaker.override) return;
       if (instance === undefined) this.control.assertRoom(partition, manual);
-      this.bus.emit(present({ type: 'action', ...eventBase(partition), action, reason, instance }));
+      const facts = { action, reason, actor, instance };
+      this.bus.emit(present({ type: 'action', ...eventBase(partition), ...facts }));
       this.control.apply(manual, partition, key === undefined ? this.keys.values() : []);
       if (instance === undefined) this.app.store?.acted(shared(partition), manual);
     });
+  }
+
+  /** Ends the wait of one key, or of the circuit and all its keys, on this instance. */
+  probeNow(key: string | undefined, by: Pick<ManualAction, 'reason' | 'actor'>): void {
+    const waiting = this.waiting(key);
+    if (waiting.length === 0) return;
+    const base = eventBase({ name: this.name, key });
+    this.bus.batch(() => {
+      this.bus.emit(present({ type: 'action', ...base, action: 'probe-now', ...by }));
+      this.control.endWait(waiting, by.reason);
+    });
+  }
+
+  /** Those that `probeNow` would move. */
+  waiting(key: string | undefined): Partition[] {
+    const covered = key === undefined ? this.partitions() : [this.peek(key)];
+    return covered.filter((partition): partition is Partition => !!partition?.retryAfterMs());
   }
 
   touch(partition: Partition): void {

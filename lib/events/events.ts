@@ -2,7 +2,8 @@ import type { CircuitState, CircuitTrigger } from '../breaker/state.js';
 import type { CircuitSnapshot, FailureSummary } from './snapshot.js';
 
 /** What a person can do to a circuit. */
-export type CircuitAction = 'trip' | 'force-open' | 'force-closed' | 'reset' | 'configure';
+export type CircuitAction =
+  'trip' | 'force-open' | 'force-closed' | 'reset' | 'probe-now' | 'configure';
 
 /** The fields of every event but `store`. */
 export interface CircuitEventBase {

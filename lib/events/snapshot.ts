@@ -8,6 +8,8 @@ export interface CircuitSnapshot {
   state: CircuitState;
   /** When the state began, as an ISO string. */
   since: string;
+  /** When the present outage began, as an ISO string. Probes do not move it. Absent while closed. */
+  openedAt?: string;
   /** Set by `forceOpen` or `forceClosed`, until `reset`. */
   override?: 'open' | 'closed';
   /** Why the circuit opened, or why it is forced. */

@@ -9,6 +9,7 @@ const DONE = {
   'force-open': 'was forced open',
   'force-closed': 'was forced closed',
   reset: 'was reset',
+  'probe-now': 'was told to probe now',
   configure: 'was configured',
 };
 
@@ -90,13 +91,14 @@ export class EventLog {
   }
 
   private acted(event: CircuitEventOf<'action'>): void {
-    const { action, options, instance, reason } = event;
+    const { action, options, actor, instance, reason } = event;
     const line = sentences(
       `${subject(event)} ${DONE[action]}`,
       options && `with ${options}`,
+      actor !== undefined && `by ${quoted(actor)}`,
       instance !== undefined && `on instance ${quoted(instance)}`,
     );
-    const level = action === 'reset' || action === 'configure' ? 'log' : 'warn';
+    const level = ['reset', 'probe-now', 'configure'].includes(action) ? 'log' : 'warn';
     this.log[level](`${line}${reason ? `: ${quoted(reason)}` : ''}.`, event);
   }
 }

@@ -1,0 +1,29 @@
+import type { NamedCircuit } from '../circuits/named-circuit.js';
+import type { Partition } from '../circuits/partition.js';
+
+/** A circuit that is forced closed cannot open, so this is all that shows its trouble. */
+function isFailing({ breaker: { override, window } }: Partition): boolean {
+  if (override !== 'closed') return false;
+  window.expire(performance.now());
+  return window.failures * 2 > window.calls;
+}
+
+/** A snapshot, with the settings and warnings that an operator needs to read it. */
+export function describe(circuit: NamedCircuit, partition = circuit.root): object {
+  const { critical, enforce, bulkhead } = circuit.settings;
+  const { overrides, forcedKeys } = circuit.control;
+  const snapshot = circuit.snapshot(partition);
+  const limits = bulkhead && { maxConcurrent: bulkhead.maxConcurrent, maxQueue: bulkhead.maxQueue };
+  const whole = partition === circuit.root;
+  const covered = whole && overrides.size > 0 ? circuit.partitions() : [partition];
+  return Object.assign(snapshot, {
+    critical,
+    enforce,
+    bulkhead: limits ? { ...snapshot.bulkhead, ...limits } : undefined,
+    forcedKeys: (whole && forcedKeys) || undefined,
+    failing: covered.some(isFailing) || undefined,
+  });
+}
+
+export const hasBeenCalled = (partition: Partition | undefined): boolean =>
+  Object.values(partition?.totals ?? {}).some(Boolean);

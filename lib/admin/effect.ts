@@ -1,0 +1,66 @@
+import type { NamedCircuit } from '../circuits/named-circuit.js';
+import type { ManualAction } from '../circuits/store.js';
+import { hasBeenCalled } from './describe.js';
+
+/** Whether a change alters how this instance treats calls, and what else its author should know. */
+export interface Effect {
+  readonly applied: boolean;
+  readonly note?: string;
+}
+
+const applied = (note?: string | false): Effect => ({ applied: true, note: note || undefined });
+const without = (note: string): Effect => ({ applied: false, note });
+
+function unusedKey(circuit: NamedCircuit, key: string): string {
+  const used = circuit.partitions().slice(1).filter(hasBeenCalled);
+  if (used.length === 0) return 'No call on this instance has used a key with this circuit.';
+  const plain = (text: string): string => text.trim().toLowerCase();
+  const near = used.find((other) => plain(other.key!) === plain(key));
+  const hint = near ? ` Did you mean ${JSON.stringify(near.key)}?` : '';
+  return `No call on this instance has used the key ${JSON.stringify(key)}.${hint}`;
+}
+
+function effectOfReset(circuit: NamedCircuit, key: string | undefined): Effect {
+  const { overrides, forcedKeys } = circuit.control;
+  if (key !== undefined && !overrides.has(key) && !hasBeenCalled(circuit.peek(key))) {
+    if (circuit.peek(key)?.breaker.closed !== false) return without(unusedKey(circuit, key));
+  }
+  const kept = forcedKeys === 1 ? '1 key keeps its' : `${forcedKeys} keys keep their`;
+  return applied(key === undefined && forcedKeys > 0 && `${kept} own override.`);
+}
+
+/** To be asked before the action is taken. */
+export function effectOf(
+  circuit: NamedCircuit,
+  key: string | undefined,
+  action: ManualAction['action'],
+): Effect {
+  const { overrides } = circuit.control;
+  const whole = overrides.get(undefined);
+  if (key !== undefined && whole) {
+    const meanwhile = `The whole circuit is forced ${whole.override}, which comes first.`;
+    if (action !== 'reset') return without(`${meanwhile} The key's override waits behind it.`);
+    return without(overrides.has(key) ? `${meanwhile} The key's own override is gone.` : meanwhile);
+  }
+  if (action === 'reset') return effectOfReset(circuit, key);
+  if (key !== undefined && !hasBeenCalled(circuit.peek(key))) {
+    return without(`${unusedKey(circuit, key)} It is kept, in case one does.`);
+  }
+  const standing = overrides.get(key);
+  if (standing?.action === action) {
+    return without(`It was already forced ${standing.override}. The reason is replaced.`);
+  }
+  const dryRun = action === 'trip' && !circuit.settings.enforce;
+  return dryRun
+    ? without('This is a dry run, so it shows as open and calls go through.')
+    : applied();
+}
+
+export function effectOfProbe(circuit: NamedCircuit, key: string | undefined): Effect {
+  if (circuit.waiting(key).length > 0) return applied();
+  const breaker = circuit.peek(key)?.breaker;
+  if (!breaker) return without(unusedKey(circuit, key!));
+  if (breaker.override) return without(`It is forced ${breaker.override}, so it has no probes.`);
+  const probing = !breaker.closed || (key === undefined && circuit.openKeys > 0);
+  return without(probing ? 'No wait is under way.' : 'It is closed.');
+}

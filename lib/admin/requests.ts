@@ -1,0 +1,66 @@
+import { BadRequestException, type HttpException, NotFoundException } from '@nestjs/common';
+import * as v from 'valibot';
+import type { Catalog } from '../circuits/catalog.js';
+import type { NamedCircuit } from '../circuits/named-circuit.js';
+import { fields, parse, whole } from '../options/values.js';
+
+const MAX_PAGE = 1000;
+const MAX_CHARTS = 200;
+
+export type Query = Record<string, unknown>;
+
+/** Turns the error of a check into an HTTP answer with the same words. */
+export function orAnswer<T>(Answer: new (message: string) => HttpException, check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    throw new Answer((error as Error).message);
+  }
+}
+
+export const findCircuit = (catalog: Catalog, name: string): NamedCircuit =>
+  orAnswer(NotFoundException, () => catalog.get(name));
+
+export const readQuery = <T>(schema: v.GenericSchema<unknown, T>, query: Query): T =>
+  orAnswer(BadRequestException, () => parse(schema, { ...query }, 'The query'));
+
+const paging = {
+  instance: v.optional(v.string('a text')),
+  search: v.optional(v.string('a text'), ''),
+  offset: v.optional(whole(0), 0),
+  limit: v.optional(whole(1, MAX_PAGE), MAX_PAGE),
+};
+
+export const keysQuery = fields(paging);
+
+export const recordsQuery = fields({ circuit: v.optional(v.string('a text')), ...paging });
+
+const NAMES = `a JSON list of up to ${MAX_CHARTS} names`;
+
+export const timelineQuery = v.object({ minutes: v.optional(whole(1, 60), 60) });
+
+export const circuitQuery = v.object({ limit: v.optional(whole(0, MAX_PAGE), MAX_PAGE) });
+
+export const listQuery = v.object({
+  charts: v.optional(
+    v.pipe(
+      v.string(NAMES),
+      v.parseJson(undefined, NAMES),
+      v.array(v.string('a name'), NAMES),
+      v.maxLength(MAX_CHARTS, NAMES),
+    ),
+  ),
+});
+
+/** The items that the query asks for, and how many match its search, in any letter case. */
+export function pageOf<Item>(
+  items: readonly Item[],
+  { search, offset, limit }: v.InferOutput<typeof keysQuery>,
+  textsOf: (item: Item) => (string | undefined)[],
+): { total: number; page: Item[] } {
+  const wanted = search.trim().toLowerCase();
+  const matching = wanted
+    ? items.filter((item) => textsOf(item).some((text) => text?.toLowerCase().includes(wanted)))
+    : items;
+  return { total: matching.length, page: matching.slice(offset, offset + limit) };
+}

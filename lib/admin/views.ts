@@ -1,0 +1,127 @@
+import type { Catalog } from '../circuits/catalog.js';
+import type { NamedCircuit } from '../circuits/named-circuit.js';
+import type { Partition } from '../circuits/partition.js';
+import { defaultInstance } from '../circuits/store.js';
+import type { HistoryEntry } from '../events/events.js';
+import { MINUTE } from '../events/once-a-minute.js';
+import { iso } from '../events/reports.js';
+import { describe, hasBeenCalled } from './describe.js';
+import {
+  circuitQuery,
+  findCircuit,
+  keysQuery,
+  listQuery,
+  pageOf,
+  type Query,
+  readQuery,
+  recordsQuery,
+  timelineQuery,
+} from './requests.js';
+import { STEP_MS, type Timeline } from './timeline.js';
+
+const CHART_SPAN = 5 * MINUTE;
+
+const keysOf = (circuit: NamedCircuit): Partition[] => circuit.partitions().slice(1);
+
+function textsOf(entry: HistoryEntry): (string | undefined)[] {
+  const more = entry.type === 'keys' ? (entry.keys ?? []) : [entry.reason];
+  return [entry.circuit, entry.key, entry.type === 'action' ? entry.actor : undefined, ...more];
+}
+
+/** What the routes that only read answer. */
+export class Views {
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly past: Timeline,
+  ) {}
+
+  /** Which process answers. Its counts are its own, and end with it. */
+  source(): { instance: string; store?: string; startedAt: string; now: string } {
+    const { store } = this.catalog;
+    const instance = store?.instance ?? defaultInstance();
+    return { instance, store: store?.status, startedAt: iso(this.past.startedAt), now: iso() };
+  }
+
+  list(query: Query): object {
+    const { charts } = readQuery(listQuery, query);
+    const charted = new Set(charts);
+    const circuits = [...this.catalog.circuits.values()].map((circuit) =>
+      charted.has(circuit.name)
+        ? { ...describe(circuit), chart: this.chart(circuit) }
+        : describe(circuit),
+    );
+    return { circuits };
+  }
+
+  show(name: string, query: Query): object {
+    const { limit } = readQuery(circuitQuery, query);
+    const circuit = findCircuit(this.catalog, name);
+    const open = keysOf(circuit).filter(({ breaker }) => !breaker.closed);
+    const openKeys = open.slice(0, limit).map((partition) => circuit.snapshot(partition));
+    return { circuit: describe(circuit), openKeys, options: circuit.options() };
+  }
+
+  timeline(name: string, query: Query): object {
+    const { minutes } = readQuery(timelineQuery, query);
+    const points = this.past.points(findCircuit(this.catalog, name), minutes * MINUTE);
+    return { stepMs: STEP_MS, points: points.map((point) => ({ ...point, at: iso(point.at) })) };
+  }
+
+  /** Open keys come first, then those that are forced closed. */
+  keys(name: string, query: Query): object {
+    const circuit = findCircuit(this.catalog, name);
+    const rank = ({ breaker }: Partition): number =>
+      !breaker.closed ? 0 : breaker.override ? 1 : 2;
+    const sorted = keysOf(circuit).sort((a, b) => rank(a) - rank(b));
+    const { total, page } = pageOf(sorted, readQuery(keysQuery, query), ({ key }) => [key]);
+    return { total, keys: page.map((partition) => describe(circuit, partition)) };
+  }
+
+  /** Those on whole circuits come first, and then the newest. */
+  overrides(query: Query): object {
+    const { circuit: name, ...paging } = readQuery(recordsQuery, query);
+    const { catalog } = this;
+    const circuits = name === undefined ? catalog.circuits.values() : [findCircuit(catalog, name)];
+    const all = [...circuits].flatMap((circuit) =>
+      [...circuit.control.overrides.values()].map((standing) => ({ circuit, ...standing })),
+    );
+    all.sort((a, b) => Number(a.key !== undefined) - Number(b.key !== undefined) || b.at - a.at);
+    const { total, page } = pageOf(all, paging, (one) => [
+      one.circuit.name,
+      one.key,
+      one.reason,
+      one.actor,
+    ]);
+    const overrides = page.map(({ circuit, key, override, reason, at, actor, instance }) => ({
+      circuit: circuit.name,
+      key,
+      override,
+      reason,
+      at: iso(at),
+      actor,
+      instance,
+      outranked: (key !== undefined && circuit.control.overrides.has(undefined)) || undefined,
+      unused: (key !== undefined && !hasBeenCalled(circuit.peek(key))) || undefined,
+    }));
+    return { total, overrides };
+  }
+
+  async history(query: Query): Promise<object> {
+    const { circuit, ...paging } = readQuery(recordsQuery, query);
+    const { total, page } = pageOf(await this.catalog.history.read({ circuit }), paging, textsOf);
+    return { total, history: page };
+  }
+
+  /** The last minutes in few bytes, since a page asks for many at once. */
+  private chart(circuit: NamedCircuit): object {
+    const points = this.past.points(circuit, CHART_SPAN);
+    const end = points.at(-1)!.at;
+    const steps = points.map(({ at, successes, failures, refused }) => [
+      (end - at) / STEP_MS,
+      successes,
+      failures,
+      refused,
+    ]);
+    return { stepMs: STEP_MS, lastAt: iso(end), steps };
+  }
+}
