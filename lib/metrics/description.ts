@@ -1,7 +1,7 @@
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 
-type Sample = readonly [value: number, labels: Record<string, string>];
+export type Sample = readonly [value: number, labels: Record<string, string>];
 
 /** A metric in no system's spelling. Keys are never labels, as there is no end to them. */
 export interface Description {

@@ -18,7 +18,7 @@ class Telemetry implements OnModuleInit, OnApplicationShutdown {
 
   /** As late as can be: a meter taken before the SDK has started records nothing, for good. */
   onModuleInit(): void {
-    this.stops.push(...measure(this.catalog));
+    this.stops.push(measure(this.catalog));
   }
 
   onApplicationShutdown(): void {

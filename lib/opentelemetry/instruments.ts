@@ -1,14 +1,36 @@
 import { type Meter, metrics, type ObservableCallback } from '@opentelemetry/api';
 import type { Catalog } from '../circuits/catalog.js';
-import { DURATION, OBSERVED, type Observed } from '../metrics/description.js';
+import { DURATION, OBSERVED, type Observed, type Sample } from '../metrics/description.js';
 
-/** Reports the metrics to the global meter provider. Returns the functions that end that. */
-export function measure(catalog: Catalog): (() => void)[] {
+type Stop = () => void;
+
+/** The reports of the app that closed last. The next app to start or close ends them. */
+const lastCounts = new WeakMap<Meter, Stop[]>();
+
+/** Reports the metrics to the global meter provider. Returns a function for the app's end. */
+export function measure(catalog: Catalog): Stop {
   const meter = metrics.getMeter('nestjs-circuit-breaker');
-  return [...OBSERVED.map((metric) => observe(catalog, meter, metric)), time(catalog, meter)];
+  replaceLastCounts(meter, []);
+  const stops = OBSERVED.map((metric) => observe(meter, metric, () => metric.read(catalog)));
+  stops.push(time(meter, catalog));
+
+  return () => {
+    for (const stop of stops) stop();
+    // The SDK is shut down after the app, and each of its readers must still find the counts.
+    const reports = OBSERVED.filter(({ kind }) => kind === 'counter').map((metric) => {
+      const samples = metric.read(catalog).filter(([count]) => count > 0);
+      return observe(meter, metric, () => samples);
+    });
+    replaceLastCounts(meter, reports);
+  };
 }
 
-function observe(catalog: Catalog, meter: Meter, metric: Observed): () => void {
+function replaceLastCounts(meter: Meter, reports: Stop[]): void {
+  for (const stop of lastCounts.get(meter) ?? []) stop();
+  lastCounts.set(meter, reports);
+}
+
+function observe(meter: Meter, metric: Observed, read: () => Sample[]): Stop {
   const name = metric.path.join('.');
   const options = { description: metric.help, unit: metric.unit };
   const instrument =
@@ -16,23 +38,13 @@ function observe(catalog: Catalog, meter: Meter, metric: Observed): () => void {
       ? meter.createObservableCounter(name, options)
       : meter.createObservableGauge(name, options);
   const report: ObservableCallback = (result) => {
-    for (const [value, labels] of metric.read(catalog)) result.observe(value, labels);
+    for (const [value, labels] of read()) result.observe(value, labels);
   };
   instrument.addCallback(report);
-
-  return () => {
-    instrument.removeCallback(report);
-    // The SDK is shut down after the app, and its last collection must still find the counts.
-    const last = metric.kind === 'counter' ? metric.read(catalog).filter(([count]) => count) : [];
-    const reportLast: ObservableCallback = (result) => {
-      instrument.removeCallback(reportLast);
-      for (const [value, labels] of last) result.observe(value, labels);
-    };
-    if (last.length > 0) instrument.addCallback(reportLast);
-  };
+  return () => instrument.removeCallback(report);
 }
 
-function time(catalog: Catalog, meter: Meter): () => void {
+function time(meter: Meter, catalog: Catalog): Stop {
   const histogram = meter.createHistogram(DURATION.path.join('.'), {
     description: DURATION.help,
     unit: DURATION.unit,

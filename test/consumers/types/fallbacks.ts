@@ -253,7 +253,7 @@ export class Unsound {
   // @ts-expect-error -- another parameter
   @CircuitBreaker('a', { fallback: 'byNumber' })
   // @ts-expect-error -- the same, in a function
-  @CircuitBreaker('a', { fallback: (_: unknown, _id: number) => quote })
+  @CircuitBreaker('a', { fallback: (_error: unknown, _id: number) => quote })
   // @ts-expect-error -- a parameter that is never passed
   @CircuitBreaker('a', { fallback: 'needsMore' })
   async quote(_id: string): Promise<Quote> {
