@@ -81,7 +81,7 @@ export class Catalog implements AppServices, StoreHost {
   }
 
   async close(): Promise<void> {
-    this.history.flush(Infinity);
+    this.history.flush();
     await this.store?.stop();
     this.halfOpenTimers.clear();
     this.bus.stream.complete();

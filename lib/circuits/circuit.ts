@@ -119,6 +119,11 @@ export class Circuit {
     this.#act('reset', reason);
   }
 
+  /** Ends the wait of an open circuit and its keys, on this instance: the next calls are probes. */
+  probeNow(reason?: string): void {
+    this.#named.probeNow(this.key, { reason: this.#reason(reason) });
+  }
+
   /** Changes the options given, all or none, on this instance. The state stays as it is. */
   configure(options: CircuitOptions, reason?: string): void {
     const place = placeOf(this.name);

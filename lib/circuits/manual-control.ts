@@ -32,6 +32,11 @@ export class ManualControl {
     return this.overrides.size - Number(this.overrides.has(undefined));
   }
 
+  get holdsKeysOpen(): boolean {
+    if (this.trip && performance.now() < this.trip.until) return true;
+    return this.overrides.get(undefined)?.override === 'open';
+  }
+
   assertRoom(partition: Partition, manual: ManualAction): void {
     const { key, name, settings } = partition;
     const grows = key !== undefined && MEANING[manual.action].override && !this.overrides.has(key);
@@ -82,7 +87,7 @@ export class ManualControl {
   }
 
   /** The whole circuit's override comes before a key's own. */
-  private standing(partition: Partition): ManualAction | undefined {
+  standing(partition: Partition): StandingOverride | undefined {
     return this.overrides.get(undefined) ?? this.overrides.get(partition.key);
   }
 

@@ -12,7 +12,7 @@ import type { HalfOpenTimers } from './half-open-timers.js';
 import { KeyTable } from './key-table.js';
 import { ManualControl } from './manual-control.js';
 import type { Declared, OptionLayers } from './option-layers.js';
-import { eventBase, present, snapshotOf } from '../events/reports.js';
+import { eventBase, iso, present, snapshotOf } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import { shared } from './shared-partition.js';
 import type { ManualAction, SharedCircuit, SharedPartition, StoreSession } from './store.js';
@@ -92,9 +92,10 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   snapshot(partition = this.root): CircuitSnapshot {
     const bulkhead = this.load(partition);
-    if (partition !== this.root) return snapshotOf(partition, { bulkhead });
+    const openedAt = this.outageStart(partition);
+    if (partition !== this.root) return snapshotOf(partition, { openedAt, bulkhead });
     const keys = this.keys.size > 0 ? { total: this.keys.size, open: this.openKeys } : undefined;
-    return snapshotOf(partition, { totals: { ...this.tally.totals }, bulkhead, keys });
+    return snapshotOf(partition, { openedAt, totals: { ...this.tally.totals }, bulkhead, keys });
   }
 
   options(): OptionsInEffect {
@@ -146,6 +147,13 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     if (partition !== this.root) this.keys.touch(partition);
   }
 
+  /** An outage that was ordered for the whole circuit costs what its keys refuse, too. */
+  countRefusal(partition: Partition): void {
+    const { root } = this;
+    partition.breaker.countRefusal();
+    if (partition !== root && this.control.holdsKeysOpen) root.breaker.countRefusal();
+  }
+
   changed(partition: Partition, transition: Transition): void {
     if (this.peek(partition.key) !== partition) return;
     this.app.store?.changed(shared(partition), transition);
@@ -177,6 +185,13 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   measured(outcome: Outcome, durationMs: number): void {
     for (const observe of this.app.durationObservers) observe(this.name, outcome, durationMs);
+  }
+
+  /** The outage may be older than this process. */
+  private outageStart(partition: Partition): string | undefined {
+    if (partition.openedAt === undefined) return undefined;
+    const ordered = this.control.standing(partition)?.at;
+    return iso(Math.min(partition.openedAt, ordered ?? Infinity));
   }
 
   private useLayers(layers: OptionLayers): void {

@@ -20,6 +20,7 @@ export interface PartitionOwner {
   readonly bus: EventBus;
   readonly observed: boolean;
   touch(partition: Partition): void;
+  countRefusal(partition: Partition): void;
   changed(partition: Partition, transition: Transition): void;
   lease(partition: Partition, probe: Permit): Promise<boolean> | boolean;
   probed(partition: Partition, probe: Permit, succeeded: boolean): void;
@@ -37,6 +38,7 @@ export class Partition implements PipelineCircuit, Keyed {
   reason?: string;
   /** By the wall clock, for reports only. */
   since = Date.now();
+  openedAt?: number;
   failure?: { name: string; message: string; at: number };
   limiters = BREAKER_ALONE;
   private inFlight = 0;
@@ -113,7 +115,7 @@ export class Partition implements PipelineCircuit, Keyed {
     tally.totals[TOTAL_OF[note.type]]++;
     if (note.type === 'refused') {
       tally.refusals[note.reason] = (tally.refusals[note.reason] ?? 0) + 1;
-      if (note.reason === 'open') this.breaker.countRefusal();
+      if (note.reason === 'open') this.owner.countRefusal(this);
     }
     if (bus.wants(note.type)) bus.emit({ ...note, ...eventBase(this) });
   }
@@ -127,9 +129,10 @@ export class Partition implements PipelineCircuit, Keyed {
     const moved = from.state !== to.state;
     // The wait may have ended long before anyone looked.
     if (moved) this.since = Date.now() - Math.round(performance.now() - at);
+    this.openedAt = to.state === 'closed' ? undefined : (this.openedAt ?? this.since);
+    const byHand = trigger === 'manual' && to.state === 'open';
     if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
-    else if (from.state === 'closed' || trigger === 'manual' || this.breaker.override)
-      this.reason = reason;
+    else if (from.state === 'closed' || byHand || this.breaker.override) this.reason = reason;
     const { owner } = this;
     if (moved) owner.tally.transitions[to.state]++;
     owner.bus.batch(() => {

@@ -79,6 +79,10 @@ export type HistoryEntry = (
 ) & {
   /** The instance that wrote the entry, where there is a store. */
   instance?: string;
+  /** The same on every instance's openings and closings in one outage of a fleet. */
+  outage?: string;
+  /** On the opening of a whole fleet: the instances that had opened it themselves. */
+  instances?: string[];
 };
 
 /** Narrows `history()`. */

@@ -6,8 +6,8 @@ import { MINUTE } from './once-a-minute.js';
 
 export const MAX_HISTORY = 1000;
 
-/** How many of the keys that open in one minute are named, in the history and in the log. */
-export const KEYS_NAMED = 10;
+/** How many of the keys that open in one minute are named. */
+const KEYS_NAMED = 10;
 
 export const historySchema = fields({
   circuit: v.optional(v.string('a text')),
@@ -23,11 +23,15 @@ export interface HistoryStore {
 
 type Change = Extract<HistoryEntry, { type: 'opened' | 'closed' }>;
 
+export type KeyCount = Extract<HistoryEntry, { type: 'keys' }>;
+
 /** A minute of one circuit's keyed changes: the first of each type is listed, the rest counted. */
 interface Fold {
   readonly until: number;
+  /** Set once there is a count to write down. */
+  timer?: NodeJS.Timeout;
   readonly listed: Set<string>;
-  readonly rest: Extract<HistoryEntry, { type: 'keys' }>;
+  readonly rest: KeyCount;
 }
 
 const isWorthListing = ({ rest }: Fold): boolean => rest.opened + rest.closed > 0;
@@ -44,11 +48,13 @@ function inOrder(newestFirst: readonly HistoryEntry[]): HistoryEntry[] {
 
 /** The operations record. Memory always holds it, so that it can answer while a store is away. */
 export class History {
+  /** Hears of each count of keys when its minute is over. */
+  onKeyCount?: (count: KeyCount) => void;
   private readonly entries: HistoryEntry[] = [];
   private readonly folds = new Map<string, Fold>();
 
   constructor(
-    bus: EventBus,
+    private readonly bus: EventBus,
     private readonly store: () => HistoryStore | undefined,
   ) {
     // What comes from the fleet is recorded once, by the instance that caused it.
@@ -62,13 +68,11 @@ export class History {
   }
 
   record(entry: HistoryEntry): void {
-    this.flush(performance.now());
     const keyed = entry.key !== undefined && (entry.type === 'opened' || entry.type === 'closed');
     if (!keyed || !this.fold(entry)) this.append(structuredClone(entry));
   }
 
   async read({ circuit, limit }: HistoryQuery): Promise<HistoryEntry[]> {
-    this.flush(performance.now());
     const kept = (await this.store()?.history()) ?? this.entries.toReversed();
     const counting = [...this.folds.values()].filter(isWorthListing).map((fold) => fold.rest);
     const chosen = [...counting, ...kept].filter(
@@ -77,19 +81,26 @@ export class History {
     return structuredClone(inOrder(chosen).slice(0, limit ?? MAX_HISTORY));
   }
 
-  /** Writes down the folds whose minute is over by `now`. */
-  flush(now: number): void {
-    for (const [circuit, fold] of this.folds) {
-      if (now < fold.until) return;
-      this.folds.delete(circuit);
-      if (isWorthListing(fold)) this.append(fold.rest);
-    }
+  /** Writes down what is still being counted. */
+  flush(): void {
+    for (const fold of this.folds.values()) this.end(fold);
+  }
+
+  private end(fold: Fold): void {
+    clearTimeout(fold.timer);
+    this.folds.delete(fold.rest.circuit);
+    if (!isWorthListing(fold)) return;
+    this.append(fold.rest);
+    this.bus.safely('Reporting keys', () => this.onKeyCount?.(fold.rest));
   }
 
   /** Returns whether the change was counted, and so needs no entry. */
   private fold({ circuit, key, type, at }: Change): boolean {
+    const now = performance.now();
+    const last = this.folds.get(circuit);
+    if (last && now >= last.until) this.end(last);
     const fold: Fold = this.folds.get(circuit) ?? {
-      until: performance.now() + MINUTE,
+      until: now + MINUTE,
       listed: new Set<string>(),
       rest: { type: 'keys', circuit, at, opened: 0, closed: 0 },
     };
@@ -98,6 +109,7 @@ export class History {
       fold.listed.add(type);
       return false;
     }
+    fold.timer ??= setTimeout(() => this.end(fold), fold.until - now).unref();
     fold.rest[type]++;
     fold.rest.at = at;
     if (type === 'opened' && fold.rest.opened < KEYS_NAMED) {

@@ -1,5 +1,5 @@
 import type { Breaker } from '../breaker/breaker.js';
-import type { Transition } from '../breaker/state.js';
+import type { CircuitTrigger, Transition } from '../breaker/state.js';
 import type { CircuitEvent, CircuitEventBase } from './events.js';
 import type { CircuitSnapshot, CircuitTotals, FailureSummary } from './snapshot.js';
 
@@ -9,6 +9,7 @@ interface Source {
   readonly key: string | undefined;
   readonly breaker: Breaker;
   readonly since: number;
+  readonly openedAt?: number;
   readonly reason?: string;
   readonly totals: CircuitTotals;
   readonly failure?: { name: string; message: string; at: number };
@@ -28,6 +29,12 @@ export const eventBase = (
 
 const lastFailure = ({ failure }: Source): FailureSummary | undefined =>
   failure && { ...failure, at: iso(failure.at) };
+
+/** A failure that had no part in an opening must not be told as its cause. */
+function isToBlame({ failure, openedAt = 0 }: Source, trigger: CircuitTrigger): boolean {
+  if (trigger === 'probe') return failure !== undefined && failure.at >= openedAt;
+  return trigger !== 'manual' && trigger !== 'fleet' && trigger !== 'slow-call-rate';
+}
 
 function windowCounts({ breaker: { window } }: Source): CircuitSnapshot['window'] {
   window.expire(performance.now());
@@ -62,7 +69,7 @@ export function transitionEvent(source: Source, transition: Transition): Circuit
       ...change,
       window: windowCounts(source),
       retryAfterMs: source.breaker.override ? undefined : Math.round(to.until - at),
-      lastFailure: lastFailure(source),
+      lastFailure: isToBlame(source, trigger) ? lastFailure(source) : undefined,
     });
   }
   const { openedAt, refused, reopenings } = from.incident!;

@@ -1,9 +1,9 @@
 import { Logger } from '@nestjs/common';
 import type { Log } from '../events/event-bus.js';
-import type { CircuitEvent } from '../events/events.js';
+import type { CircuitEvent, HistoryEntry } from '../events/events.js';
 
 /** What a line is about: an event, or else at most a circuit. */
-type Subject = CircuitEvent | { type?: undefined; circuit?: string };
+type Subject = CircuitEvent | HistoryEntry | { type?: undefined; circuit?: string };
 
 /** Writes to Nest's logger, in the form that the `logs` option asks for. */
 export class AppLog implements Log {

@@ -1,6 +1,7 @@
 import type { Catalog } from '../circuits/catalog.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
 import type { CircuitEventBase, CircuitEventOf } from '../events/events.js';
+import type { KeyCount } from '../events/history.js';
 import { placeOf } from '../circuits/option-layers.js';
 import type { AppLog } from './app-log.js';
 
@@ -40,7 +41,8 @@ export class EventLog {
   ) {}
 
   listen(): void {
-    const { bus } = this.catalog;
+    const { bus, history } = this.catalog;
+    history.onKeyCount = (count) => this.moreKeys(count);
     // A manual change is told by its action's line.
     bus.on('opened', (event) => event.trigger !== 'manual' && this.opened(event));
     bus.on('closed', (event) => event.trigger !== 'manual' && this.closed(event));
@@ -71,6 +73,21 @@ export class EventLog {
         key !== undefined && `Open keys: ${openKeys}, reported at most once a minute.`,
       ),
       event,
+    );
+  }
+
+  /** The first key of the minute has had a line of its own. */
+  private moreKeys(count: KeyCount): void {
+    const { circuit, opened, keys = [] } = count;
+    if (opened === 0) return;
+    this.warnings.keys.restart(circuit);
+    const names = keys.map(quoted).join(', ') + (opened > keys.length ? ', …' : '');
+    this.log.warn(
+      sentences(
+        `${placeOf(circuit)}: more keys opened in the last minute: ${names} (${opened} in all).`,
+        `Open keys: ${this.catalog.get(circuit).openKeys}.`,
+      ),
+      count,
     );
   }
 
