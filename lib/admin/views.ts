@@ -108,7 +108,8 @@ export class Views {
 
   async history(query: Query): Promise<object> {
     const { circuit, ...paging } = readQuery(recordsQuery, query);
-    const { total, page } = pageOf(await this.catalog.history.read({ circuit }), paging, textsOf);
+    const entries = await this.catalog.history.read({ circuit });
+    const { total, page } = pageOf(entries, paging, textsOf);
     return { total, history: page };
   }
 

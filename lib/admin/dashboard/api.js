@@ -1,13 +1,23 @@
 // Not relative: the page may lack its final slash, and fetch refuses a URL with a password.
 const BASE = location.origin + location.pathname.replace(/\/*$/, '/');
-const PATIENCE = 4000;
+const PATIENCE = 5000;
+const TRIES_FOR_SAME_INSTANCE = 8;
+
+/** The instance that the page shows, what it last said of itself, and when others were heard. */
+export const server = { instance: undefined, source: undefined, skew: 0, heard: new Map() };
+
+/** By the server's clock, which is the one that its times are on. */
+export const now = () => Date.now() + server.skew;
 
 export const circuitPath = (name) => `circuits/${encodeURIComponent(name)}`;
 
-/** A GET, or with a body a POST. */
-export async function request(path, body) {
-  const response = await fetch(BASE + path, {
+const failure = (message, status) => Object.assign(new Error(message), { status });
+
+async function send(path, query, body) {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  const response = await fetch(`${BASE}${path}?${new URLSearchParams(given)}`, {
     signal: AbortSignal.timeout(PATIENCE),
+    redirect: 'manual',
     ...(body && {
       method: 'POST',
       headers: { 'Content-Type': 'application/json' },
@@ -15,6 +25,20 @@ export async function request(path, body) {
     }),
   });
   if (response.ok) return response.json();
+  // These routes never redirect, so it leads to a page to sign in on.
+  if (response.type === 'opaqueredirect') throw failure('redirected', 401);
   const { message } = await response.json().catch(() => ({}));
-  throw new Error(message ?? `HTTP ${response.status}`);
+  throw failure(message ?? `HTTP ${response.status}`, response.status);
+}
+
+/** A GET, or with a body a POST. Behind a load balancer it stays with one instance if it can. */
+export async function request(path, query = {}, body) {
+  for (let tries = 0; ; tries++) {
+    const instance = tries < TRIES_FOR_SAME_INSTANCE ? server.instance : undefined;
+    const answer = await send(path, { ...query, instance }, body);
+    server.heard.set(answer.instance, Date.now());
+    if (answer.elsewhere) continue;
+    if (instance === undefined) server.instance = answer.instance;
+    return answer;
+  }
 }

@@ -1,46 +1,82 @@
-import { circuitPath, request } from './api.js';
-import { byId, joined, write } from './dom.js';
-
-const ACTIONS = {
-  trip: ['Trip', 'It opens now, and recovers as usual.'],
-  'force-open': ['Force open', 'Every call is refused until it is reset.'],
-  'force-closed': ['Force closed', 'Every call goes through until it is reset.'],
-  reset: ['Reset', 'It closes, its counters are cleared, and any override is lifted.'],
-};
-
-const REACH = {
-  true: 'It has reached the fleet.',
-  false: 'It holds on this instance, and reaches the fleet when the store is back.',
-  undefined: 'It holds on this instance.',
-};
+import { ACTIONS } from './actions.js';
+import { circuitPath, request, server } from './api.js';
+import { byId, write } from './dom.js';
+import { keepFocus } from './focus.js';
+import { tellResult, tellUnknown } from './outcome.js';
+import { wake } from './poll.js';
+import { joined, subject } from './words.js';
 
 const dialog = document.querySelector('dialog');
 const form = dialog.querySelector('form');
-byId('ask-cancel').addEventListener('click', () => dialog.close());
+/** What the dialog is open for. */
+let asked;
 
-/** Asks for a reason, sends the action, and then calls `done`. */
-export function ask(action, name, fixedKey, done) {
-  const [verb, effect] = ACTIONS[action];
-  const { reason, key } = form.elements;
+/** Makes the action buttons under `root` ask. `target` gives the circuit and, for a key, the key. */
+export function askOnClick(root, target) {
+  for (const button of root.querySelectorAll('[data-action]')) {
+    button.addEventListener('click', () => ask({ action: button.dataset.action, ...target() }));
+  }
+}
+
+function ask(wanted) {
+  asked = wanted;
+  const { verb, wholeOnly } = ACTIONS[asked.action];
   form.reset();
-  Object.assign(key, { value: fixedKey ?? '', disabled: fixedKey !== undefined });
-  write(byId('ask-title'), `${verb}: ${name}`);
-  write(byId('ask-effect'), effect);
+  byId('ask-key').hidden = asked.key !== undefined || wholeOnly;
+  byId('ask-fault').hidden = byId('ask-fault').disabled = asked.action !== 'inject';
+  write(byId('ask-title'), `${verb}: ${subject(asked.circuit.name, asked.key)}`);
   write(byId('ask-confirm'), verb);
   write(byId('ask-error'), '');
-
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    // A key from the list is sent as it is: it may be empty, or hold what a field cannot.
-    const body = { reason: reason.value, key: fixedKey ?? (key.value || undefined) };
-    try {
-      const { synced } = await request(`${circuitPath(name)}/${action}`, body);
-      write(byId('done'), `${verb}: ${joined(' / ', name, body.key)}. ${REACH[synced]}`);
-      dialog.close();
-      done();
-    } catch (error) {
-      write(byId('ask-error'), error.message);
-    }
-  };
+  form.ariaBusy = 'false';
+  explain();
   dialog.showModal();
 }
+
+/** A key from a list is sent as it is: it may be empty, or hold what a field cannot. */
+const chosenKey = () => asked.key ?? (form.elements.key.value || undefined);
+
+function explain() {
+  const { action, circuit } = asked;
+  const { effect, local, wholeOnly } = ACTIONS[action];
+  const whole = chosenKey() === undefined;
+  const outranked = !whole && circuit.override;
+  const reach = local || !server.source.store ? 'one instance only' : 'the whole fleet';
+  const text = joined(
+    ' ',
+    effect(circuit, whole),
+    whole && circuit.keys && !wholeOnly && 'It covers every key.',
+    outranked && `The whole circuit is forced ${circuit.override}, which comes first.`,
+    `It is for ${reach}.`,
+  );
+  write(byId('ask-effect'), text);
+}
+
+async function submit(own) {
+  const body = { reason: form.elements.reason.value, key: chosenKey() };
+  for (const { name, value } of byId('ask-fault').querySelectorAll('input:enabled')) {
+    if (value.trim()) body[name] = value;
+  }
+  const what = `${ACTIONS[own.action].verb}: ${subject(own.circuit.name, body.key)}`;
+  try {
+    tellResult(what, await request(`${circuitPath(own.circuit.name)}/${own.action}`, {}, body));
+  } catch (error) {
+    // Only the app's refusal is sure. Any other failure may have come after the change.
+    const refused = error.status < 500 && error.status !== 408;
+    if (!refused) tellUnknown(what, error);
+    else if (own === asked && dialog.open) return write(byId('ask-error'), error.message);
+    else tellResult(what, { applied: false, note: error.message });
+  }
+  if (own === asked) dialog.close();
+  wake();
+}
+
+form.addEventListener('input', explain);
+form.addEventListener('submit', (event) => {
+  event.preventDefault();
+  if (form.ariaBusy === 'true') return;
+  const own = asked;
+  form.ariaBusy = 'true';
+  void submit(own).then(() => own === asked && (form.ariaBusy = 'false'));
+});
+byId('ask-cancel').addEventListener('click', () => dialog.close());
+dialog.addEventListener('close', keepFocus);

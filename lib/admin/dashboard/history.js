@@ -1,37 +1,55 @@
-import { byId, joined, lasting, moment, write } from './dom.js';
+import { ACTIONS } from './actions.js';
+import { limitText } from './condition.js';
+import { circuitLink, stamp, write } from './dom.js';
+import { Table } from './table.js';
+import { counted, facts, keyName, lasting, moment, number, subject } from './words.js';
 
-const DONE = {
-  trip: 'Tripped',
-  'force-open': 'Forced open',
-  'force-closed': 'Forced closed',
-  reset: 'Reset',
-  configure: 'Configured',
+/** The action's own row gives the reason. */
+const cause = ({ trigger, reason }) => (trigger === 'manual' ? 'by hand' : reason);
+
+/** By an entry's type: its tone, what happened, then the parts of why. */
+const TELL = {
+  opened: (entry) => ['open', 'Opened', cause(entry), entry.lastFailure?.message],
+  closed: (entry) => [
+    'closed',
+    'Closed',
+    cause(entry),
+    `open for ${lasting(entry.durationMs)}`,
+    `${number(entry.refused)} refused`,
+  ],
+  keys: ({ opened, closed, keys = [] }) => [
+    opened ? 'warning' : 'closed',
+    'More keys',
+    opened && `${number(opened)} opened`,
+    keys.map(keyName).join(', ') + (keys.length > 0 && opened > keys.length ? ', …' : ''),
+    closed && `${number(closed)} closed`,
+  ],
+  action: ({ action, reason, options, actor }) => [
+    'held',
+    ACTIONS[action]?.done ?? action,
+    reason,
+    options,
+    actor && `by ${actor}`,
+  ],
+  limited: (entry) => ['warning', 'Limited', entry.reason, limitText(entry)],
+  unlimited: (entry) => ['closed', 'Limit lifted', entry.reason],
 };
 
-/** What happened, then the parts of why. */
-function describe(entry) {
-  const { type, reason, lastFailure } = entry;
-  if (type === 'opened') return ['Opened', reason, lastFailure?.message];
-  if (type === 'closed') {
-    return ['Closed', reason, `open for ${lasting(entry.durationMs)}`, `${entry.refused} refused`];
-  }
-  if (type === 'keys') return ['More keys', `${entry.opened} opened`, `${entry.closed} closed`];
-  return [DONE[entry.action], reason, entry.options];
+function draw(row, entry) {
+  // A newer release in the same fleet may write types that this page does not know.
+  const [tone, what, ...why] = TELL[entry.type]?.(entry) ?? ['held', entry.type];
+  const { instances = entry.instance ? [entry.instance] : [] } = entry;
+  const where = instances.length > 3 ? counted(instances.length, 'instance') : instances.join(', ');
+  row.root.dataset.tone = tone;
+  row.circuit.href = circuitLink(entry.circuit);
+  write(row.when, moment(entry.at));
+  write(row.circuit, subject(entry.circuit, entry.key));
+  write(row.what, what);
+  write(row.why, facts(...why, where && `on ${where}`));
 }
 
-export function showHistory(history) {
-  const body = byId('history');
-  byId('no-history').hidden = history.length > 0;
-  while (body.rows.length > history.length) body.deleteRow(-1);
-  history.forEach((entry, i) => {
-    const row = body.rows[i] ?? body.insertRow();
-    const [what, ...why] = describe(entry);
-    const texts = [
-      moment(entry.at),
-      joined(' / ', entry.circuit, entry.key),
-      what,
-      joined(' · ', ...why, entry.instance && `on ${entry.instance}`),
-    ];
-    texts.forEach((text, column) => write(row.cells[column] ?? row.insertCell(), text));
-  });
-}
+export const historyTable = new Table('history', {
+  idOf: (_, place) => place,
+  create: () => stamp('history-row'),
+  draw,
+});

@@ -1,0 +1,63 @@
+import { counted, joined } from './words.js';
+
+const keptKeys = ({ forcedKeys }) =>
+  forcedKeys &&
+  `This leaves the overrides of ${counted(forcedKeys, 'key')}: lift those under Overrides.`;
+
+/** `effect` is told the circuit, and whether the action is for the whole of it or for one key. */
+export const ACTIONS = {
+  trip: { verb: 'Trip', done: 'Tripped', effect: () => 'It opens now, and recovers as usual.' },
+  'probe-now': {
+    verb: 'Probe now',
+    done: 'Told to probe',
+    local: true,
+    effect: () => 'The wait ends, and the next calls are probes. If one fails, it opens again.',
+  },
+  'force-open': {
+    verb: 'Force open',
+    done: 'Forced open',
+    effect: () => 'Every call is refused until it is reset.',
+  },
+  'force-closed': {
+    verb: 'Force closed',
+    done: 'Forced closed',
+    effect: () => 'It does not open, however many calls fail, until it is reset.',
+  },
+  reset: {
+    verb: 'Reset',
+    done: 'Reset',
+    effect: (circuit, whole) =>
+      joined(
+        ' ',
+        'It closes, its counters are cleared, and its own override is lifted.',
+        whole && circuit.fault && 'The injected fault ends.',
+        whole && keptKeys(circuit),
+      ),
+  },
+  inject: {
+    verb: 'Inject fault',
+    done: 'Fault injected',
+    local: true,
+    wholeOnly: true,
+    effect: () => 'Real calls fail or lag, as if the dependency did.',
+  },
+  'end-fault': {
+    verb: 'End fault',
+    done: 'Fault ended',
+    local: true,
+    wholeOnly: true,
+    effect: () => 'Calls reach the dependency as usual.',
+  },
+  configure: { done: 'Configured' },
+};
+
+/** Shows the buttons under `root` that make sense for the circuit or key as it is. */
+export function offerActions(root, { state, override, fault, keys }) {
+  const waits = !override && state !== 'closed';
+  const hidden = { trip: waits, 'probe-now': !waits, inject: fault, 'end-fault': !fault };
+  if (keys?.open && !override && 'wide' in root.dataset) hidden['probe-now'] = false;
+  for (const button of root.querySelectorAll('[data-action]')) {
+    button.hidden = Boolean(hidden[button.dataset.action]);
+    button.disabled = button.dataset.action === 'trip' && Boolean(override);
+  }
+}

@@ -1,0 +1,77 @@
+import { byId, partsOf, stamp, write } from './dom.js';
+import { columnsOf, legendOf, peakOf, percent, Plot } from './plot.js';
+import { Rows } from './rows.js';
+import { counted, facts, moment, number } from './words.js';
+
+const MINUTE = 60_000;
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: 'short' });
+/** By the minutes that are shown: the minutes between two labels. */
+export const RANGES = { 5: 1, 15: 3, 60: 10 };
+
+const parts = partsOf(byId('chart'));
+const plot = new Plot(parts.area);
+const ticks = new Rows(
+  parts.ticks,
+  (_, place) => place,
+  () => stamp('tick'),
+);
+let shown;
+/** Where the pointer is, as a share of the width. */
+let pointed;
+
+/** A round number at or above the peak, whose half is round too. */
+function roundUp(peak) {
+  const unit = 10 ** Math.floor(Math.log10(Math.max(1, peak)));
+  return unit * [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= peak);
+}
+
+const toneOf = ({ state, openKeys }) => (state === 'closed' && openKeys ? 'warning' : state);
+
+export function showChart(answer, minutes) {
+  const { stepMs, instance } = answer;
+  const slots = (minutes * MINUTE) / stepMs;
+  const points = answer.points.map((point) => ({ ...point, at: Date.parse(point.at) }));
+  const columns = columnsOf(points, stepMs, slots, answer);
+  const top = roundUp(peakOf(columns));
+  plot.draw(columns, slots, top);
+  write(parts.source, `Calls a second on ${instance}`);
+  write(parts.top, number(top));
+  write(parts.middle, number(top / 2));
+
+  parts.band.setAttribute('viewBox', `0 0 ${slots} 1`);
+  for (const path of parts.band.children) {
+    const own = columns.filter((column) => toneOf(column) === path.dataset.tone);
+    path.setAttribute('d', own.map(({ slot }) => `M${slot} 0h1v1h-1z`).join(''));
+  }
+  showTimes(points.at(-1).at + stepMs, minutes);
+  shown = { columns, slots };
+  showLegend();
+}
+
+function showTimes(end, minutes) {
+  const [span, every] = [minutes * MINUTE, RANGES[minutes] * MINUTE];
+  const times = Array.from({ length: span / every }, (_, i) => end - (end % every) - i * every);
+  ticks.show(times, ({ root }, time) => {
+    root.style.left = percent(1 - (end - time) / span);
+    write(root, CLOCK.format(time));
+  });
+}
+
+function showLegend() {
+  const { columns, slots } = shown;
+  const column = columns.find(({ slot }) => slot === Math.floor(pointed * slots));
+  const keys = column?.openKeys && `${counted(column.openKeys, 'key')} open`;
+  write(parts.when, column ? facts(moment(column.at), column.state, keys) : 'Now');
+  for (const [series, text] of legendOf(columns, column)) write(parts[series], text);
+  parts.cursor.hidden = !column;
+  if (column) parts.cursor.style.left = percent((column.slot + 0.5) / slots);
+}
+
+for (const type of ['pointermove', 'pointerdown', 'pointerleave']) {
+  parts.area.addEventListener(type, ({ clientX, pointerType }) => {
+    const { left, width } = parts.area.getBoundingClientRect();
+    const gone = type === 'pointerleave' && pointerType === 'mouse';
+    pointed = gone ? undefined : (clientX - left) / width;
+    if (shown) showLegend();
+  });
+}

@@ -1,0 +1,77 @@
+import { write } from './dom.js';
+import { age, counted, facts, joined, moment, number } from './words.js';
+
+/** The first that holds names a circuit. Open and half-open rank alike, so probes move no card. */
+const CONDITIONS = [
+  [(one) => one.override === 'open', 'Forced open', 'open', 0],
+  [(one) => one.state === 'open', 'Open', 'open', 0],
+  [(one) => one.state === 'half-open', 'Half-open', 'half-open', 0],
+  [
+    ({ keys, forcedKeys = 0 }) => keys?.open > forcedKeys && keys.open === keys.total,
+    'All keys open',
+    'open',
+    1,
+  ],
+  [(one) => one.failing, 'Failing', 'warning', 1],
+  [(one) => one.fault, 'Fault injected', 'warning', 2],
+  [(one) => one.limit, 'Limited', 'warning', 2],
+  [(one) => one.keys?.open, 'Keys open', 'warning', 2],
+  [(one) => one.override, 'Forced closed', 'held', 3],
+  [(one) => one.forcedKeys, 'Keys forced', 'held', 3],
+  [() => true, 'Closed', 'closed', 4],
+].map(([holds, label, tone, rank]) => ({ holds, label, tone, rank }));
+
+export const conditionOf = (circuit) => CONDITIONS.find(({ holds }) => holds(circuit));
+
+export function showBadge({ root, badge }, circuit) {
+  const { label, tone } = conditionOf(circuit);
+  root.dataset.tone = tone;
+  write(badge, label);
+}
+
+export function since({ openedAt, since: stateSince }) {
+  if (openedAt) return `Open for ${age(openedAt)}, since ${moment(openedAt)}`;
+  return `Closed since ${moment(stateSince)}`;
+}
+
+export function outlook({ state, override, retryAfterMs }) {
+  if (override) return `Stays ${override} until it is reset`;
+  if (state === 'open') return `Next probe in ${Math.ceil(retryAfterMs / 1000)} s`;
+  return state === 'half-open' && 'The next calls are probes';
+}
+
+export const failureText = ({ name, message, at }) =>
+  `Last failure, ${age(at)} ago: ${name}: ${message}`;
+
+/** A failure from before the outage is not its cause. The one that is came just before it. */
+export function blamedFailure({ lastFailure, openedAt, override, failing }) {
+  const during = !override && Date.parse(lastFailure?.at) > Date.parse(openedAt) - 1000;
+  return lastFailure && (during || failing) && failureText(lastFailure);
+}
+
+export function limitText({ limit }) {
+  const atOnce = limit?.concurrency && `${counted(limit.concurrency, 'call')} at once`;
+  const paced = limit?.rate && `${counted(limit.rate, 'call')} a second`;
+  return limit && `Limited to ${joined(' and ', atOnce, paced)}`;
+}
+
+export function faultText({ fault }) {
+  if (!fault) return undefined;
+  const fails = fault.failureRate && `${number(fault.failureRate)}% of attempts fail`;
+  const lags = fault.delay && `each lags by ${number(fault.delay)} ms`;
+  return `Injected until ${moment(fault.until)}: ${joined(', ', fails, lags)}`;
+}
+
+/** What a circuit's card and its own view both say of it. */
+export function showStory(parts, circuit) {
+  const { critical, enforce, reason, failing, override } = circuit;
+  showBadge(parts, circuit);
+  write(parts.facts, facts(critical && 'Critical', !enforce && 'Dry run', since(circuit)));
+  write(parts.reason, reason);
+  write(parts.failure, blamedFailure(circuit));
+  write(parts.outlook, outlook(circuit));
+  const forced = override ? 'It is forced closed' : 'A key is forced closed';
+  write(parts.warning, failing && `${forced}, and most of its calls fail`);
+  write(parts.limit, limitText(circuit));
+  write(parts.fault, faultText(circuit));
+}

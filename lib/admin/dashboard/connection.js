@@ -1,0 +1,61 @@
+import { server } from './api.js';
+import { byId, write } from './dom.js';
+import { clearOutcome } from './outcome.js';
+import { wake } from './poll.js';
+import { Rows } from './rows.js';
+import { facts, joined, moment } from './words.js';
+
+/** An instance that has not answered for this long is no longer offered. */
+const FORGET_AFTER = 60_000;
+const SHARING = { up: 'Shared with the fleet', down: 'The store is away: deciding alone' };
+
+const picker = byId('instance');
+const choices = new Rows(
+  picker,
+  (name) => name,
+  (name) => ({ root: new Option(name, name) }),
+);
+let run;
+
+/** Says whose figures these are, or why there are none. Returns whether to go on asking. */
+export function showConnection(error) {
+  if (!error) showSource(server.source);
+  const signedOut = error?.status === 401;
+  const cause = signedOut ? 'You are signed out.' : `Lost the server (${error?.message}).`;
+  const age = server.source && `This is how things stood at ${moment(server.source.now)}.`;
+  write(byId('lost-text'), error && joined(' ', cause, age, !signedOut && 'Retrying…'));
+  byId('sign-in').hidden = !signedOut && error?.status !== 403;
+  document.body.classList.toggle('stale', Boolean(error));
+  if (error) document.title = '(no contact) Circuits';
+  // A password that is sent again and again may lock its account.
+  return !signedOut;
+}
+
+function showSource({ instance, startedAt, store, readOnly, allowFaults }) {
+  for (const [name, at] of server.heard) {
+    if (at < Date.now() - FORGET_AFTER) server.heard.delete(name);
+  }
+  const several = server.heard.size > 1;
+  choices.show(
+    [...server.heard.keys()].sort((a, b) => a.localeCompare(b)),
+    () => {},
+  );
+  picker.value = server.instance;
+  picker.hidden = !several;
+  const alone = several && !store && 'No store: each instance decides alone';
+  const up = `up since ${moment(startedAt)}`;
+  const who = `Counts from ${instance}, ${up}`;
+  write(byId('source'), facts(who, SHARING[store], alone, readOnly && 'Read-only'));
+  document.body.classList.toggle('read-only', readOnly);
+  document.body.classList.toggle('no-faults', !allowFaults);
+
+  // What an action did may have ended with the process.
+  if (run?.instance === instance && run.startedAt !== startedAt) clearOutcome();
+  run = { instance, startedAt };
+}
+
+picker.addEventListener('change', () => {
+  server.instance = picker.value;
+  wake();
+});
+byId('sign-in').addEventListener('click', () => location.reload());

@@ -1,0 +1,63 @@
+import { offerActions } from './actions.js';
+import { circuitPath } from './api.js';
+import { askOnClick } from './ask.js';
+import { loadText } from './card.js';
+import { RANGES, showChart } from './chart.js';
+import { conditionOf, failureText, showStory } from './condition.js';
+import { byId, circuitLink, partsOf, write } from './dom.js';
+import { refreshKeyTable } from './keys.js';
+import { showOptions } from './options.js';
+import { counted, facts, number } from './words.js';
+
+const parts = partsOf(byId('story'));
+let circuit;
+
+askOnClick(parts.buttons, () => ({ circuit }));
+
+/** The link's own, or else the shortest that holds all that the server has. */
+function minutesFor(wanted, { startedAt, now }) {
+  const ranges = Object.keys(RANGES).map(Number);
+  const uptime = (Date.parse(now) - Date.parse(startedAt)) / 60_000;
+  if (ranges.includes(wanted)) return wanted;
+  return ranges.find((minutes) => minutes >= uptime) ?? ranges.at(-1);
+}
+
+/** Returns the circuit, or nothing if this instance has none of that name. */
+export async function refreshDetail(read, route) {
+  const path = circuitPath(route.circuit);
+  const answer = await read(path, { limit: 0 }).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  write(byId('unknown'), !answer && `This instance has no circuit named “${route.circuit}”.`);
+  if (!answer) return undefined;
+
+  const minutes = minutesFor(route.minutes, answer);
+  const timeline = await read(`${path}/timeline`, { minutes });
+  circuit = answer.circuit;
+  showCircuit(answer);
+  showChart(timeline, minutes);
+  showOptions(answer.options);
+  for (const link of byId('ranges').children) {
+    link.href = circuitLink(circuit.name, { minutes: link.dataset.minutes });
+    link.ariaCurrent = String(Number(link.dataset.minutes) === minutes);
+  }
+  await refreshKeyTable(read, circuit);
+  return circuit;
+}
+
+function showCircuit({ openedBy }) {
+  const { name, keys, window, totals, lastFailure } = circuit;
+  document.title = facts(name, conditionOf(circuit).label);
+  write(parts.name, name);
+  showStory(parts, circuit);
+  offerActions(parts.buttons, circuit);
+  write(parts.keyCount, keys?.open && `${number(keys.open)} of ${number(keys.total)} keys open`);
+  write(parts.openedBy, openedBy?.length && `Opened by ${openedBy.join(', ')}`);
+  write(parts.older, lastFailure && !parts.failure.textContent && failureText(lastFailure));
+  write(parts.load, loadText(circuit));
+  const judged = `Of the last ${counted(window.calls, 'call')}, ${number(window.failures)} failed`;
+  write(parts.window, window.calls && judged);
+  for (const [total, value] of Object.entries(totals)) {
+    if (parts[total]) write(parts[total], number(value));
+  }
+}

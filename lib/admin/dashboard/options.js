@@ -1,0 +1,22 @@
+import { byId, stamp, write } from './dom.js';
+import { Rows } from './rows.js';
+
+const rows = new Rows(
+  byId('options'),
+  ([name]) => name,
+  () => stamp('option'),
+);
+
+/** A nested option is named by its path, as in `retry.attempts`. */
+function flatten(options, prefix = '') {
+  return Object.entries(options).flatMap(([name, value]) =>
+    value?.constructor === Object ? flatten(value, `${prefix}${name}.`) : [[prefix + name, value]],
+  );
+}
+
+export function showOptions(options) {
+  rows.show(flatten(options), (row, [name, value]) => {
+    write(row.name, name);
+    write(row.value, String(value));
+  });
+}

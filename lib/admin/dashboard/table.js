@@ -1,0 +1,64 @@
+import { byId, partsOf, stamp, write } from './dom.js';
+import { keepFocus } from './focus.js';
+import { wake, wakeAfterTyping } from './poll.js';
+import { Rows } from './rows.js';
+import { number } from './words.js';
+
+const PAGE_SIZE = 20;
+
+/** A section whose table the server searches and cuts into pages. */
+export class Table {
+  offset = 0;
+
+  /** `field` is where an answer has its rows, and the id of the table's body. */
+  constructor(field, { idOf, create, draw, steady }) {
+    Object.assign(this, { field, draw, steady });
+    this.parts = partsOf(byId(`${field}-section`));
+    this.pager = stamp('pager');
+    this.parts.root.append(this.pager.root);
+    this.rows = new Rows(byId(field), idOf, create);
+    this.pager.previous.addEventListener('click', () => this.turn(-PAGE_SIZE));
+    this.pager.next.addEventListener('click', () => this.turn(PAGE_SIZE));
+    this.parts.search?.addEventListener('input', wakeAfterTyping);
+  }
+
+  /** Empties it, so that one circuit's rows never stand under another's name. */
+  clear() {
+    if (this.parts.search) this.parts.search.value = '';
+    this.show({ total: 0, [this.field]: [] });
+    this.parts.empty.hidden = true;
+  }
+
+  async refresh(read, path, more) {
+    const query = { search: this.parts.search?.value, ...more };
+    const question = JSON.stringify([path, query]);
+    if (question !== this.question) this.moveTo(0);
+    this.question = question;
+    const answer = await read(path, { ...query, offset: this.offset, limit: PAGE_SIZE });
+    if (this.offset < answer.total || this.offset === 0) return this.show(answer);
+    this.moveTo(Math.max(0, this.offset - PAGE_SIZE));
+    return this.refresh(read, path, more);
+  }
+
+  show({ total, [this.field]: items }) {
+    const { parts, pager, rows, offset } = this;
+    parts.empty.hidden = total > 0;
+    pager.root.hidden = total <= PAGE_SIZE;
+    pager.previous.disabled = offset === 0;
+    pager.next.disabled = offset + PAGE_SIZE >= total;
+    const range = `${number(offset + 1)}–${number(offset + items.length)} of ${number(total)}`;
+    write(pager.range, range);
+    rows.show(this.steady ? rows.steady(items) : items, this.draw);
+    keepFocus();
+  }
+
+  turn(by) {
+    this.moveTo(Math.max(0, this.offset + by));
+    wake();
+  }
+
+  moveTo(offset) {
+    this.offset = offset;
+    this.rows.release();
+  }
+}
