@@ -48,5 +48,5 @@ function bodiesOf(result: unknown): unknown[] {
   // An unread download keeps one of the AWS SDK's few sockets.
   if (read(result, '$metadata')) return [read(result, 'Body')];
   const response = [result, read(result, 'response')].find(statusOfResponse);
-  return [response, read(response, 'body'), read(response, 'data')];
+  return [response, read(response, read(response, 'config') ? 'data' : 'body')];
 }

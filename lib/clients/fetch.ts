@@ -36,7 +36,7 @@ export function protectFetch(circuit: Circuit, options: ProtectFetchOptions = {}
       url,
       method: settings.method ?? request?.method ?? 'GET',
       body: settings.body ?? request?.body,
-      signal: settings.signal === null ? undefined : (settings.signal ?? request?.signal),
+      signal: settings.signal === undefined ? request?.signal : settings.signal,
       header: (name: string) => new Headers(settings.headers ?? request?.headers).get(name),
     };
     return protect(outgoing, (signal) => send(request ?? url, { ...settings, signal }));

@@ -20,7 +20,7 @@ export interface Outgoing {
   url: string;
   method: string;
   body: unknown;
-  signal: AbortSignal | undefined;
+  signal: AbortSignal | null | undefined;
   header(name: string): unknown;
 }
 
@@ -55,7 +55,7 @@ export function protector(place: string, circuit: Circuit, options: ProtectOptio
     const target = chosen === undefined || chosen === null ? circuit : circuit.forKey(chosen);
     return target.execute(({ signal }) => send(signal), {
       ...(canRepeat(request) ? repeatable : once),
-      signal: request.signal,
+      signal: request.signal ?? undefined,
     });
   };
 }

@@ -58,6 +58,11 @@ describeWith('redis-server', 'ioredis', () => {
       ...all('set a b c', 'zadd set a a', 'zcount set a b', 'scan a', 'geoadd places 999 0 a'),
       ...all('evalsha 0 0', 'xgroup create stream group $', 'xadd stream 0-0 a b'),
       ...all('xadd stream a a b', 'xreadgroup group none me streams stream >'),
+      // The shape of node-redis's MultiErrorReply.
+      replies: async () => {
+        const reply = await send('incr text')().catch((error) => error);
+        throw Object.assign(new Error('1 failed'), { replies: ['OK', reply], errorIndexes: [1] });
+      },
       transaction: () => admin.multi([['get']]).exec(),
     });
     await expectThrown('failure', all('nonsense', 'eval error() 0'));

@@ -35,7 +35,7 @@ describe.each([
       key: sick.url,
     });
     expect(sick.seen.requests).toBe(4);
-    expect((await send(`${well.url}/200`)).status).toBe(200);
+    expect((await send(`${well.url}/200`, { signal: null })).status).toBe(200);
   });
 
   test('lets `key` pick the circuit', async () => {

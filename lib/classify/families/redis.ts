@@ -1,4 +1,11 @@
-import { isNamed, type Verdict } from '../verdict.js';
+import { isNamed, type Judge, type Verdict } from '../verdict.js';
+
+interface Fields {
+  name?: unknown;
+  message?: unknown;
+  replies?: unknown[];
+  errorIndexes?: number[];
+}
 
 /** Of ioredis, and of node-redis. */
 const REPLIES = new Set(['ReplyError', 'ErrorReply', 'SimpleError']);
@@ -12,7 +19,9 @@ const REFUSALS = [
 ];
 
 /** A Redis that refuses a command for its key or its arguments is working. */
-export function redis(error: { name?: unknown; message?: unknown }): Verdict | undefined {
+export function redis(error: Fields, judge: Judge): Verdict | undefined {
+  // A transaction of node-redis.
+  if (error.errorIndexes) return judge(error.errorIndexes.map((index) => error.replies?.[index]));
   if (!isNamed(error, REPLIES)) return undefined;
   return REFUSALS.some((refusal) => refusal.test(String(error.message))) ? 'success' : undefined;
 }
