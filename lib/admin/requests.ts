@@ -2,7 +2,7 @@ import { BadRequestException, type HttpException, NotFoundException } from '@nes
 import * as v from 'valibot';
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { fields, parse, whole } from '../options/values.js';
+import { fields, flag, parse, whole } from '../options/values.js';
 
 const MAX_PAGE = 1000;
 const MAX_CHARTS = 200;
@@ -33,7 +33,11 @@ const paging = {
 
 export const keysQuery = fields(paging);
 
-export const recordsQuery = fields({ circuit: v.optional(v.string('a text')), ...paging });
+const records = { circuit: v.optional(v.string('a text')), ...paging };
+
+export const overridesQuery = fields(records);
+
+export const historyQuery = fields({ ...records, fold: v.optional(flag(), false) });
 
 const NAMES = `a JSON list of up to ${MAX_CHARTS} names`;
 

@@ -2,19 +2,20 @@ import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Partition } from '../circuits/partition.js';
 import { defaultInstance } from '../circuits/store.js';
-import type { HistoryEntry } from '../events/events.js';
 import { MINUTE } from '../events/once-a-minute.js';
 import { iso } from '../events/reports.js';
 import { describe, hasBeenCalled } from './describe.js';
+import { foldOutages, textsOf } from './history-rows.js';
 import {
   circuitQuery,
   findCircuit,
+  historyQuery,
   keysQuery,
   listQuery,
+  overridesQuery,
   pageOf,
   type Query,
   readQuery,
-  recordsQuery,
   timelineQuery,
 } from './requests.js';
 import { STEP_MS, type Timeline } from './timeline.js';
@@ -22,11 +23,6 @@ import { STEP_MS, type Timeline } from './timeline.js';
 const CHART_SPAN = 5 * MINUTE;
 
 const keysOf = (circuit: NamedCircuit): Partition[] => circuit.partitions().slice(1);
-
-function textsOf(entry: HistoryEntry): (string | undefined)[] {
-  const more = entry.type === 'keys' ? (entry.keys ?? []) : [entry.reason];
-  return [entry.circuit, entry.key, entry.type === 'action' ? entry.actor : undefined, ...more];
-}
 
 /** What the routes that only read answer. */
 export class Views {
@@ -79,7 +75,7 @@ export class Views {
 
   /** Those on whole circuits come first, and then the newest. */
   overrides(query: Query): object {
-    const { circuit: name, ...paging } = readQuery(recordsQuery, query);
+    const { circuit: name, ...paging } = readQuery(overridesQuery, query);
     const { catalog } = this;
     const circuits = name === undefined ? catalog.circuits.values() : [findCircuit(catalog, name)];
     const all = [...circuits].flatMap((circuit) =>
@@ -107,9 +103,9 @@ export class Views {
   }
 
   async history(query: Query): Promise<object> {
-    const { circuit, ...paging } = readQuery(recordsQuery, query);
+    const { circuit, fold, ...paging } = readQuery(historyQuery, query);
     const entries = await this.catalog.history.read({ circuit });
-    const { total, page } = pageOf(entries, paging, textsOf);
+    const { total, page } = pageOf(fold ? foldOutages(entries) : entries, paging, textsOf);
     return { total, history: page };
   }
 

@@ -29,7 +29,7 @@ async function refresh(read, withHistory) {
   const query = single ? { circuit } : { search: filterText() };
   await refreshOverrides(read, circuits, query);
   keepFocus();
-  if (withHistory) await historyTable.refresh(read, 'history', query);
+  if (withHistory) await historyTable.refresh(read, 'history', { ...query, fold: true });
 }
 
 addEventListener('hashchange', () => {
