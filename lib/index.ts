@@ -1,5 +1,5 @@
 export type { CircuitState, CircuitTrigger } from './breaker/state.js';
-export { currentSignal } from './pipeline/scope.js';
+export { currentSignal, detached } from './pipeline/scope.js';
 export {
   BulkheadFullError,
   CallTimeoutError,
@@ -25,11 +25,14 @@ export type {
   CircuitOptions,
   Duration,
   ExecuteOptions,
+  FaultOptions,
+  HedgeOptions,
   Outcome,
   RetryOptions,
 } from './options/options.js';
 export type { OptionsInEffect } from './options/in-effect.js';
-export type { AttemptContext, Circuit } from './circuits/circuit.js';
+export type { Circuit } from './circuits/circuit.js';
+export type { AttemptContext } from './circuits/job.js';
 export type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from './events/events.js';
 export type { CircuitSnapshot } from './events/snapshot.js';
 export { type AxiosLike, protectAxios } from './clients/axios.js';

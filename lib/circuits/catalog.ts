@@ -3,6 +3,7 @@ import { parse } from '../options/values.js';
 import { EventBus, type Log } from '../events/event-bus.js';
 import type { HistoryEntry } from '../events/events.js';
 import { History } from '../events/history.js';
+import { Runtime } from '../pipeline/runtime.js';
 import { HalfOpenTimers } from './half-open-timers.js';
 import { type DurationObserver, NamedCircuit, type AppServices } from './named-circuit.js';
 import { type Declared, OptionLayers, placeOf } from './option-layers.js';
@@ -17,6 +18,9 @@ export class Catalog implements AppServices, StoreHost {
   readonly halfOpenTimers = new HalfOpenTimers(() =>
     [...this.circuits.values()].flatMap((circuit) => circuit.partitions()),
   );
+  readonly runtime = new Runtime();
+  /** Whether `inject` may be used. */
+  allowFaults = false;
   readonly bus: EventBus;
   readonly history: History;
   readonly store: StoreSession | undefined;
@@ -27,7 +31,7 @@ export class Catalog implements AppServices, StoreHost {
     store: CircuitStore | undefined,
     readonly log: Log,
   ) {
-    this.bus = new EventBus(log);
+    this.bus = new EventBus(log, this.runtime.stalls);
     this.history = new History(this.bus, () => this.store);
     this.store = store?.connect(this);
   }
@@ -81,6 +85,7 @@ export class Catalog implements AppServices, StoreHost {
   }
 
   async close(): Promise<void> {
+    this.runtime.endShutdown();
     this.history.flush();
     await this.store?.stop();
     this.halfOpenTimers.clear();

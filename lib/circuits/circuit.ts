@@ -1,51 +1,38 @@
 import { defer, type Observable, type ObservedValueOf } from 'rxjs';
 import type { CircuitState } from '../breaker/state.js';
-import type { Attempt, Work } from '../pipeline/contracts.js';
-import { Scope } from '../pipeline/scope.js';
 import { callObservable } from '../pipeline/shapes/observable.js';
 import { callPlain, isPlain } from '../pipeline/shapes/plain.js';
 import { callPromise } from '../pipeline/shapes/promise.js';
 import type { OptionsInEffect } from '../options/in-effect.js';
-import type { CircuitOptions, ExecuteOptions } from '../options/options.js';
+import { callIterable } from '../pipeline/shapes/reader.js';
+import type { CircuitOptions, ExecuteOptions, FaultOptions } from '../options/options.js';
 import {
   type CallSettings,
   circuitSchema,
   executeSchema,
+  faultSchema,
   MAX_REASON_LENGTH,
   reasonSchema,
 } from '../options/schema.js';
 import { invalid, parse } from '../options/values.js';
 import type { Partition } from './partition.js';
+import { type AttemptContext, Job } from './job.js';
 import { keyText } from './key.js';
 import type { NamedCircuit } from './named-circuit.js';
 import { placeOf } from './option-layers.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { ManualAction } from './store.js';
 
-/** What the work given to `execute` receives. */
-export interface AttemptContext {
-  /** Aborts when this attempt times out or is cancelled. Pass it to the client. */
-  readonly signal: AbortSignal;
-  /** Counts from 1. */
-  readonly attempt: number;
-}
-
-class Context implements AttemptContext {
-  readonly attempt: number;
-  #scope?: Scope;
-
-  constructor(source?: Attempt) {
-    this.attempt = source?.number ?? 1;
-    this.#scope = source?.scope;
-  }
-
-  get signal(): AbortSignal {
-    return (this.#scope ??= new Scope()).signal;
-  }
-}
-
-const NO_ARGUMENTS: readonly unknown[] = [];
 const NO_OPTIONS: CallSettings = {};
+
+const runJob = (job: Job): unknown => job.run();
+
+/** The items that a stream's fallback stands for. */
+export type FallbackItem<Answer> = Answer extends string | ArrayBufferView
+  ? Answer
+  : Answer extends AsyncIterable<infer Item> | Iterable<infer Item>
+    ? Item
+    : Exclude<Answer, void>;
 
 /** A named circuit, or one key of it. It stays valid for as long as the app runs. */
 export class Circuit {
@@ -76,11 +63,11 @@ export class Circuit {
   ): Promise<Awaited<Result | Fallback>> {
     try {
       const settings = this.#settings(options);
-      const checked = this.#work(work);
       const partition = this.#partition();
+      const job = new Job(this.#work(work), partition);
       const call = isPlain(partition, settings)
-        ? callPlain(partition, work, undefined, new Context())
-        : callPromise(partition, settings, checked);
+        ? callPlain(partition, runJob, undefined, job)
+        : callPromise(partition, settings, job);
       return call as Promise<Awaited<Result | Fallback>>;
     } catch (error) {
       return Promise.reject(error);
@@ -95,8 +82,21 @@ export class Circuit {
     Value | (Fallback extends Observable<unknown> ? ObservedValueOf<Fallback> : Awaited<Fallback>)
   > {
     return defer(() =>
-      callObservable(() => this.#partition(), this.#settings(options), this.#work(work)),
+      callObservable(() => this.#partition(), this.#settings(options), new Job(this.#work(work))),
     ) as Observable<Value>;
+  }
+
+  /** Reads the async iterable that `work` gives through the circuit, from the first `next()`. */
+  stream<Item, Fallback = never>(
+    work: (context: AttemptContext) => AsyncIterable<Item> | PromiseLike<AsyncIterable<Item>>,
+    options?: ExecuteOptions<Fallback>,
+  ): AsyncIterableIterator<Item | FallbackItem<Awaited<Fallback>>> {
+    const job = new Job(this.#work(work));
+    return callIterable(
+      () => this.#partition(),
+      this.#settings(options),
+      job,
+    ) as AsyncIterableIterator<Item>;
   }
 
   /** Opens now, keys included, and recovers as usual. It does nothing under an override. */
@@ -122,6 +122,12 @@ export class Circuit {
   /** Ends the wait of an open circuit and its keys, on this instance: the next calls are probes. */
   probeNow(reason?: string): void {
     this.#named.probeNow(this.key, { reason: this.#reason(reason) });
+  }
+
+  /** Makes attempts fail or lag on this instance, until `false` or `reset`. Needs `allowFaults`. */
+  inject(fault: FaultOptions | false, reason?: string): void {
+    const settings = parse(faultSchema, fault, placeOf(this.name), 'fault');
+    this.#named.inject(this.key, settings, { reason: this.#reason(reason) });
   }
 
   /** Changes the options given, all or none, on this instance. The state stays as it is. */
@@ -156,9 +162,9 @@ export class Circuit {
     return options === undefined ? NO_OPTIONS : parse(executeSchema, options, placeOf(this.name));
   }
 
-  #work(work: (context: AttemptContext) => unknown): Work {
+  #work<Work>(work: Work): Work {
     if (typeof work !== 'function') throw invalid(placeOf(this.name), 'work', work, 'a function');
-    return { self: undefined, args: NO_ARGUMENTS, run: (attempt) => work(new Context(attempt)) };
+    return work;
   }
 
   #reason(reason: unknown): string | undefined {

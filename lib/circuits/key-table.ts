@@ -7,6 +7,8 @@ export interface Keyed extends RingNode {
   readonly key: string | undefined;
   /** Closed, with no call in flight. */
   readonly idle: boolean;
+  /** Due for a probe, but not called for a minute. */
+  readonly stale: boolean;
 }
 
 /** The head of a ring, whose `newer` is the ring's oldest member. */
@@ -57,10 +59,10 @@ export class KeyTable<Member extends Keyed> {
     if (member.newer !== member) moveToEnd(member, this.recent);
   }
 
-  /** Removes the least recently used idle member, or else the least recently used. */
+  /** Removes the least recently used stale or idle member, or else the least recently used. */
   evict(): Member {
-    let oldest = this.recent.newer;
-    while (oldest !== this.recent && !(oldest as Member).idle) {
+    let oldest = (this.spared.newer as Member).stale ? this.spared.newer : this.recent.newer;
+    while (oldest !== this.recent && !(oldest as Member).idle && !(oldest as Member).stale) {
       moveToEnd(oldest, this.spared);
       oldest = this.recent.newer;
     }

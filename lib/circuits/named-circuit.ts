@@ -2,7 +2,10 @@ import type { Permit, Transition } from '../breaker/state.js';
 import { Bulkhead } from '../pipeline/limiters/bulkhead.js';
 import { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Outcome } from '../options/options.js';
-import type { ParsedOptions } from '../options/schema.js';
+import type { Fault } from '../pipeline/contracts.js';
+import type { Runtime } from '../pipeline/runtime.js';
+import { Faults } from './faults.js';
+import type { FaultSettings, ParsedOptions } from '../options/schema.js';
 import { toJson, type OptionsInEffect } from '../options/in-effect.js';
 import { merge, type Settings } from '../options/settings.js';
 import { quote } from '../options/values.js';
@@ -11,7 +14,7 @@ import type { EventBus } from '../events/event-bus.js';
 import type { HalfOpenTimers } from './half-open-timers.js';
 import { KeyTable } from './key-table.js';
 import { ManualControl } from './manual-control.js';
-import type { Declared, OptionLayers } from './option-layers.js';
+import { type Declared, type OptionLayers, placeOf } from './option-layers.js';
 import { eventBase, iso, present, snapshotOf } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import { shared } from './shared-partition.js';
@@ -22,6 +25,8 @@ export type DurationObserver = (circuit: string, outcome: Outcome, durationMs: n
 
 export interface AppServices {
   readonly bus: EventBus;
+  readonly runtime: Runtime;
+  readonly allowFaults: boolean;
   readonly store: StoreSession | undefined;
   readonly durationObservers: readonly DurationObserver[];
   readonly halfOpenTimers: HalfOpenTimers;
@@ -32,6 +37,8 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   settings: Settings;
   readonly budget = new RetryBudget();
   readonly tally = new Tally();
+  readonly crowd = { waiters: 0 };
+  private readonly faults = new Faults();
   readonly root: Partition;
   /** Keys that are open or half-open. */
   openKeys = 0;
@@ -51,6 +58,10 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   get bus(): EventBus {
     return this.app.bus;
+  }
+
+  get runtime(): Runtime {
+    return this.app.runtime;
   }
 
   get observed(): boolean {
@@ -85,17 +96,24 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     const partitions = partition === this.root ? this.partitions() : [partition];
     const all = partitions.flatMap(({ limiters }) => limiters.filter((l) => l instanceof Bulkhead));
     return {
-      active: all.reduce((sum, { holders }) => sum + holders.size, 0),
+      active: all.reduce((sum, { active }) => sum + active, 0),
       queued: all.reduce((sum, { queue }) => sum + queue.size, 0),
     };
   }
 
   snapshot(partition = this.root): CircuitSnapshot {
     const bulkhead = this.load(partition);
+    const fault = this.faults.snapshot(partition.key);
     const openedAt = this.outageStart(partition);
-    if (partition !== this.root) return snapshotOf(partition, { openedAt, bulkhead });
+    if (partition !== this.root) return snapshotOf(partition, { openedAt, bulkhead, fault });
     const keys = this.keys.size > 0 ? { total: this.keys.size, open: this.openKeys } : undefined;
-    return snapshotOf(partition, { openedAt, totals: { ...this.tally.totals }, bulkhead, keys });
+    return snapshotOf(partition, {
+      openedAt,
+      totals: { ...this.tally.totals },
+      bulkhead,
+      fault,
+      keys,
+    });
   }
 
   options(): OptionsInEffect {
@@ -121,6 +139,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
       if (instance === undefined) this.control.assertRoom(partition, manual);
       const facts = { action, reason, actor, instance };
       this.bus.emit(present({ type: 'action', ...eventBase(partition), ...facts }));
+      if (action === 'reset') this.startAfresh(key);
       this.control.apply(manual, partition, key === undefined ? this.keys.values() : []);
       if (instance === undefined) this.app.store?.acted(shared(partition), manual);
     });
@@ -141,6 +160,27 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   waiting(key: string | undefined): Partition[] {
     const covered = key === undefined ? this.partitions() : [this.peek(key)];
     return covered.filter((partition): partition is Partition => !!partition?.retryAfterMs());
+  }
+
+  /** Starts or ends a fault on one key or on the whole circuit, on this instance. */
+  inject(
+    key: string | undefined,
+    fault: FaultSettings,
+    by: Pick<ManualAction, 'reason' | 'actor'>,
+  ): void {
+    const place = placeOf(this.name);
+    if (!this.app.allowFaults) {
+      throw new Error(`${place}: inject() needs allowFaults: true in CircuitBreakerModule.`);
+    }
+    this.faults.set(key, fault, place);
+    // An error object may hold anything, so the record has only what a snapshot has.
+    const options = quote(fault && this.faults.snapshot(key));
+    const base = eventBase({ name: this.name, key });
+    this.bus.emit(present({ type: 'action', ...base, action: 'inject', options, ...by }));
+  }
+
+  faultOf(key: string | undefined): Fault | undefined {
+    return this.faults.of(key);
   }
 
   touch(partition: Partition): void {
@@ -192,6 +232,11 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     if (partition.openedAt === undefined) return undefined;
     const ordered = this.control.standing(partition)?.at;
     return iso(Math.min(partition.openedAt, ordered ?? Infinity));
+  }
+
+  private startAfresh(key: string | undefined): void {
+    this.faults.end(key);
+    if (key === undefined) this.budget.refill();
   }
 
   private useLayers(layers: OptionLayers): void {

@@ -1,8 +1,11 @@
 import { Breaker } from '../breaker/breaker.js';
 import type { Permit, Transition } from '../breaker/state.js';
 import { BREAKER_ALONE, limitersFor } from '../pipeline/compile.js';
-import type { CallNote, PipelineCircuit } from '../pipeline/contracts.js';
+import type { CallNote, Fault, PipelineCircuit } from '../pipeline/contracts.js';
 import type { RetryBudget } from '../pipeline/retry-budget.js';
+import type { Runtime } from '../pipeline/runtime.js';
+import { MINUTE } from '../events/once-a-minute.js';
+import { placeOf } from './option-layers.js';
 import type { Outcome } from '../options/options.js';
 import type { Settings } from '../options/settings.js';
 import type { EventBus } from '../events/event-bus.js';
@@ -18,7 +21,10 @@ export interface PartitionOwner {
   readonly budget: RetryBudget;
   readonly tally: Tally;
   readonly bus: EventBus;
+  readonly runtime: Runtime;
+  readonly crowd: { waiters: number };
   readonly observed: boolean;
+  faultOf(key: string | undefined): Fault | undefined;
   touch(partition: Partition): void;
   countRefusal(partition: Partition): void;
   changed(partition: Partition, transition: Transition): void;
@@ -41,7 +47,10 @@ export class Partition implements PipelineCircuit, Keyed {
   openedAt?: number;
   failure?: { name: string; message: string; at: number };
   limiters = BREAKER_ALONE;
+  waitingRoom?: { wake(): void };
   private inFlight = 0;
+  /** Kept up only while it is not closed. */
+  private usedAt = 0;
 
   constructor(
     private readonly owner: PartitionOwner,
@@ -63,6 +72,18 @@ export class Partition implements PipelineCircuit, Keyed {
     return this.owner.budget;
   }
 
+  get runtime(): Runtime {
+    return this.owner.runtime;
+  }
+
+  get crowd(): { waiters: number } {
+    return this.owner.crowd;
+  }
+
+  get fault(): Fault | undefined {
+    return this.owner.faultOf(this.key);
+  }
+
   get timed(): boolean {
     return this.settings.slowCallDuration !== false || this.owner.observed;
   }
@@ -71,12 +92,21 @@ export class Partition implements PipelineCircuit, Keyed {
     return this.inFlight === 0 && this.breaker.closed && !this.limiters.some(({ busy }) => busy);
   }
 
+  get stale(): boolean {
+    const now = performance.now();
+    // As of long ago, since looking at the present would move the state on.
+    const phase = this.breaker.phaseAt(-Infinity);
+    const waiting = phase.state === 'closed' || (phase.state === 'open' && now < phase.until);
+    return !waiting && this.inFlight === 0 && now - this.usedAt >= MINUTE;
+  }
+
   callStarted(): void {
     this.inFlight++;
   }
 
   callEnded(): void {
     this.inFlight--;
+    if (this.key !== undefined && !this.breaker.closed) this.usedAt = performance.now();
     this.owner.touch(this);
   }
 
@@ -111,17 +141,24 @@ export class Partition implements PipelineCircuit, Keyed {
 
   note(note: CallNote): void {
     const { tally, bus } = this.owner;
-    this.totals[TOTAL_OF[note.type]]++;
-    tally.totals[TOTAL_OF[note.type]]++;
+    const total = TOTAL_OF[note.type];
+    if (total) {
+      this.totals[total]++;
+      tally.totals[total]++;
+    }
     if (note.type === 'refused') {
       tally.refusals[note.reason] = (tally.refusals[note.reason] ?? 0) + 1;
       if (note.reason === 'open') this.owner.countRefusal(this);
     }
-    if (bus.wants(note.type)) bus.emit({ ...note, ...eventBase(this) });
+    if (bus.wants(note.type)) bus.emitForCall({ ...note, ...eventBase(this) });
+  }
+
+  warn(message: string): void {
+    this.owner.bus.warn(`${placeOf(this.name)}: ${message}`);
   }
 
   safely<T>(what: string, run: () => T): T | undefined {
-    return this.owner.bus.safely(`Circuit ${JSON.stringify(this.name)}: ${what}`, run);
+    return this.owner.bus.safely(`${placeOf(this.name)}: ${what}`, run);
   }
 
   changed(transition: Transition): void {
@@ -133,6 +170,8 @@ export class Partition implements PipelineCircuit, Keyed {
     const byHand = trigger === 'manual' && to.state === 'open';
     if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
     else if (from.state === 'closed' || byHand || this.breaker.override) this.reason = reason;
+    if (from.state === 'closed') this.usedAt = performance.now();
+    this.waitingRoom?.wake();
     const { owner } = this;
     if (moved) owner.tally.transitions[to.state]++;
     owner.bus.batch(() => {
@@ -146,6 +185,7 @@ export class Partition implements PipelineCircuit, Keyed {
     const before = this.limiters;
     this.limiters = limitersFor(this);
     for (const limiter of before) limiter.configure?.();
+    this.waitingRoom?.wake();
   }
 
   private decide(permit: Permit, outcome: Outcome, slow: boolean, now: number): void {

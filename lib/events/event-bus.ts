@@ -1,4 +1,7 @@
 import { Subject } from 'rxjs';
+import { detached } from '../pipeline/scope.js';
+import type { Stalls } from '../pipeline/stalls.js';
+import { Echoes, type Origin } from './echoes.js';
 import type { CircuitEvent, CircuitEventOf } from './events.js';
 import { summarize } from './failure-summary.js';
 import { OnceAMinute } from './once-a-minute.js';
@@ -11,6 +14,8 @@ export const EVENT_TYPES = [
   'refused',
   'timeout',
   'retry',
+  'wait',
+  'hedge',
   'fallback',
   'store',
 ] as const satisfies CircuitEvent['type'][];
@@ -27,11 +32,18 @@ type Listener = (event: CircuitEvent) => unknown;
 export class EventBus {
   readonly stream = new Subject<CircuitEvent>();
   private readonly listeners = new Map<string, readonly Listener[]>();
-  private readonly pending: CircuitEvent[] = [];
+  private readonly pending: { event: CircuitEvent; origin?: Origin }[] = [];
   private readonly complaints = new OnceAMinute();
   private busy = false;
 
-  constructor(private readonly log: Log) {}
+  private readonly echoes: Echoes;
+
+  constructor(
+    private readonly log: Log,
+    stalls: Stalls,
+  ) {
+    this.echoes = new Echoes(stalls);
+  }
 
   on<Type extends CircuitEvent['type']>(
     type: Type,
@@ -51,8 +63,23 @@ export class EventBus {
     return this.stream.observed || this.listenersOf(type).length > 0;
   }
 
-  emit(event: CircuitEvent): void {
-    this.batch(() => this.pending.push(event));
+  emit(event: CircuitEvent, origin?: Origin): void {
+    this.batch(() => this.pending.push({ event, origin }));
+  }
+
+  /** For what happens to a single call, which a listener's own calls can cause without end. */
+  emitForCall(event: CircuitEvent): void {
+    const origin = this.echoes.trace();
+    if (origin) return this.emit(event, origin);
+    this.warn(
+      'A listener makes protected calls whose events call it again. ' +
+        'Such events are counted, but no longer delivered.',
+    );
+  }
+
+  /** At most once a minute for each message. */
+  warn(message: string): void {
+    if (this.complaints.allows(message)) this.log.warn(message);
   }
 
   /**
@@ -65,7 +92,11 @@ export class EventBus {
     try {
       change();
     } finally {
-      for (const event of this.pending) this.deliver(event);
+      for (const { event, origin } of this.pending) {
+        const deliver = (): void => detached(() => this.deliver(event));
+        if (origin) this.echoes.within(origin, deliver);
+        else deliver();
+      }
       this.pending.length = 0;
       this.busy = false;
     }

@@ -3,7 +3,7 @@ import type { CircuitSnapshot, FailureSummary } from './snapshot.js';
 
 /** What a person can do to a circuit. */
 export type CircuitAction =
-  'trip' | 'force-open' | 'force-closed' | 'reset' | 'probe-now' | 'configure';
+  'trip' | 'force-open' | 'force-closed' | 'reset' | 'probe-now' | 'configure' | 'inject';
 
 /** The fields of every event but `store`. */
 export interface CircuitEventBase {
@@ -45,7 +45,7 @@ export type CircuitEvent =
       reason?: string;
       /** Who took it, as the admin module's `actor` names them. */
       actor?: string;
-      /** What `configure` changed, as text. */
+      /** What `configure` or `inject` was given, as text. */
       options?: string;
       /** The instance that took the action, if it was another. */
       instance?: string;
@@ -57,6 +57,12 @@ export type CircuitEvent =
     })
   | (CircuitEventBase & { type: 'timeout'; timeoutMs: number })
   | (CircuitEventBase & { type: 'retry'; /** The one to come. */ attempt: number; delayMs: number })
+  | (CircuitEventBase & {
+      type: 'wait';
+      /** What would have refused the call. */ reason:
+        'open' | 'bulkhead' | 'adaptive' | 'rate-limit';
+    })
+  | (CircuitEventBase & { type: 'hedge'; /** The one that has started. */ attempt: number })
   | (CircuitEventBase & { type: 'fallback' })
   | { type: 'store'; at: string; status: 'up' | 'down'; reason?: string };
 

@@ -23,6 +23,8 @@ export interface CircuitSnapshot {
   lastFailure?: FailureSummary;
   /** A named circuit's load includes that of its keys. */
   bulkhead?: { active: number; queued: number };
+  /** Set by `inject`, until it ends. `failureRate` is a percentage, and `until` an ISO string. */
+  fault?: { failureRate: number; delayMs: number; until: string };
   /** `open` counts the keys that are open or half-open. */
   keys?: { total: number; open: number };
 }

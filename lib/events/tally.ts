@@ -1,12 +1,12 @@
 import type { Outcome } from '../options/options.js';
 import type { CircuitTotals } from './snapshot.js';
 
-export const TOTAL_OF = {
+export const TOTAL_OF: Record<string, keyof CircuitTotals | undefined> = {
   refused: 'refused',
   timeout: 'timeouts',
   retry: 'retries',
   fallback: 'fallbacks',
-} as const;
+};
 
 /** Spelled out, since a computed property is slow where every call passes. */
 export function countOutcome(totals: CircuitTotals, outcome: Outcome): void {

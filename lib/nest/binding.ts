@@ -5,6 +5,7 @@ import { keyText } from '../circuits/key.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { type Declared, placeOf } from '../circuits/option-layers.js';
 import type { Declaration } from './declaration.js';
+import { UnsubscribedWatch } from './unsubscribed.js';
 
 /** The metadata by which Nest marks controllers, resolvers and gateways. */
 const ENTRY_POINT_MARKS = [
@@ -17,7 +18,7 @@ const ENTRY_POINT_MARKS = [
 type Methods = Record<string, ((...args: unknown[]) => unknown) | undefined>;
 
 /** A declaration, checked and split into what belongs to the circuit and to the call. */
-export interface Checked extends Declared, Pick<DecoratorSettings, 'key' | 'returns'> {
+export interface Checked extends Declared, Pick<DecoratorSettings, 'key' | 'signal' | 'returns'> {
   readonly declaration: Declaration;
   readonly name: string;
   readonly plan: CallSettings;
@@ -32,6 +33,11 @@ export function check(declaration: Declaration, prototype: object): Checked {
     name = wanted,
     timeout,
     retry,
+    idleTimeout,
+    maxWait,
+    detached,
+    hedge,
+    signal,
     fallback,
     fallbackIf,
     key,
@@ -40,15 +46,20 @@ export function check(declaration: Declaration, prototype: object): Checked {
   } = parse(decoratorSchema, given, where);
 
   const onClass = declaration.method === undefined;
-  if (onClass) assertRoutable(prototype, where, { retry, key, fallback, fallbackIf, returns });
+  if (onClass)
+    assertRoutable(prototype, where, { retry, hedge, key, signal, fallback, fallbackIf, returns });
   const plan: CallSettings = {
     timeout,
     retry: onClass ? false : retry,
+    idleTimeout,
+    maxWait,
+    detached,
+    signal: undefined,
+    hedge,
     fallback: typeof fallback === 'string' ? byName(fallback, prototype, where) : fallback,
     fallbackIf,
-    signal: undefined,
   };
-  return { declaration, name, options, place: declaration.place, plan, key, returns };
+  return { declaration, name, options, place: declaration.place, plan, key, signal, returns };
 }
 
 function optionsOf([first, second = {}]: readonly unknown[]): unknown {
@@ -84,10 +95,28 @@ function byName(name: string, prototype: object, where: string): CallSettings['f
 
 /** A declaration at work in one app. */
 export class Binding {
+  readonly unsubscribed = new UnsubscribedWatch(() =>
+    this.circuit.root.warn(
+      `${this.checked.place} returned an Observable that nobody subscribed to within a second. ` +
+        'A protected method does not run until then, so even emit() sends nothing.',
+    ),
+  );
+
   constructor(
     readonly checked: Checked,
     readonly circuit: NamedCircuit,
   ) {}
+
+  optionsFor(self: unknown, args: unknown[]): CallSettings {
+    const { plan, signal: pick } = this.checked;
+    if (!pick) return plan;
+    const signal = this.circuit.root.safely('signal', () => {
+      const picked = pick.apply(self, args) ?? undefined;
+      if (picked === undefined || picked instanceof AbortSignal) return picked;
+      throw new TypeError('It must return an AbortSignal, or nothing');
+    });
+    return { ...plan, signal };
+  }
 
   partitionFor(self: unknown, args: unknown[]): Partition {
     const { circuit } = this;

@@ -32,6 +32,11 @@ export interface CircuitBreakerModuleOptions {
    * @defaultValue `'text'`
    */
   logs?: Flag;
+  /**
+   * Whether `circuit.inject()` may be used.
+   * @defaultValue `false`
+   */
+  allowFaults?: Flag;
 }
 
 /** Import `forRoot` once, in the root module. It is global. */

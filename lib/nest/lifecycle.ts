@@ -29,7 +29,7 @@ const wrappersOf = (discovery: DiscoveryService): Wrapper[] => [
 
 /** Creates every circuit that can be known before any constructor asks for one. */
 export function createCatalog(
-  { defaults, circuits, store }: RootSettings,
+  { defaults, circuits, store, allowFaults }: RootSettings,
   log: AppLog,
   bindings: Bindings,
   discovery: DiscoveryService,
@@ -41,6 +41,7 @@ export function createCatalog(
     );
   }
   const catalog = new Catalog(defaults, store as CircuitStore, log);
+  catalog.allowFaults = allowFaults;
   new EventLog(catalog, log).listen();
 
   const prototypes = wrappersOf(discovery)
@@ -74,6 +75,7 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
       uses: decorators.filter(({ name }) => name === circuit.name),
     }));
     hintAtBoot(used, this.log);
+    this.catalog.runtime.stalls.start();
     await this.catalog.store?.start();
   }
 

@@ -12,6 +12,7 @@ const DONE = {
   reset: 'was reset',
   'probe-now': 'was told to probe now',
   configure: 'was configured',
+  inject: 'had its injected fault replaced',
 };
 
 /** Users' text is quoted, so that it cannot forge a line. */

@@ -5,6 +5,7 @@ import type { Work } from '../pipeline/contracts.js';
 import { callObservable } from '../pipeline/shapes/observable.js';
 import { callPlain, isPlain } from '../pipeline/shapes/plain.js';
 import { callPromise } from '../pipeline/shapes/promise.js';
+import { callIterable } from '../pipeline/shapes/reader.js';
 import { callUnknown, type Kind } from '../pipeline/shapes/unknown.js';
 import type { Declaration } from './declaration.js';
 import { BINDINGS, type Bound } from './bindings.js';
@@ -38,6 +39,7 @@ export function warnUnowned({ prototype }: Declaration): void {
 export function kindOf(method: Method, prototype: object, name: string | symbol): Kind | undefined {
   const declared = Reflect.getOwnMetadata('design:returntype', prototype, name) as
     { prototype?: unknown } | undefined;
+  if (types.isAsyncFunction(method) && types.isGeneratorFunction(method)) return 'iterable';
   if (types.isAsyncFunction(method) || declared === Promise) return 'promise';
   const streams = declared === Observable || declared?.prototype instanceof Observable;
   return streams ? 'observable' : undefined;
@@ -51,7 +53,8 @@ export function protect(method: Method, declaration: Declaration): Method {
       if (!bindings) warnUnowned(declaration);
       return method.apply(this, args);
     }
-    const { plan, returns = declaration.kind } = binding.checked;
+    const { returns = declaration.kind } = binding.checked;
+    const plan = binding.optionsFor(this, args);
     if (returns === 'promise') {
       const circuit = binding.partitionFor(this, args);
       if (isPlain(circuit, plan)) return callPlain(circuit, method, this, ...args);
@@ -59,8 +62,9 @@ export function protect(method: Method, declaration: Declaration): Method {
     }
     const work = new Invocation(method, this, args);
     const partition = binding.partitionFor.bind(binding, this, args);
-    if (returns === 'observable') return callObservable(partition, plan, work);
-    return callUnknown(partition, plan, work, (kind) => (declaration.kind = kind));
+    if (returns === 'iterable') return callIterable(partition, plan, work);
+    if (!returns) return callUnknown(partition, plan, work, (kind) => (declaration.kind = kind));
+    return binding.unsubscribed.watch(callObservable(partition, plan, work));
   }
 
   // Decorators that ran before ours have left their marks on the method.

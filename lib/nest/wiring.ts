@@ -17,6 +17,7 @@ import {
   ROOT_SETTINGS,
   type RootSettings,
 } from './lifecycle.js';
+import { ShutdownModule } from './shutdown.module.js';
 import { withCatalog } from './with-catalog.js';
 
 export const { ConfigurableModuleClass: RootModule, MODULE_OPTIONS_TOKEN } =
@@ -29,7 +30,7 @@ const ROOT_REGISTRY = Symbol('CircuitBreaker registry');
 
 export const root = (options: DynamicModule): Wiring => ({
   global: true,
-  imports: [DiscoveryModule, ...(options.imports ?? [])],
+  imports: [DiscoveryModule, ShutdownModule, ...(options.imports ?? [])],
   providers: [
     ...(options.providers ?? []),
     Bindings,

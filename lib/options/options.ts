@@ -79,12 +79,17 @@ export interface CircuitOptions {
    */
   bulkhead?: BulkheadOptions | false;
   /**
-   * Limits retries. Each call earns `ratio` of a retry and every 10 s earn one, up to `burst`.
+   * No span of `per` holds more than `limit` attempts, for each key and instance.
+   * @defaultValue `false`
+   */
+  rateLimit?: { limit: Numeric; per: Duration } | false;
+  /**
+   * Limits retries and hedges. Each call earns `ratio` of a retry and every 10 s earn one, up to `burst`.
    * @defaultValue `{ ratio: 0.1, burst: 10 }`
    */
   retryBudget?: { ratio?: Numeric; burst?: Numeric } | false;
   /**
-   * Keyed circuits kept. Beyond it the least recently used go, idle closed ones first.
+   * Keyed circuits kept. Beyond it the least recently used go, stale and idle ones first.
    * @defaultValue 1000
    */
   maxKeys?: Numeric;
@@ -109,6 +114,24 @@ export interface CircuitOptions {
    * @defaultValue `false`
    */
   retry?: RetryOptions | Flag;
+  /**
+   * A stream's longest wait for an item after its first. With it, an Observable is judged at its
+   * end. A call's own setting wins over its circuit's.
+   * @defaultValue `false`
+   */
+  idleTimeout?: Duration | false;
+  /**
+   * How long a call that would be refused waits for its turn. A call's own setting wins over its
+   * circuit's.
+   * @defaultValue `false`
+   */
+  maxWait?: Duration | false;
+  /**
+   * Runs outside any enclosing call, which then cannot cancel it. A call's own setting wins over
+   * its circuit's.
+   * @defaultValue `false`
+   */
+  detached?: Flag;
 }
 
 /** A limit on calls in flight, with a first-in, first-out queue. */
@@ -141,7 +164,7 @@ export interface RetryOptions {
   delay?: Duration;
   /**
    * The longest wait. A `Retry-After` beyond it ends the retries.
-   * @defaultValue `'10s'`
+   * @defaultValue `'10s'`, or `delay` if that is longer
    */
   maxDelay?: Duration;
   /**
@@ -161,8 +184,48 @@ export interface RetryOptions {
   retryIf?: (error: any, attempt: number) => boolean;
 }
 
+/** When a slow attempt gets a rival. Only for what is safe to do twice. */
+export interface HedgeOptions {
+  /** The wait before each further attempt, or `'auto'`: the recent 95th percentile. Required. */
+  delay: Duration;
+  /**
+   * Attempts in all, the first included, from 2 to 10.
+   * @defaultValue 2
+   */
+  attempts?: Numeric;
+}
+
+/** What `inject` does to a circuit's attempts. */
+export interface FaultOptions {
+  /**
+   * The percentage of attempts that fail, without running their work.
+   * @defaultValue 100, or 0 with a `delay` and no `error`
+   */
+  failureRate?: Numeric;
+  /**
+   * What they throw, or its message.
+   * @defaultValue an error named `InjectedFault`
+   */
+  error?: object | string;
+  /**
+   * How long every attempt lags, inside its timeout.
+   * @defaultValue 0
+   */
+  delay?: Duration;
+  /** How long the fault lasts, up to an hour. Required. */
+  duration: Duration;
+}
+
 /** What can be set for one call, through the decorator or `execute`. */
-export interface CallOptions extends Pick<CircuitOptions, 'timeout' | 'retry'> {
+export interface CallOptions extends Pick<
+  CircuitOptions,
+  'timeout' | 'retry' | 'idleTimeout' | 'maxWait' | 'detached'
+> {
+  /**
+   * Starts another attempt if none has answered after a delay. The first success wins.
+   * @defaultValue `false`
+   */
+  hedge?: HedgeOptions | false;
   /**
    * Narrows what the fallback covers.
    * @defaultValue every failure and refusal
@@ -170,7 +233,7 @@ export interface CallOptions extends Pick<CircuitOptions, 'timeout' | 'retry'> {
   fallbackIf?: (error: any) => boolean;
 }
 
-/** The options of `execute` and `execute$`. */
+/** The options of `execute`, `execute$` and `stream`. */
 export interface ExecuteOptions<Fallback = never> extends CallOptions {
   /**
    * Cancels the call, which then rejects with the signal's reason.
@@ -209,8 +272,13 @@ export interface CircuitBreakerOptions<
    */
   key?: (this: any, ...args: any[]) => unknown;
   /**
+   * Picks the caller's own signal from the method's arguments, which then cancels the call.
+   * @defaultValue none
+   */
+  signal?: (this: any, ...args: any[]) => AbortSignal | null | undefined;
+  /**
    * What the method returns, where that cannot be told without running it.
    * @defaultValue told from `async`, the return type or an earlier result
    */
-  returns?: 'promise' | 'observable';
+  returns?: 'promise' | 'observable' | 'iterable';
 }

@@ -23,14 +23,17 @@ type UserFunction = (this: unknown, ...args: unknown[]) => unknown;
 
 const factor = v.optional(decimal(1, 100), 2);
 
-const retryFields = fields({
-  attempts: v.optional(whole(1, 100), 3),
-  delay: v.optional(duration(0), 200),
-  maxDelay: v.optional(duration(0), 10_000),
-  factor,
-  jitter: v.optional(flag(), true),
-  retryIf: v.optional(syncCallback<RetryOptions['retryIf']>()),
-});
+const retryFields = v.pipe(
+  fields({
+    attempts: v.optional(whole(1, 100), 3),
+    delay: v.optional(duration(0), 200),
+    maxDelay: v.optional(duration(0)),
+    factor,
+    jitter: v.optional(flag(), true),
+    retryIf: v.optional(syncCallback<RetryOptions['retryIf']>()),
+  }),
+  v.transform((retry) => ({ ...retry, maxDelay: retry.maxDelay ?? Math.max(10_000, retry.delay) })),
+);
 
 const retrySwitch = v.pipe(
   flag(', or an object'),
@@ -49,6 +52,9 @@ const fixedDuration = duration(1, ", or 'auto', or { initial, max, factor }");
 const sharedEntries = {
   timeout: v.optional(orFalse(duration(1, ', or false'))),
   retry: v.optional(v.lazy((input) => (isObject(input) ? retryFields : retrySwitch))),
+  idleTimeout: v.optional(orFalse(duration(1, ', or false'))),
+  maxWait: v.optional(orFalse(duration(0, ', or false'))),
+  detached: v.optional(flag()),
 };
 
 const circuitEntries = {
@@ -83,6 +89,7 @@ const circuitEntries = {
   retryBudget: v.optional(
     orFalse(fields({ ratio: v.optional(ratio, 0.1), burst: v.optional(whole(1), 10) })),
   ),
+  rateLimit: v.optional(orFalse(fields({ limit: whole(1), per: duration() }))),
   maxKeys: v.optional(whole(1)),
   critical: v.optional(flag()),
   enforce: v.optional(flag()),
@@ -90,6 +97,13 @@ const circuitEntries = {
 };
 
 const fallbackIf = v.optional(syncCallback<CallOptions['fallbackIf']>());
+
+const hedgeDelay = v.lazy((input) =>
+  tidy(input) === 'auto' ? word(['auto'], "'auto'") : duration(0, ", or 'auto'"),
+);
+const hedge = v.optional(
+  orFalse(fields({ delay: hedgeDelay, attempts: v.optional(whole(2, 10), 2) })),
+);
 
 export const nameSchema = text(1, 200);
 export const MAX_REASON_LENGTH = 500;
@@ -99,6 +113,7 @@ export const circuitSchema = fields(circuitEntries);
 export const executeSchema = fields({
   ...sharedEntries,
   signal: v.optional(v.instance(AbortSignal, 'an AbortSignal')),
+  hedge,
   fallback: v.optional(callback<UserFunction>()),
   fallbackIf,
 });
@@ -111,8 +126,32 @@ export const decoratorSchema = fields({
   ),
   fallbackIf,
   key: v.optional(syncCallback<UserFunction>()),
-  returns: v.optional(v.picklist(['promise', 'observable'], "'promise' or 'observable'")),
+  signal: v.optional(syncCallback<UserFunction>()),
+  hedge,
+  returns: v.optional(
+    word(['promise', 'observable', 'iterable'], "'promise', 'observable' or 'iterable'"),
+  ),
 });
+
+const HOUR = 3_600_000;
+
+export const faultSchema = orFalse(
+  v.pipe(
+    fields({
+      failureRate: v.optional(v.lazy((input) => (input === 0 ? v.literal(0) : percentage))),
+      error: v.optional(
+        v.union([text(1, 200), anyObject], 'an error, or a text of up to 200 characters'),
+      ),
+      delay: v.optional(duration(0), 0),
+      duration: v.pipe(duration(), v.maxValue(HOUR, 'at most an hour')),
+    }),
+    v.transform(({ failureRate, error, ...rest }) => ({
+      failureRate: failureRate ?? (rest.delay && !error ? 0 : 100),
+      error: error ?? 'A fault was injected',
+      ...rest,
+    })),
+  ),
+);
 
 export const moduleSchema = fields({
   defaults: v.optional(circuitSchema, {}),
@@ -124,6 +163,7 @@ export const moduleSchema = fields({
       'a RedisCircuitStore',
     ),
   ),
+  allowFaults: v.optional(flag(), false),
   interceptor: v.optional(flagOr('filter'), true),
   logs: v.optional(flagOr('text', 'json'), 'text'),
 });
@@ -132,4 +172,5 @@ export const moduleSchema = fields({
 export type ParsedOptions = v.InferOutput<typeof circuitSchema>;
 /** The options of one call. What it leaves out comes from the circuit. */
 export type CallSettings = v.InferOutput<typeof executeSchema>;
+export type FaultSettings = v.InferOutput<typeof faultSchema>;
 export type DecoratorSettings = v.InferOutput<typeof decoratorSchema>;

@@ -38,6 +38,10 @@ export function resolveSettings(chosen: ParsedOptions, place: string): Settings 
     enforce: true,
     timeout: undefined,
     retry: false,
+    idleTimeout: false,
+    maxWait: false,
+    detached: false,
+    rateLimit: false,
     ...merge(chosen),
   };
   assertConsistent(settings, place);

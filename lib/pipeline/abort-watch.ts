@@ -1,24 +1,48 @@
 import { isTimeoutReason } from '../classify/classify.js';
-import type { Cancellation, Running } from './scope.js';
+import { type Cancellation, type Running, spreading, timedOut } from './cancellation.js';
 
 /** One listener serves all the calls on a signal: Node warns of a leak beyond ten. */
-const watchers = new WeakMap<AbortSignal, Set<Running>>();
+const watches = new WeakMap<AbortSignal, { since: number; members: Set<Running> }>();
 
-export const cancellationBy = ({ reason }: AbortSignal): Cancellation => ({
-  reason,
-  since: isTimeoutReason(reason) ? Infinity : undefined,
-});
+/** A deadline is taken to have begun when its signal was first seen. */
+export function cancellationBy(signal: AbortSignal): Cancellation {
+  const reason: unknown = signal.reason;
+  const since = watches.get(signal)?.since ?? performance.now();
+  return spreading(reason) ?? (isTimeoutReason(reason) ? timedOut(reason, since) : { reason });
+}
 
 function onAbort(this: AbortSignal): void {
-  for (const call of watchers.get(this)!) call.cancel(cancellationBy(this));
+  const cancellation = cancellationBy(this);
+  for (const member of watches.get(this)!.members) member.cancel(cancellation);
 }
 
-export function watch(signal: AbortSignal, call: Running): void {
-  watchers.set(signal, (watchers.get(signal) ?? new Set()).add(call));
-  signal.addEventListener('abort', onAbort);
+export function watch(signal: AbortSignal, member: Running): void {
+  if (!watches.has(signal)) watches.set(signal, { since: performance.now(), members: new Set() });
+  if (watches.get(signal)!.members.add(member).size === 1) {
+    signal.addEventListener('abort', onAbort);
+  }
 }
 
-export function unwatch(signal: AbortSignal, call: Running): void {
-  const calls = watchers.get(signal);
-  if (calls?.delete(call) && calls.size === 0) signal.removeEventListener('abort', onAbort);
+export function unwatch(signal: AbortSignal, member: Running): void {
+  const members = watches.get(signal)?.members;
+  if (members?.delete(member) && members.size === 0) signal.removeEventListener('abort', onAbort);
 }
+
+const controllers = new WeakMap<AbortSignal, AbortController>();
+const collected = new FinalizationRegistry<[AbortSignal, Running]>((held) => unwatch(...held));
+
+/**
+ * Aborts `controller` with `source`, for as long as anyone holds its signal. On Node 20,
+ * `AbortSignal.any` would leak on a source that lives as long as the app.
+ */
+export function follow(source: AbortSignal, controller: AbortController): void {
+  if (source.aborted) return controller.abort(source.reason);
+  const follower = weakly(new WeakRef(controller.signal));
+  controllers.set(controller.signal, controller);
+  watch(source, follower);
+  collected.register(controller.signal, [source, follower]);
+}
+
+const weakly = (signal: WeakRef<AbortSignal>): Running => ({
+  cancel: ({ reason }) => controllers.get(signal.deref()!)?.abort(reason),
+});

@@ -1,7 +1,8 @@
 import type { Outcome } from '../options/options.js';
-import type { Attempt, Limiter, Refusal, Wait } from './contracts.js';
+import type { Attempt, Limiter, Refusal, Sink, Wait } from './contracts.js';
 
 interface Applicant extends Attempt {
+  readonly sink: Sink;
   admitted(now: number): void;
   refused(refusal: Refusal): void;
 }
@@ -31,7 +32,7 @@ export class Admission {
       const answer = limiters[index]!.acquire(attempt, now);
       if (!answer) this.hold(index);
       // A listener has heard of a change of state just now, and may have cancelled the call.
-      if (attempt.answered) return attempt.withdraw();
+      if (attempt.call.answered) return attempt.withdraw();
       if (typeof answer === 'function') return this.wait(answer, index);
       if (answer) return attempt.refused(answer);
     }
@@ -41,11 +42,13 @@ export class Admission {
   /** The breaker hears last, so that its listeners find the others up to date. */
   settle(outcome: Outcome, kept = 0): void {
     this.stopWaiting?.();
+    this.stopWaiting = undefined;
     const due = this.unsettled & ~kept;
     this.unsettled &= kept;
     for (let index = this.limiters.length - 1; index >= 0; index--) {
       if (due & (1 << index)) this.limiters[index]!.settle?.(this.attempt, outcome);
     }
+    if (due) this.attempt.call.circuit.waitingRoom?.wake();
   }
 
   release(kept = 0): void {
@@ -54,6 +57,7 @@ export class Admission {
     for (let index = 0; due >> index; index++) {
       if (due & (1 << index)) this.limiters[index]!.release!(this.attempt);
     }
+    if (due) this.attempt.call.circuit.waitingRoom?.wake();
   }
 
   private hold(index: number): void {
@@ -63,14 +67,19 @@ export class Admission {
 
   private wait(wait: Wait, index: number): void {
     const { attempt } = this;
+    const { call } = attempt;
+    if (attempt.sink.impatient) return attempt.refused({ reason: 'bulkhead' });
     const done = (refusal?: Refusal): void => {
       this.stopWaiting = undefined;
       if (refusal) return attempt.refused(refusal);
       this.hold(index);
-      if (!attempt.call.circuit.breaker.isCurrent(attempt.permit!)) this.startOver();
+      // The signal's other listeners may run before ours, and free what this was waiting for.
+      if (call.options.signal?.aborted) return attempt.withdraw();
+      if (!call.circuit.breaker.isCurrent(attempt.permit!)) this.startOver();
       this.proceed();
     };
-    this.stopWaiting = wait(attempt.call.bind(done));
+    call.track(attempt);
+    this.stopWaiting = wait(call.bind(done));
   }
 
   /** The circuit has changed during a wait, so the permit no longer holds. */

@@ -3,55 +3,73 @@ import { isRefused } from '../classify/classify.js';
 import { CallTimeoutError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
 import { Admission } from './admission.js';
+import { blameCancellation, blameFailure, nextSerial, type Suspect } from './blame.js';
+import { type Cancellation, timedOut } from './cancellation.js';
 import type { Attempt, Call, Refusal, Result, Sink, Stage } from './contracts.js';
+import { launchWithFault } from './fault.js';
 import { refuse } from './refusal.js';
-import { retire } from './retire.js';
-import { ABANDON_AFTER, type Cancellation, Scope } from './scope.js';
+import { ABANDON_AFTER, Scope } from './scope.js';
+import { afterWaitingAnswers, retire } from './timers.js';
 import { errorOf, judge } from './verdict.js';
 
 /** The innermost stage. */
-export const attempt: Stage = (call, sink) => new SingleAttempt(call, sink).start();
+export const attempt: Stage = (call, sink) => new SingleAttempt(call, sink).admission.proceed();
 
 /** One try at the work, with all that it holds: its limiters, its timer and its scope. */
-class SingleAttempt implements Attempt {
+class SingleAttempt implements Attempt, Suspect {
   readonly scope: Scope;
-  readonly number: number;
+  readonly admission: Admission;
+  number = 0;
+  serial = 0;
   answered = false;
+  cancelled = false;
   startedAt?: number;
+  waitingSince = NaN;
   durationMs = NaN;
   error: unknown;
   permit?: Permit;
   stop?: () => void;
   private timer?: NodeJS.Timeout;
-  private readonly admission: Admission;
 
   constructor(
     readonly call: Call,
-    private readonly sink: Sink,
+    readonly sink: Sink,
   ) {
-    this.scope = new Scope(call.enclosing);
-    this.number = ++call.attempts;
+    this.scope = new Scope(call.circuit, call.enclosing);
     this.admission = new Admission(this, call.circuit.limiters);
   }
 
-  start(): void {
-    this.call.track(this);
-    this.admission.proceed();
+  get mayEnclose(): boolean {
+    return !this.scope.needsContext || this.scope.nested !== undefined;
   }
 
   admitted(now: number): void {
-    const { circuit, options } = this.call;
-    this.startedAt = now;
+    const { call, scope } = this;
+    const { circuit, options } = call;
+    call.track(this);
+    this.startedAt = this.waitingSince = now;
+    this.serial = nextSerial();
+    this.number = ++call.attempts;
     if (this.number === 1) circuit.budget.earn(circuit.settings.retryBudget);
+
     const timeout = options.timeout ?? circuit.settings.timeout;
-    if (timeout) this.timer = setTimeout(() => this.timeOut(timeout), timeout);
-    if (timeout || options.signal) this.scope.needsContext = true;
-    this.call.launch(this);
+    if (timeout) this.timer = setTimeout(onTimeout, timeout, this, timeout);
+    const cancellable = timeout || options.signal || options.hedge || call.hasReader;
+    if (!cancellable) scope.shareSignal();
+    if (cancellable || call.enclosing) scope.needsContext = true;
+
+    this.sink.started?.();
+    // A listener may have cancelled the call by now.
+    if (this.answered) this.end(true, undefined);
+    else if (circuit.fault) launchWithFault(this, circuit.fault);
+    else call.launch(this);
   }
 
   refused(refusal: Refusal): void {
+    const { sink } = this;
     this.withdraw();
-    this.sink.settle(refuse(this.call, refusal));
+    if (sink.refused) sink.refused(refusal);
+    else sink.settle(refuse(this.call, refusal));
   }
 
   withdraw(): void {
@@ -62,15 +80,58 @@ class SingleAttempt implements Attempt {
   }
 
   end(threw: boolean, value: unknown): void {
-    this.scope.end();
-    const result = this.answered ? undefined : this.conclude(threw, value);
+    const { answered, scope } = this;
+    const { running } = scope;
+    scope.end();
+    const result = running && this.conclude(threw, value, judge(this.call.circuit, threw, value));
     this.release();
-    if (result) this.sink.settle(result);
+    if (result && !answered) this.sink.settle(result);
   }
 
-  emit(value: unknown): void {
-    this.scope.end();
-    this.sink.settle(this.conclude(false, value));
+  emit(value: unknown, judgedAtEnd: boolean): void {
+    const outcome = judge(this.call.circuit, false, value);
+    // The classifier may have cancelled the call.
+    if (this.answered) return;
+    if (!judgedAtEnd || outcome === 'failure') {
+      this.scope.end();
+      return this.sink.settle(this.conclude(false, value, outcome));
+    }
+    // A probe's place cannot wait for a long stream.
+    if (this.permit!.probe) this.count(outcome);
+    else this.stopClock();
+    this.sink.settle({ kind: 'answer', threw: false, value, error: undefined, attempt: this });
+  }
+
+  cancel(cancellation: Cancellation): void {
+    this.cancelled = true;
+    if (this.startedAt === undefined) return this.withdraw();
+    if (!this.scope.running) return this.stop?.();
+    const { circuit } = this.call;
+    const satisfied = cancellation.left && this.answered;
+    const blamed = blameCancellation(circuit, this, cancellation);
+    this.abort(cancellation);
+    if (blamed) this.count(judge(circuit, true, cancellation.reason));
+    else this.count(satisfied ? 'success' : 'ignored');
+    this.abandon();
+  }
+
+  timeOut(timeoutMs: number): Result {
+    const { circuit } = this.call;
+    const error = new CallTimeoutError(circuit.name, { key: circuit.key, timeoutMs });
+    const cancellation = timedOut(error, this.waitingSince);
+    const blamed = blameCancellation(circuit, this, cancellation);
+    this.abort(cancellation);
+    const outcome = judge(circuit, true, error);
+    circuit.note({ type: 'timeout', timeoutMs });
+    this.count(blamed ? outcome : 'ignored');
+    this.abandon();
+    const kind = outcome === 'failure' ? 'failure' : 'answer';
+    return { kind, threw: true, value: error, error, attempt: this };
+  }
+
+  count(outcome: Outcome): void {
+    this.stopClock();
+    this.admission.settle(outcome);
   }
 
   release(): void {
@@ -78,32 +139,23 @@ class SingleAttempt implements Attempt {
     this.admission.release();
   }
 
-  /** A timeout further out is blamed only on an attempt that had half of its time. */
-  cancel(cancellation: Cancellation): void {
-    if (this.startedAt === undefined) return this.withdraw();
-    if (this.scope.running) {
-      const { since = -Infinity, reason } = cancellation;
-      const blamed = this.startedAt <= (since + performance.now()) / 2;
-      this.abort(cancellation);
-      this.error = reason;
-      this.count(blamed ? 'failure' : 'ignored');
-      this.abandon();
-    } else this.stop?.();
-  }
-
-  private timeOut(timeoutMs: number): void {
-    if (this.answered) return;
-    const { circuit } = this.call;
-    const error = new CallTimeoutError(circuit.name, { key: circuit.key, timeoutMs });
-    this.abort({ reason: error, since: this.startedAt });
-    circuit.note({ type: 'timeout', timeoutMs });
-    const result = this.conclude(true, error);
-    this.abandon();
-    this.sink.settle(result);
+  private conclude(threw: boolean, value: unknown, outcome: Outcome): Result {
+    const { circuit, options } = this.call;
+    const failed = outcome === 'failure';
+    const error = (this.error = failed
+      ? errorOf(circuit, threw, value)
+      : threw
+        ? value
+        : undefined);
+    if (!threw && options.signal) this.scope.follow(options.signal);
+    this.count(failed && !blameFailure(circuit, this, value) ? 'ignored' : outcome);
+    const kind = failed ? 'failure' : threw && isRefused(value) ? 'refusal' : 'answer';
+    return { kind, threw, value, error, attempt: this };
   }
 
   private abort(cancellation: Cancellation): void {
-    this.answered = true;
+    this.stopClock();
+    this.error = cancellation.reason;
     this.scope.cancel(cancellation);
   }
 
@@ -113,24 +165,25 @@ class SingleAttempt implements Attempt {
     this.timer = setTimeout(() => this.release(), ABANDON_AFTER).unref();
   }
 
-  private conclude(threw: boolean, value: unknown): Result {
-    const outcome = judge(this.call.circuit, threw, value);
-    const failed = outcome === 'failure';
-    const error = (this.error = failed ? errorOf(this.call.circuit, threw, value) : value);
-    this.count(outcome);
-    const kind = failed ? 'failure' : threw && isRefused(value) ? 'refusal' : 'answer';
-    return { kind, threw, value, error, attempt: this };
-  }
-
-  private count(outcome: Outcome): void {
+  private stopClock(): void {
+    if (this.answered) return;
     this.answered = true;
     this.clearTimer();
-    if (this.call.circuit.timed) this.durationMs = performance.now() - this.startedAt!;
-    this.admission.settle(outcome);
+    const { circuit } = this.call;
+    if (circuit.timed && this.startedAt !== undefined) {
+      this.durationMs = circuit.runtime.stalls.timeAwakeSince(this.startedAt);
+    }
   }
 
   private clearTimer(): void {
     if (this.timer) retire(this.timer);
     this.timer = undefined;
   }
+}
+
+function onTimeout(late: SingleAttempt, timeoutMs: number): void {
+  if (late.answered) return;
+  afterWaitingAnswers(late.waitingSince + timeoutMs, () => {
+    if (!late.answered) late.sink.settle(late.timeOut(timeoutMs));
+  });
 }

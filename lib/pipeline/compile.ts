@@ -5,15 +5,21 @@ import type { Limiter, PipelineCircuit, Stage } from './contracts.js';
 import { breaker } from './limiters/breaker.js';
 import { Bulkhead } from './limiters/bulkhead.js';
 import { lease } from './limiters/lease.js';
+import { RateLimit } from './limiters/rate.js';
 import { fallback } from './stages/fallback.js';
+import { hedge } from './stages/hedge.js';
 import { retry } from './stages/retry.js';
+import { wait } from './stages/wait.js';
 
 /** From the inside out. */
-const STAGES = [retry, fallback];
+const STAGES = [wait, hedge, retry, fallback];
 
 /** A bit for each of `STAGES` that a call has. */
 const stagesOf = (settings: Settings, options: CallSettings): number =>
-  ((options.retry ?? settings.retry) ? 1 : 0) | (options.fallback ? 2 : 0);
+  ((options.maxWait ?? settings.maxWait) ? 1 : 0) |
+  (options.hedge ? 2 : 0) |
+  ((options.retry ?? settings.retry) ? 4 : 0) |
+  (options.fallback ? 8 : 0);
 
 /** Stages hold no state, so every combination is linked once for all circuits. */
 const PIPELINES = Array.from({ length: 2 ** STAGES.length }, (_, bits) =>
@@ -29,6 +35,7 @@ export const BREAKER_ALONE: readonly Limiter[] = [breaker, lease];
 /** Each with the option that turns it on, in the order in which they are asked. */
 const LIMITERS: [keyof Settings, new (circuit: PipelineCircuit) => Limiter][] = [
   ['bulkhead', Bulkhead],
+  ['rateLimit', RateLimit],
 ];
 
 /** Those that the circuit has already keep their state. */
@@ -40,8 +47,12 @@ export function limitersFor(circuit: PipelineCircuit): readonly Limiter[] {
 }
 
 /** Whether nothing but the breaker stands between a call and its work. */
-export const isEmpty = ({ settings, limiters }: PipelineCircuit, options: CallSettings): boolean =>
+export const isEmpty = (
+  { settings, limiters, fault }: PipelineCircuit,
+  options: CallSettings,
+): boolean =>
   limiters === BREAKER_ALONE &&
   stagesOf(settings, options) === 0 &&
   !(options.timeout ?? settings.timeout) &&
-  !options.signal;
+  !options.signal &&
+  !fault;

@@ -3,8 +3,10 @@ import type { Permit } from '../breaker/state.js';
 import type { Outcome } from '../options/options.js';
 import type { CallSettings } from '../options/schema.js';
 import type { Settings } from '../options/settings.js';
+import type { Cancellation, Running } from './cancellation.js';
 import type { RetryBudget } from './retry-budget.js';
-import type { Cancellation, Running, Scope } from './scope.js';
+import type { Runtime } from './runtime.js';
+import type { Scope } from './scope.js';
 
 /** A policy that may start what is inside it more than once. It keeps nothing between calls. */
 export type Stage = (call: Call, sink: Sink) => void;
@@ -12,6 +14,12 @@ export type Stage = (call: Call, sink: Sink) => void;
 /** Hears one result, or none if the call is cancelled first. */
 export interface Sink {
   settle(result: Result): void;
+  /** An attempt has been admitted. */
+  started?(): void;
+  /** Takes a refusal in place of `settle`, uncounted. */
+  refused?(refusal: Refusal): void;
+  /** Whether an attempt that would have to wait is refused. */
+  readonly impatient?: boolean;
 }
 
 export interface Result {
@@ -58,13 +66,17 @@ export interface Call {
   readonly answered: boolean;
   /** The scope of the attempt whose work made this call. */
   readonly enclosing: Scope | undefined;
+  /** Whether its caller can cancel it by leaving, as with any stream. */
+  readonly hasReader: boolean;
   attempts: number;
+  waitedMs: number;
   lastError: unknown;
   launch(attempt: Attempt): void;
   /** Has `running` cancelled with the call. */
   track(running: Running): void;
+  cancelRunning(cancellation: Cancellation, spared?: Running): void;
   /** Returns `step`, bound to the caller's async context. */
-  bind<Args extends unknown[], T>(step: (...args: Args) => T): (...args: Args) => T;
+  bind<Args extends unknown[]>(step: (...args: Args) => void): (...args: Args) => void;
 }
 
 export interface Attempt extends Running {
@@ -73,8 +85,11 @@ export interface Attempt extends Running {
   readonly number: number;
   /** Whether its sink has heard its result, or never will. */
   readonly answered: boolean;
+  readonly cancelled: boolean;
   readonly startedAt?: number;
-  /** Until its answer. NaN unless the circuit is `timed`. */
+  /** Since when its dependency has owed it an answer. Infinity while a stream's reader rests. */
+  waitingSince: number;
+  /** Until its answer, less any stall of the event loop. NaN unless the circuit is `timed`. */
   readonly durationMs: number;
   /** What stands for its failure. */
   readonly error: unknown;
@@ -84,9 +99,11 @@ export interface Attempt extends Running {
   /** The work has ended. */
   end(threw: boolean, value: unknown): void;
   /** The work has given its first value, and goes on. */
-  emit(value: unknown): void;
+  emit(value: unknown, judgedAtEnd: boolean): void;
+  timeOut(timeoutMs: number): Result;
+  /** Gives its limiters the verdict, unless they have had one. */
+  count(outcome: Outcome): void;
   release(): void;
-  cancel(cancellation: Cancellation): void;
   /** Hands back all that it holds, and counts nothing. */
   withdraw(): void;
 }
@@ -103,7 +120,15 @@ export type CallNote =
   | { type: 'refused'; reason: Refusal['reason'] | 'cancelled' }
   | { type: 'timeout'; timeoutMs: number }
   | { type: 'retry'; attempt: number; delayMs: number }
+  | { type: 'wait'; reason: Refusal['reason'] }
+  | { type: 'hedge'; attempt: number }
   | { type: 'fallback' };
+
+export interface Fault {
+  readonly failureRate: number;
+  readonly error: string | object;
+  readonly delay: number;
+}
 
 /** What a call needs from the circuit that it goes through. */
 export interface PipelineCircuit {
@@ -113,6 +138,12 @@ export interface PipelineCircuit {
   readonly breaker: Breaker;
   readonly budget: RetryBudget;
   readonly limiters: readonly Limiter[];
+  readonly runtime: Runtime;
+  readonly fault: Fault | undefined;
+  /** Shared by a circuit's keys. */
+  readonly crowd: { waiters: number };
+  /** Made by the first call that has a `maxWait`. */
+  waitingRoom?: { wake(): void };
   /** Whether anything wants to know how long calls take. */
   readonly timed: boolean;
 
@@ -126,6 +157,8 @@ export interface PipelineCircuit {
   release(permit: Permit): void;
   settle(permit: Permit, outcome: Outcome, durationMs: number, failure: unknown): void;
   note(note: CallNote): void;
+  /** Logs a message at most once a minute. */
+  warn(message: string): void;
   /** Runs a function of the user's. If it throws, that is logged and the result is `undefined`. */
   safely<T>(what: string, run: () => T): T | undefined;
 }

@@ -13,6 +13,15 @@ export class RetryBudget {
     if (budget && this.spent > 0) this.spent = Math.max(0, this.spent - budget.ratio);
   }
 
+  /** For an attempt that was paid for, and then refused. */
+  refund(): void {
+    this.spent = Math.max(0, this.spent - 1);
+  }
+
+  refill(): void {
+    this.spent = 0;
+  }
+
   spend(budget: Settings['retryBudget'], now: number): boolean {
     if (!budget) return true;
     const elapsed = Math.max(0, now - this.refilledAt);

@@ -1,19 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { follow } from './abort-watch.js';
+import { type Cancellation, forNested, type Running, spread } from './cancellation.js';
 
 /** How long work that ignores its signal keeps its slot, and its hold over nested calls. */
 export const ABANDON_AFTER = 60_000;
 
-export interface Cancellation {
-  readonly reason: unknown;
-  /** For a timeout, when the time that ran out began. */
-  readonly since?: number;
-}
-
-export interface Running {
-  cancel(cancellation: Cancellation): void;
-}
-
-const context = new AsyncLocalStorage<Scope>();
+const context = new AsyncLocalStorage<Scope | undefined>();
 
 /**
  * The signal of the attempt that this code runs in, at any depth and after any `await`. It is
@@ -23,27 +15,39 @@ export function currentSignal(): AbortSignal | undefined {
   return Scope.current()?.signal;
 }
 
+/** Runs `work` outside any protected call, so that none can cancel the calls that it makes. */
+export function detached<T>(work: () => T): T {
+  return context.getStore() ? context.run(undefined, work) : work();
+}
+
 /** What work sees of its attempt. Sockets keep it for good, so it holds nothing of the call. */
 export class Scope {
+  /** Neither ended nor cancelled. */
   running = true;
   /** Once a context is entered, every `await` in the process pays for it. */
   needsContext = false;
-  cancellation?: Cancellation;
+  /** Whether the work has heard of a cancellation, or will through the signal that it holds. */
+  told = false;
+  /** The protected calls that the work has in flight. Absent until it makes one. */
   nested?: Set<Running>;
+  private cancellation?: Cancellation;
   private liveUntil = 0;
   private controller?: AbortController;
+  private signalOwner?: Scope;
+  private callerSignal?: AbortSignal;
 
-  constructor(private parent?: Scope) {}
+  constructor(
+    readonly circuit?: object,
+    private parent?: Scope,
+  ) {}
 
   static current(): Scope | undefined {
     return context.getStore()?.nearest(isLive);
   }
 
-  /** Made on demand, since a signal costs more than all the rest of a call. */
   get signal(): AbortSignal {
-    this.controller ??= new AbortController();
-    if (this.cancellation) this.controller.abort(this.cancellation.reason);
-    return this.controller.signal;
+    this.told = true;
+    return (this.signalOwner ?? this).ownSignal();
   }
 
   /** A timer made by the work carries its context for good, but only running work is nested. */
@@ -56,7 +60,28 @@ export class Scope {
   }
 
   nearest(matches: (scope: Scope) => boolean): Scope | undefined {
-    return matches(this) ? this : this.parent?.nearest(matches);
+    // oxlint-disable-next-line typescript/no-this-alias -- a chain can be too long for recursion
+    let scope: Scope | undefined = this;
+    while (scope && !matches(scope)) scope = scope.parent;
+    return scope;
+  }
+
+  /** For work that only the enclosing attempt can cancel, whose signal also outlasts this one. */
+  shareSignal(): void {
+    if (this.parent?.running) this.signalOwner = this.parent.signalOwner ?? this.parent;
+  }
+
+  /** Lets the caller go on aborting what the work has returned, such as a response's body. */
+  follow(callerSignal: AbortSignal): void {
+    this.callerSignal = callerSignal;
+    if (this.controller) follow(callerSignal, this.controller);
+  }
+
+  /** The cancellation, if it has not reached the work yet. It is given out once. */
+  takeCancellation(): Cancellation | undefined {
+    if (!this.cancellation || this.told) return undefined;
+    this.told = true;
+    return forNested(this.cancellation);
   }
 
   end(): void {
@@ -70,8 +95,22 @@ export class Scope {
     this.end();
     this.cancellation = cancellation;
     this.liveUntil = performance.now() + ABANDON_AFTER;
-    this.controller?.abort(cancellation.reason);
-    for (const call of this.nested ?? []) call.cancel(cancellation);
+    if (this.nested?.size) this.told = true;
+    spread(cancellation, () => {
+      this.controller?.abort(cancellation.reason);
+      const passedOn = forNested(cancellation);
+      for (const call of this.nested ?? []) call.cancel(passedOn);
+    });
+  }
+
+  /** Made on demand, since a signal costs more than all the rest of a call. */
+  private ownSignal(): AbortSignal {
+    if (!this.controller) {
+      this.controller = new AbortController();
+      if (this.cancellation) this.controller.abort(this.cancellation.reason);
+      else if (this.callerSignal) follow(this.callerSignal, this.controller);
+    }
+    return this.controller.signal;
   }
 }
 

@@ -1,15 +1,17 @@
 import type { Permit } from '../../breaker/state.js';
-import type { Attempt, Limiter, PipelineCircuit, Refusal } from '../contracts.js';
+import type { Attempt, Limiter, Refusal } from '../contracts.js';
 import type { Scope } from '../scope.js';
 
 export const OPEN: Refusal = { reason: 'open' };
 
-const probes = new WeakMap<Scope, { circuit: PipelineCircuit; permit: Permit }>();
+const probes = new WeakMap<Scope, Permit>();
 
 /** The probe that a call was made from, whose place it shares. */
 function enclosingProbe({ call: { circuit, enclosing } }: Attempt): Permit | undefined {
-  const scope = enclosing?.nearest((each) => each.running && probes.get(each)?.circuit === circuit);
-  return scope && probes.get(scope)!.permit;
+  const scope = enclosing?.nearest(
+    (each) => each.running && each.circuit === circuit && probes.has(each),
+  );
+  return scope && probes.get(scope);
 }
 
 export const breaker: Limiter = {
@@ -18,7 +20,7 @@ export const breaker: Limiter = {
     const shared = circuit.breaker.closed ? undefined : enclosingProbe(attempt);
     const permit = (attempt.permit = circuit.breaker.admit(now, shared));
     if (permit?.probe) {
-      probes.set(attempt.scope, { circuit, permit });
+      probes.set(attempt.scope, permit);
       attempt.scope.needsContext = true;
     }
     return permit ? undefined : OPEN;

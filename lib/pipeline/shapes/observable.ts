@@ -1,8 +1,11 @@
 import { defer, isObservable, mergeMap, Observable, of, type Subscriber } from 'rxjs';
 import type { CallSettings } from '../../options/schema.js';
+import { unwatch, watch } from '../abort-watch.js';
 import { BaseCall } from '../call.js';
+import { readerLeft } from '../cancellation.js';
 import type { Attempt, PipelineCircuit, Result, Work } from '../contracts.js';
 import { NOTHING } from '../verdict.js';
+import { IdleWatch } from './idle-watch.js';
 
 /** Any answer as a stream: an Observable as it is, a promise once it settles, a value alone. */
 export function toStream(answer: unknown): Observable<unknown> {
@@ -11,9 +14,14 @@ export function toStream(answer: unknown): Observable<unknown> {
   return isPromise ? defer(() => answer as Promise<unknown>).pipe(mergeMap(toStream)) : of(answer);
 }
 
-/** One subscription. Its first value decides, since `firstValueFrom` waits for nothing more. */
+/**
+ * One subscription. Its first value decides, since `firstValueFrom` waits for nothing more. With
+ * `idleTimeout` it is a stream, and is judged at its end.
+ */
 class ObservableCall extends BaseCall {
+  private readonly idleTimeout: number | false;
   private winner?: Attempt;
+  private idle?: IdleWatch;
 
   constructor(
     circuit: PipelineCircuit,
@@ -22,15 +30,26 @@ class ObservableCall extends BaseCall {
     private readonly subscriber: Subscriber<unknown>,
   ) {
     super(circuit, options, work);
-    subscriber.add(() => {
-      this.cancel({ reason: undefined });
-      this.finish();
-    });
+    this.idleTimeout = options.idleTimeout ?? circuit.settings.idleTimeout;
+    if (this.idleTimeout) watch(circuit.runtime.closed, this);
+    subscriber.add(() => this.unsubscribed());
+  }
+
+  get hasReader(): boolean {
+    return true;
   }
 
   launch(attempt: Attempt): void {
     const { subscriber } = this;
-    const end = this.bind((threw: boolean, value: unknown) => attempt.end(threw, value));
+    // A source emits in any context, and what follows must run in the caller's.
+    this.keepContext();
+    const ended = (threw: boolean, value: unknown): void =>
+      this.inContext(() => {
+        attempt.end(threw, value);
+        if (this.winner !== attempt || attempt.cancelled) return;
+        if (threw) subscriber.error(value);
+        else subscriber.complete();
+      });
     // Subscribing through a stream of our own lets `stop` reach a source that is still emitting.
     new Observable((inner) => {
       attempt.stop = () => {
@@ -40,26 +59,37 @@ class ObservableCall extends BaseCall {
       return attempt.scope.enclose(() => toStream(this.work.run(attempt)).subscribe(inner));
     }).subscribe({
       next: (value) => {
-        if (this.winner === attempt) subscriber.next(value);
-        else if (!attempt.answered) this.bind(() => attempt.emit(value))();
+        if (!attempt.answered) this.inContext(() => attempt.emit(value, !!this.idleTimeout));
+        else if (this.winner !== attempt || attempt.cancelled) return;
+        else if (this.idle) this.inContext(() => this.pass(value));
+        else subscriber.next(value);
       },
-      error: (error: unknown) => {
-        end(true, error);
-        if (this.winner === attempt) subscriber.error(error);
-      },
-      complete: () => {
-        end(false, NOTHING);
-        if (this.winner === attempt) subscriber.complete();
-      },
+      error: (error: unknown) => ended(true, error),
+      complete: () => ended(false, NOTHING),
     });
   }
 
   protected deliver({ kind, threw, value, attempt }: Result): void {
-    const { subscriber } = this;
+    const { subscriber, idleTimeout } = this;
     if (threw) return subscriber.error(value);
     if (kind === 'fallback') return void toStream(value).subscribe(subscriber);
     this.winner = attempt;
-    if (value !== NOTHING) subscriber.next(value);
+    if (value === NOTHING) return;
+    if (idleTimeout) this.idle = new IdleWatch(attempt!, idleTimeout, (end) => this.deliver(end));
+    this.pass(value);
+  }
+
+  private pass(value: unknown): void {
+    this.subscriber.next(value);
+    this.idle?.asked();
+  }
+
+  private unsubscribed(): void {
+    this.idle?.stop();
+    if (this.idleTimeout) unwatch(this.circuit.runtime.closed, this);
+    if (!this.answered || this.winner?.scope.running) this.interrupt(readerLeft());
+    else this.winner?.stop?.();
+    this.finish();
   }
 }
 

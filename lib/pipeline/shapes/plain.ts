@@ -1,5 +1,6 @@
 import type { Permit } from '../../breaker/state.js';
 import type { CallSettings } from '../../options/schema.js';
+import { blameFailure, nextSerial } from '../blame.js';
 import { isEmpty } from '../compile.js';
 import type { PipelineCircuit } from '../contracts.js';
 import { Scope } from '../scope.js';
@@ -16,6 +17,7 @@ export function callPlain<Args extends unknown[]>(
   ...args: Args
 ): Promise<unknown> {
   const permit = circuit.breaker.admit(circuit.timed ? performance.now() : NaN)!;
+  const serial = nextSerial();
   circuit.callStarted();
   circuit.budget.earn(circuit.settings.retryBudget);
   let result: unknown;
@@ -26,19 +28,36 @@ export function callPlain<Args extends unknown[]>(
   }
   return Promise.resolve(result).then(
     (value) => {
-      count(circuit, permit, false, value);
+      count(circuit, permit, serial, false, value);
       return value;
     },
     (error: unknown) => {
-      count(circuit, permit, true, error);
+      count(circuit, permit, serial, true, error);
       throw error;
     },
   );
 }
 
-function count(circuit: PipelineCircuit, permit: Permit, threw: boolean, value: unknown): void {
+function count(
+  circuit: PipelineCircuit,
+  permit: Permit,
+  serial: number,
+  threw: boolean,
+  value: unknown,
+): void {
+  const { issuedAt: waitingSince } = permit;
+  const durationMs = circuit.timed ? circuit.runtime.stalls.timeAwakeSince(waitingSince) : NaN;
   const outcome = judge(circuit, threw, value);
-  const error = outcome === 'failure' ? errorOf(circuit, threw, value) : undefined;
-  circuit.settle(permit, outcome, circuit.timed ? performance.now() - permit.issuedAt : NaN, error);
+  if (outcome !== 'failure') {
+    circuit.settle(permit, outcome, durationMs, undefined);
+  } else {
+    const blamed = blameFailure(circuit, { serial, mayEnclose: true, waitingSince }, value);
+    circuit.settle(
+      permit,
+      blamed ? outcome : 'ignored',
+      durationMs,
+      errorOf(circuit, threw, value),
+    );
+  }
   circuit.callEnded();
 }

@@ -1,8 +1,8 @@
 import { discard } from '../../classify/response.js';
+import type { CallSettings } from '../../options/schema.js';
 import { BaseCall } from '../call.js';
-import type { Attempt, Result } from '../contracts.js';
-
-const resolved = Promise.resolve();
+import type { Attempt, PipelineCircuit, Result, Work } from '../contracts.js';
+import { soon } from '../timers.js';
 
 export class PromiseCall extends BaseCall {
   private resolve!: (value: unknown) => void;
@@ -12,23 +12,19 @@ export class PromiseCall extends BaseCall {
     this.reject = reject;
   });
 
+  get hasReader(): boolean {
+    return false;
+  }
+
   launch(attempt: Attempt): void {
     const { scope } = attempt;
-    let result: unknown;
+    let result: Promise<unknown>;
     try {
       result = scope.needsContext ? scope.enclose(() => this.run(attempt)) : this.run(attempt);
     } catch (error) {
       return attempt.end(true, error);
     }
-    this.follow(attempt, result);
-  }
-
-  protected run(attempt: Attempt): unknown {
-    return this.work.run(attempt);
-  }
-
-  protected follow(attempt: Attempt, result: unknown): void {
-    Promise.resolve(result).then(
+    result.then(
       (value) => {
         if (attempt.answered) void discard(value);
         attempt.end(false, value);
@@ -37,16 +33,25 @@ export class PromiseCall extends BaseCall {
     );
   }
 
+  /** A query builder starts its work in `then()`, so that must be called from the scope too. */
+  protected run(attempt: Attempt): Promise<unknown> {
+    return Promise.resolve(this.work.run(attempt));
+  }
+
   protected deliver({ threw, value }: Result): void {
     this.finish();
     // Node does much extra work for a promise that rejects before it has a handler.
-    if (threw) void resolved.then(() => this.reject(value));
+    if (threw) soon(() => this.reject(value));
     else this.resolve(value);
   }
 }
 
-export function callPromise(...parts: ConstructorParameters<typeof PromiseCall>): Promise<unknown> {
-  const call = new PromiseCall(...parts);
+export function callPromise(
+  circuit: PipelineCircuit,
+  options: CallSettings,
+  work: Work,
+): Promise<unknown> {
+  const call = new PromiseCall(circuit, options, work);
   call.start();
   return call.promise;
 }

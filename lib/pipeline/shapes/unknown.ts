@@ -1,22 +1,38 @@
+import { Stream } from 'node:stream';
 import { defer, isObservable, type Observable } from 'rxjs';
 import type { CallSettings } from '../../options/schema.js';
 import type { Attempt, PipelineCircuit, Work } from '../contracts.js';
+import type { Scope } from '../scope.js';
 import { callObservable, toStream } from './observable.js';
 import { PromiseCall } from './promise.js';
+import { callIterable } from './reader.js';
+import { isAsyncIterable, toIterable } from './source.js';
 
-export type Kind = 'promise' | 'observable';
+export type Kind = 'promise' | 'observable' | 'iterable';
 
-/** Returns `first` once, and what `later` makes from then on. */
-function firstThen<T>(first: T, later: (attempt: Attempt) => T): (attempt?: Attempt) => T {
-  let used = false;
-  return (attempt) => {
-    if (used) return later(attempt!);
-    used = true;
-    return first;
-  };
+/** The shapes whose call starts only when the answer is read. */
+const LAZY_SHAPES = { observable: callObservable, iterable: callIterable };
+
+/** The caller of a method that gives a Node or web stream needs that very object. */
+function kindOfResult(result: unknown): Kind {
+  if (isObservable(result)) return 'observable';
+  const isStream = result instanceof Stream || result instanceof ReadableStream;
+  return isAsyncIterable(result) && !isStream && !('then' in result) ? 'iterable' : 'promise';
 }
 
-/** Runs as a promise would, and steps aside uncounted if the work returns an Observable. */
+/** The method has run already, in `scope`, so its first attempt must not run it again. */
+function resume(work: Work, result: unknown, scope: Scope): Work {
+  let used = false;
+  const run = (attempt: Attempt): unknown => {
+    if (used) return work.run(attempt);
+    used = true;
+    if (scope.told || scope.nested?.size) (attempt.scope.nested ??= new Set()).add(scope);
+    return result;
+  };
+  return { self: work.self, args: work.args, run };
+}
+
+/** Runs as a promise would, and steps aside uncounted if the work turns out to be a stream. */
 class FirstCall extends PromiseCall {
   /** Set once the work has shown its kind. */
   answer?: unknown;
@@ -30,25 +46,29 @@ class FirstCall extends PromiseCall {
     super(findCircuit(), options, work);
   }
 
-  protected override follow(attempt: Attempt, result: unknown): void {
-    if (!isObservable(result)) {
-      this.learn('promise');
+  override get hasReader(): boolean {
+    return true;
+  }
+
+  protected override run(attempt: Attempt): Promise<unknown> {
+    const result = this.work.run(attempt);
+    const kind = kindOfResult(result);
+    this.learn(kind);
+    if (kind === 'promise') {
       this.answer = this.promise;
-      return super.follow(attempt, result);
+      return Promise.resolve(result);
     }
-    this.learn('observable');
     attempt.withdraw();
-    const { self, args } = this.work;
-    // The method has run already, so the first subscription must not run it again.
-    const run = firstThen<unknown>(result, (next) => this.work.run(next));
-    this.answer = callObservable(this.findCircuit, this.options, { self, args, run });
+    const work = resume(this.work, result, attempt.scope);
+    this.answer = LAZY_SHAPES[kind](this.findCircuit, this.options, work);
     this.settle({ kind: 'answer', threw: false, value: this.answer });
+    return Promise.resolve();
   }
 }
 
 /**
- * Calls work that may return a promise or an Observable. If it does not get to show which, being
- * refused or queued, the result is both.
+ * Calls work that may return a promise, an Observable or an async iterable. If it does not get to
+ * show which, being refused or queued, the result is all three.
  */
 export function callUnknown(
   circuit: () => PipelineCircuit,
@@ -63,13 +83,17 @@ export function callUnknown(
   const { promise } = call;
   // A subscriber may come late, or never.
   promise.catch(() => {});
-  const stream: Observable<unknown> = defer(
-    firstThen(toStream(promise), () => callObservable(circuit, options, work)),
+  let subscriptions = 0;
+  const stream: Observable<unknown> = defer(() =>
+    subscriptions++ === 0 ? toStream(promise) : callObservable(circuit, options, work),
   );
   return Object.assign(stream, {
     // oxlint-disable-next-line unicorn/no-thenable -- being awaitable is the point
     then: promise.then.bind(promise),
     catch: promise.catch.bind(promise),
     finally: promise.finally.bind(promise),
+    async *[Symbol.asyncIterator]() {
+      yield* await toIterable(promise);
+    },
   });
 }

@@ -1,0 +1,50 @@
+import { iso } from '../events/reports.js';
+import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { FaultSettings } from '../options/schema.js';
+import type { Fault } from '../pipeline/contracts.js';
+
+const MAX_FAULTS = 1000;
+
+interface Injected extends Fault {
+  readonly until: number;
+}
+
+/** The faults injected into a circuit and its keys. They end by the clock, with no timer. */
+export class Faults {
+  /** By key, where `undefined` stands for the whole circuit. */
+  private readonly injected = new Map<string | undefined, Injected>();
+
+  set(key: string | undefined, fault: FaultSettings, place: string): void {
+    if (!fault) return this.end(key);
+    for (const known of this.injected.keys()) this.own(known);
+    if (!this.injected.has(key) && this.injected.size >= MAX_FAULTS) {
+      throw new RangeError(`${place}: ${MAX_FAULTS} keys have a fault. End one first.`);
+    }
+    this.injected.set(key, { ...fault, until: performance.now() + fault.duration });
+  }
+
+  /** Ends one key's fault, or all of them. */
+  end(key: string | undefined): void {
+    if (key === undefined) this.injected.clear();
+    else this.injected.delete(key);
+  }
+
+  /** A key's own comes before the whole circuit's. */
+  of(key: string | undefined): Injected | undefined {
+    return this.injected.size === 0 ? undefined : (this.own(key) ?? this.own(undefined));
+  }
+
+  snapshot(key: string | undefined): CircuitSnapshot['fault'] {
+    const fault = this.of(key);
+    if (!fault) return undefined;
+    const until = iso(Date.now() + Math.round(fault.until - performance.now()));
+    return { failureRate: fault.failureRate, delayMs: fault.delay, until };
+  }
+
+  private own(key: string | undefined): Injected | undefined {
+    const fault = this.injected.get(key);
+    if (!fault || performance.now() < fault.until) return fault;
+    this.injected.delete(key);
+    return undefined;
+  }
+}

@@ -1,0 +1,34 @@
+import { defer, type Observable } from 'rxjs';
+import { soon } from '../pipeline/timers.js';
+
+const PATIENCE = 1000;
+
+/**
+ * A protected method runs only when its Observable is subscribed to, though `ClientProxy.emit()`
+ * would have sent at once. This watches one of a method's Observables at a time, and warns once.
+ */
+export class UnsubscribedWatch {
+  private watching = false;
+
+  constructor(private readonly warn: () => void) {}
+
+  watch(answer: Observable<unknown>): Observable<unknown> {
+    if (this.watching) return answer;
+    this.watching = true;
+    let timer: NodeJS.Timeout | undefined;
+    let settled = false;
+    const warn = (): void => {
+      settled = true;
+      this.warn();
+    };
+    soon(() => {
+      if (!settled) timer = setTimeout(warn, PATIENCE).unref();
+    });
+    return defer(() => {
+      clearTimeout(timer);
+      if (!settled) this.watching = false;
+      settled = true;
+      return answer;
+    });
+  }
+}

@@ -1,0 +1,41 @@
+export interface Place<Item> {
+  readonly item: Item;
+  before?: Place<Item>;
+  after?: Place<Item>;
+}
+
+/** A line that can be left from any place. A `Set` gets slow when its front is deleted. */
+export class Queue<Item> {
+  size = 0;
+  first?: Place<Item>;
+  private last?: Place<Item>;
+
+  push(item: Item): Place<Item> {
+    return this.link({ item, before: this.last, after: undefined });
+  }
+
+  unshift(item: Item): Place<Item> {
+    return this.link({ item, before: undefined, after: this.first });
+  }
+
+  /** Does nothing for a place that has been left. */
+  remove(place: Place<Item> | undefined): void {
+    if (!place || (!place.before && this.first !== place)) return;
+    const { before, after } = place;
+    if (before) before.after = after;
+    else this.first = after;
+    if (after) after.before = before;
+    else this.last = before;
+    place.before = place.after = undefined;
+    this.size--;
+  }
+
+  private link(place: Place<Item>): Place<Item> {
+    if (place.before) place.before.after = place;
+    else this.first = place;
+    if (place.after) place.after.before = place;
+    else this.last = place;
+    this.size++;
+    return place;
+  }
+}

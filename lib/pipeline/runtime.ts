@@ -1,0 +1,22 @@
+import { abortError } from './cancellation.js';
+import { Stalls } from './stalls.js';
+
+/** What calls need to know of the app that they run in. */
+export class Runtime {
+  readonly stalls = new Stalls();
+  private readonly shutdown = { begun: new AbortController(), ended: new AbortController() };
+  /** Aborts as shutdown begins, which ends every wait. */
+  readonly closing = this.shutdown.begun.signal;
+  /** Aborts as shutdown ends, which ends every stream. */
+  readonly closed = this.shutdown.ended.signal;
+
+  beginShutdown(): void {
+    this.shutdown.begun.abort();
+  }
+
+  endShutdown(): void {
+    this.beginShutdown();
+    this.shutdown.ended.abort(abortError('The app has shut down'));
+    this.stalls.stop();
+  }
+}

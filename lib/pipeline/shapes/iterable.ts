@@ -1,0 +1,139 @@
+import { unwatch, watch } from '../abort-watch.js';
+import { BaseCall } from '../call.js';
+import { readerLeft } from '../cancellation.js';
+import type { Attempt, Result } from '../contracts.js';
+import { NOTHING } from '../verdict.js';
+import { IdleWatch } from './idle-watch.js';
+import { isAsyncIterable, Source, type Step, toIterable } from './source.js';
+
+const ignore = (): void => {};
+
+/** One stream. It asks its source for an item only when its reader does. */
+export class IterableCall extends BaseCall {
+  /** The reader's request, until it is answered. */
+  pending?: Promise<Step>;
+  private resolve!: (step: Step) => void;
+  private reject!: (error: unknown) => void;
+  private readonly sources = new Map<Attempt | undefined, Source>();
+  private source?: Source;
+  private winner?: Attempt;
+  private idle?: IdleWatch;
+  /** Set at the end, with an error until the reader has heard it. */
+  private ending?: { threw: boolean; value: unknown };
+
+  get hasReader(): boolean {
+    return true;
+  }
+
+  first(): Promise<Step> {
+    const request = this.request();
+    watch(this.circuit.runtime.closed, this);
+    this.start();
+    return request;
+  }
+
+  next(): Promise<Step> {
+    const { ending, pending } = this;
+    if (pending) return pending.catch(ignore).then(() => this.next());
+    const request = this.request();
+    if (ending) {
+      this.tellEnding(ending);
+    } else {
+      this.idle?.asked();
+      this.source!.next().then(this.onStep, this.onError);
+    }
+    return request;
+  }
+
+  /** Like `break` on the source itself, it waits for the clean-up of a source that is at rest. */
+  async leave(): Promise<void> {
+    const { source, ending } = this;
+    this.end(false, undefined);
+    this.ending!.threw = false;
+    if (!ending) this.interrupt(readerLeft());
+    if (source?.closing && !source.busy) await source.closing;
+  }
+
+  launch(attempt: Attempt): void {
+    const source = new Source(
+      async () => this.checked(await this.work.run(attempt)),
+      attempt.scope,
+    );
+    const ended = (): void => attempt.end(false, NOTHING);
+    this.sources.set(attempt, source);
+    attempt.stop = () => void source.close().then(ended, ended);
+    source.first().then(
+      ({ done, value }) => {
+        source.rest();
+        if (source.closing) return;
+        if (done) ended();
+        else attempt.emit(value, true);
+      },
+      (error: unknown) => attempt.end(true, error),
+    );
+  }
+
+  protected deliver({ kind, threw, value, attempt }: Result): void {
+    if (threw || value === NOTHING) return this.end(threw, threw ? value : undefined);
+    if (kind === 'fallback') {
+      const source = (this.source = new Source(() => toIterable(value)));
+      this.track({ cancel: () => void source.close().catch(ignore) });
+      return void source.first().then(this.onStep, this.onError);
+    }
+    const idleTimeout = this.options.idleTimeout ?? this.circuit.settings.idleTimeout;
+    this.winner = attempt;
+    this.source = this.sources.get(attempt);
+    this.idle = new IdleWatch(attempt!, idleTimeout || Infinity, (result) => this.deliver(result));
+    this.onStep({ done: false, value });
+  }
+
+  private readonly onStep = (step: Step): void => {
+    this.source!.rest();
+    if (this.ending) return;
+    if (step.done) {
+      this.winner?.end(false, NOTHING);
+      return this.end(false, step.value);
+    }
+    this.idle?.received();
+    this.pending = undefined;
+    this.resolve(step);
+  };
+
+  private readonly onError = (error: unknown): void => {
+    this.winner?.end(true, error);
+    this.end(true, error);
+  };
+
+  private request(): Promise<Step> {
+    return (this.pending = new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+    }));
+  }
+
+  private end(threw: boolean, value: unknown): void {
+    if (this.ending) return;
+    this.ending = { threw, value };
+    this.idle?.stop();
+    unwatch(this.circuit.runtime.closed, this);
+    this.finish();
+    if (this.pending) this.tellEnding(this.ending);
+  }
+
+  private tellEnding({ threw, value }: { threw: boolean; value: unknown }): void {
+    this.pending = undefined;
+    this.ending = { threw: false, value: undefined };
+    if (threw) this.reject(value);
+    else this.resolve({ done: true, value });
+  }
+
+  /** Work of the wrong kind is the caller's mistake, so it cancels the call and is not counted. */
+  private checked(given: unknown): AsyncIterable<unknown> {
+    if (isAsyncIterable(given)) return given;
+    const reason = new TypeError(
+      `Circuit ${JSON.stringify(this.circuit.name)}: a stream's work must give an async iterable.`,
+    );
+    this.cancel({ reason });
+    throw reason;
+  }
+}

@@ -1,0 +1,71 @@
+import { attempt } from '../attempt.js';
+import { abortError } from '../cancellation.js';
+import type { Call, Result, Sink, Stage } from '../contracts.js';
+import { streamsIn } from './one-shot.js';
+import { drop } from './retry.js';
+import { tailOf } from './tail.js';
+
+export const hedge =
+  (inner: Stage): Stage =>
+  (call, sink) =>
+    inner(call, new Race(call, sink));
+
+/** The attempts of one try, of which the first to answer without failing wins. */
+class Race implements Sink {
+  private entered = 0;
+  private running = 0;
+  private startedAt = NaN;
+  private timer?: NodeJS.Timeout;
+
+  constructor(
+    private readonly call: Call,
+    private readonly sink: Sink,
+  ) {}
+
+  started(): void {
+    const { call } = this;
+    const { attempts, delay } = call.options.hedge || { attempts: 0 };
+    this.running++;
+    if (++this.entered === 1) {
+      this.startedAt = performance.now();
+      call.track({ cancel: () => clearTimeout(this.timer) });
+    }
+    const delayMs = delay === 'auto' ? tailOf(call.circuit).startsAt : delay;
+    if (this.entered < attempts && delayMs !== undefined) {
+      this.timer = setTimeout(
+        call.bind(() => this.addAttempt()),
+        delayMs,
+      );
+    }
+    if (this.entered > 1) call.circuit.note({ type: 'hedge', attempt: call.attempts });
+  }
+
+  settle(result: Result): void {
+    const { call } = this;
+    const won = result.kind === 'answer';
+    if (--this.running > 0 && !won) return drop(result);
+    clearTimeout(this.timer);
+    // The first attempt's time, or the least that it would have been.
+    if (won) tailOf(call.circuit).record(performance.now() - this.startedAt);
+    if (this.running > 0) {
+      call.cancelRunning({ reason: abortError('Another attempt answered first') }, result.attempt);
+    }
+    this.sink.settle(result);
+  }
+
+  private addAttempt(): void {
+    const { circuit, work } = this.call;
+    const { breaker, budget, limiters, runtime, settings } = circuit;
+    if (!breaker.closed || limiters.some(({ limiting }) => limiting)) return;
+    if (streamsIn(work.args).length > 0) {
+      return circuit.warn('a call was not hedged, as there is a stream among its arguments.');
+    }
+    if (runtime.closing.aborted || !budget.spend(settings.retryBudget, performance.now())) return;
+    attempt(this.call, {
+      impatient: true,
+      started: () => this.started(),
+      refused: () => budget.refund(),
+      settle: (result) => this.settle(result),
+    });
+  }
+}

@@ -1,0 +1,56 @@
+import { IncomingMessage } from 'node:http';
+import { Socket } from 'node:net';
+import { Readable } from 'node:stream';
+import { types } from 'node:util';
+import { isObject, read } from '../../classify/causes.js';
+
+/** Deep enough for `command.input.Body`, and bounded for an argument that leads to the whole app. */
+const MAX_DEPTH = 3;
+const MAX_OBJECTS = 1000;
+
+/** What can be read only once among the arguments and their fields. */
+export function streamsIn(args: readonly unknown[]): object[] {
+  const streams: object[] = [];
+  const depths = new Map<object, number>([[args, -1]]);
+  for (const [holder, depth] of depths) {
+    for (const value of fieldsOf(holder)) {
+      if (!isObject(value) || ArrayBuffer.isView(value) || isPlumbing(value, holder)) continue;
+      if (isStream(value)) streams.push(value);
+      else if (depth + 1 < MAX_DEPTH && depths.size < MAX_OBJECTS && !depths.has(value)) {
+        depths.set(value, depth + 1);
+      }
+    }
+  }
+  return streams;
+}
+
+/** A stream that cannot say is taken to have been read. */
+export function wasRead(stream: object): boolean {
+  if (stream instanceof Readable) return stream.readableDidRead || stream.destroyed;
+  const body = stream instanceof Request || stream instanceof Response ? stream.body : stream;
+  return !(body instanceof ReadableStream) || body.locked || Readable.isDisturbed(body as never);
+}
+
+/** Without getters, which may do anything. */
+const fieldsOf = (holder: object): unknown[] =>
+  types.isProxy(holder)
+    ? []
+    : Object.values(Object.getOwnPropertyDescriptors(holder)).map(({ value }) => value as unknown);
+
+const isStream = (value: object): boolean =>
+  !types.isProxy(value) &&
+  (value instanceof Readable ||
+    value instanceof ReadableStream ||
+    ((value instanceof Request || value instanceof Response) && value.body !== null) ||
+    types.isGeneratorObject(value) ||
+    // The form-data package.
+    typeof read(value, 'getBoundary') === 'function');
+
+/** A connection, a logger or a request whose body has been parsed is not what is being sent. */
+const isPlumbing = (value: object, holder: object): boolean =>
+  !types.isProxy(value) &&
+  (value instanceof Socket ||
+    (value instanceof Readable && read(value, 'writableObjectMode') === true) ||
+    (value instanceof IncomingMessage &&
+      (read(value, 'body') ?? read(holder, 'body')) !== undefined &&
+      read(holder, 'body') !== value));
