@@ -6,9 +6,9 @@ export class Runtime {
   readonly stalls = new Stalls();
   private readonly shutdown = { begun: new AbortController(), ended: new AbortController() };
   /** Aborts as shutdown begins, which ends every wait. */
-  readonly closing = this.shutdown.begun.signal;
+  readonly closing: AbortSignal = this.shutdown.begun.signal;
   /** Aborts as shutdown ends, which ends every stream. */
-  readonly closed = this.shutdown.ended.signal;
+  readonly closed: AbortSignal = this.shutdown.ended.signal;
 
   beginShutdown(): void {
     this.shutdown.begun.abort();

@@ -47,7 +47,7 @@ export class Scope {
 
   get signal(): AbortSignal {
     this.told = true;
-    return (this.signalOwner ?? this).ownSignal();
+    return this.signalOwner?.ownSignal() ?? this.ownSignal();
   }
 
   /** A timer made by the work carries its context for good, but only running work is nested. */
