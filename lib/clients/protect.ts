@@ -6,7 +6,10 @@ import { executeSchema } from '../options/schema.js';
 import { fields, invalid, parse, syncCallback } from '../options/values.js';
 
 /** The options of `protectAxios`, which `protectFetch` has too. */
-export interface ProtectOptions extends Pick<ExecuteOptions, 'timeout' | 'retry'> {
+export interface ProtectOptions extends Pick<
+  ExecuteOptions,
+  'timeout' | 'retry' | 'hedge' | 'maxWait'
+> {
   /**
    * Picks a request's circuit. Keys show in logs, events and metrics, so keep secrets out of them.
    * With `undefined` or `null` the request uses the named circuit itself.
@@ -37,6 +40,8 @@ export const protectEntries = {
   key: v.optional(syncCallback<ProtectOptions['key']>()),
   timeout: callOption,
   retry: callOption,
+  hedge: callOption,
+  maxWait: callOption,
 };
 export const protectSchema = fields(protectEntries);
 
@@ -47,7 +52,7 @@ export function protector(place: string, circuit: Circuit, options: ProtectOptio
   }
   const { key = ({ origin }: URL): string => origin, ...repeatable } = options;
   parse(executeSchema, repeatable, place);
-  const once = { ...repeatable, retry: false };
+  const once = { ...repeatable, retry: false, hedge: false as const };
 
   return (request, send) => {
     // A client may accept what is no absolute URL, as axios does with a Unix socket.

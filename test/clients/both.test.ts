@@ -3,7 +3,7 @@ import axios from 'axios';
 import { protectAxios, protectFetch } from 'nestjs-circuit-breaker';
 import { describe, expect, test } from 'vitest';
 import { outcomeOf } from '../support/calls.js';
-import { freePort } from '../support/upstream.js';
+import { freePort, upstream } from '../support/upstream.js';
 import { circuitWith, host } from './support.js';
 
 function viaFetch(circuit, options?) {
@@ -72,6 +72,27 @@ describe.each([
     const last = await outcomeOf(protect(circuit, { retry })(`${url}/503/endless`));
     expect(last.status).toBe(503);
     await expect.poll(() => seen).toEqual({ requests: 3, cutOff: 2 });
+  });
+
+  test('hedges a GET and cuts off the loser, but never hedges a POST', async () => {
+    const { circuit } = await circuitWith();
+    const send = protect(circuit, { hedge: { delay: 20 } });
+    const held: any[] = [];
+    const { url, seen } = await upstream(({ method }, response) => {
+      if (method === 'POST') setTimeout(() => response.end(), 100);
+      else if (held.push(response) === 2) response.end();
+    });
+    expect((await send(url)).status).toBe(200);
+    await send(url, { method: 'POST' });
+    await expect.poll(() => seen).toEqual({ requests: 3, cutOff: 1 });
+  });
+
+  test('with maxWait, sends a POST once its host may be probed', async () => {
+    const { circuit } = await circuitWith({ openDuration: 100 });
+    const { url, received } = await host();
+    circuit.forKey(url).trip();
+    await protect(circuit, { maxWait: '10s' })(`${url}/200`, { method: 'POST', body: 'text' });
+    expect(received).toMatchObject([{ body: 'text' }]);
   });
 
   test('closes the socket at a timeout', async () => {
