@@ -18,8 +18,9 @@ npm('.', ['exec', '--no', '--', 'publint', 'run', '--strict', tarball]);
 npm('.', ['exec', '--no', '--', 'attw', '--format', 'ascii', tarball]);
 test(installConsumer('types', tarball), nodes[0], 'The types');
 
+const fromGit = pack(`git+${pathToFileURL(process.cwd()).href}`);
 for (const name of CONSUMERS) {
   const folder = installConsumer(name, tarball);
   for (const node of nodes) test(folder, node, `${name} from the tarball`);
-  test(installConsumer(name, `git+${pathToFileURL(process.cwd())}`), nodes[0], `${name} from git`);
+  test(installConsumer(name, fromGit), nodes[0], `${name} from git`);
 }

@@ -12,12 +12,11 @@ process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 export const npm = (cwd, args, env = process.env) =>
   execFileSync('npm', ['--loglevel', 'error', ...args], { cwd, env, stdio: 'inherit' });
 
-export function pack() {
-  npm('.', ['pack', '--pack-destination', scratch]);
-  return join(
-    scratch,
-    readdirSync(scratch).find((file) => file.endsWith('.tgz')),
-  );
+/** Of a git URL, npm makes the tarball just as it does when it installs one. */
+export function pack(source = '.') {
+  const folder = mkdtempSync(join(scratch, 'tarball-'));
+  npm('.', ['pack', source, '--pack-destination', folder]);
+  return join(folder, readdirSync(folder)[0]);
 }
 
 /** An app's lockfile pins what it has, and its `overrides` pin what the library brings along. */
