@@ -53,6 +53,7 @@ const ours =
 
 /** The peers are set up as their READMEs show. */
 export const CONTESTANTS = {
+  adaptive: ours({ adaptive: true }),
   'our defaults': ours({}),
   'cockatiel, exponential': cockatiel(new ExponentialBackoff()),
   'cockatiel, 10 s': cockatiel(10_000),

@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Outcome } from '../options/options.js';
-import type { Settings } from '../options/settings.js';
+import { opensOnDebt, type Settings, waitsAdaptively } from '../options/settings.js';
+import { Debt } from './adaptive/debt.js';
+import { Probing, type Pushback } from './adaptive/probing.js';
 import { openDuration } from './open-duration.js';
 import type { Cause, Incident, Override, Permit, Phase, Transition } from './state.js';
 import { brokenRule } from './trip-rules.js';
@@ -17,6 +19,11 @@ export class Breaker {
   private generation = 0;
   private streak = 0;
   private streakStartedAt = 0;
+  /** Made at an adaptive circuit's first failure, unless the user has named a rule. */
+  private debt?: Debt;
+  private lastProbing?: Probing;
+  /** Adaptive probes overlap, so all from this generation on still count. */
+  private probesCountFrom = 0;
 
   constructor(
     private settings: Settings,
@@ -52,13 +59,31 @@ export class Breaker {
       if (enclosing && this.isCurrent(enclosing)) return this.issue(now, false);
       const { probeTimeout, halfOpenMaxCalls } = this.settings;
       phase.probes = phase.probes.filter((probe) => now < probe.issuedAt + probeTimeout);
-      if (phase.probes.length < halfOpenMaxCalls) {
+      if (phase.probes.length < halfOpenMaxCalls && this.untilNextProbe(now) === 0) {
         const probe = this.issue(now, true);
+        phase.incident.probing?.sent(now);
         phase.probes.push(probe);
         return probe;
       }
     }
     return this.enforcing ? undefined : this.issue(now, false, NO_GENERATION);
+  }
+
+  /** The time until a probe may go, unless one ends first. */
+  untilNextProbe(now: number): number {
+    const phase = this.phaseAt(now);
+    if (phase.state !== 'half-open') return phase.state === 'open' ? phase.until - now : Infinity;
+    const { probes, incident } = phase;
+    const { halfOpenMaxCalls, probeTimeout } = this.settings;
+    if (probes.length === 0) return 0;
+    if (probes.length < halfOpenMaxCalls) return incident.probing?.wait(now) ?? 0;
+    return Math.max(0, probes[0]!.issuedAt + probeTimeout - now);
+  }
+
+  /** The wait that it would take by itself, were it to open now. */
+  ownWait(now: number): number {
+    const incident = this.incidentAt(now);
+    return incident.probing?.pause(now) ?? openDuration(this.settings, incident, now);
   }
 
   /** Apart from `admit`, since the fleet can refuse a call too. */
@@ -78,24 +103,28 @@ export class Breaker {
     return outcome === 'failure' || !clean;
   }
 
-  settle(permit: Permit, outcome: Outcome, slow: boolean, now: number): void {
+  settle(permit: Permit, outcome: Outcome, slow: boolean, now: number, pushback?: Pushback): void {
     if (permit.settled) return;
     permit.settled = true;
-    if (!this.isCurrent(permit)) return;
-
     const { phase } = this;
-    if (phase.state !== 'half-open') {
-      if (outcome !== 'ignored') this.count(outcome === 'failure', slow, now);
+    if (phase.state === 'closed') {
+      const counts = outcome !== 'ignored' && this.isCurrent(permit);
+      if (counts) this.count(permit, outcome === 'failure', slow, now, pushback);
       return;
     }
-    phase.probes = phase.probes.filter((probe) => probe !== permit);
-    if (outcome === 'ignored') return;
-    if (outcome === 'failure' || slow) {
+
+    const { probing } = phase.incident;
+    const from = probing && permit.probe ? this.probesCountFrom : this.generation;
+    if (permit.generation < from) return;
+    if (phase.state === 'half-open') phase.probes = phase.probes.filter((each) => each !== permit);
+    if (outcome === 'failure' || (outcome === 'success' && slow)) {
+      probing?.failed(now, pushback);
       const reason = outcome === 'failure' ? 'a probe failed' : 'a probe was slow';
-      this.open({ trigger: 'probe', reason }, now);
-    } else if (permit.probe && ++phase.successes >= this.settings.successThreshold) {
-      const reason = phase.successes === 1 ? 'a probe' : `${phase.successes} probes`;
-      this.close({ trigger: 'probe', reason: `${reason} succeeded` }, now);
+      if (phase.state === 'half-open')
+        this.open({ trigger: 'probe', reason }, now, probing?.pause(now));
+    } else if (permit.probe) {
+      if (outcome === 'ignored') probing?.withdrawn();
+      else this.probeSucceeded(phase, now);
     }
   }
 
@@ -119,6 +148,9 @@ export class Breaker {
     if (this.override === 'open') return;
     this.streak = 0;
     this.window = createWindow(this.settings);
+    const byHand = cause.trigger === 'manual';
+    this.debt = byHand ? undefined : this.debt?.forgiven();
+    this.lastProbing = byHand ? undefined : this.phase.incident?.probing?.endedAt(now);
     this.enter(CLOSED, cause, now);
   }
 
@@ -134,25 +166,64 @@ export class Breaker {
       this.window = createWindow(settings);
     }
     this.settings = settings;
+    if (!opensOnDebt(settings)) this.debt = undefined;
+    if (this.phase.incident) this.withProbing(this.phase.incident);
   }
 
   private issue(now: number, probe: boolean, generation = this.generation): Permit {
     return { generation, probe, issuedAt: now, settled: false };
   }
 
-  private count(failed: boolean, slow: boolean, now: number): void {
+  private count(
+    permit: Permit,
+    failed: boolean,
+    slow: boolean,
+    now: number,
+    pushback?: Pushback,
+  ): void {
     if (!failed) this.streak = 0;
     else if (this.streak++ === 0) this.streakStartedAt = now;
     this.window.record(failed, slow, now);
-    const cause = brokenRule(this.settings, this.streak, this.window);
-    if (cause) this.open(cause, now);
+    if (failed && opensOnDebt(this.settings)) this.debt ??= new Debt();
+    if (pushback?.throttled) this.debt?.throttled(permit.issuedAt, now);
+    else this.debt?.record(failed);
+    const cause = brokenRule(this.settings, this.streak, this.window, failed && this.debt?.tooHigh);
+    if (!cause || this.override) return;
+    const incident = this.incidentAt(now);
+    incident.probing?.failed(now, pushback);
+    const wait = incident.probing?.pause(now) ?? openDuration(this.settings, incident, now);
+    this.enter({ state: 'open', until: now + wait, incident }, cause, now);
+  }
+
+  private probeSucceeded(phase: Exclude<Phase, { state: 'closed' }>, now: number): void {
+    const { successThreshold: needed } = this.settings;
+    const { probing } = phase.incident;
+    if (phase.state === 'half-open') phase.successes++;
+    const successes = probing?.succeeded(needed) ?? (phase.state === 'open' ? 0 : phase.successes);
+    const reason = `${successes === 1 ? 'a probe' : `${successes} probes`} succeeded`;
+    if (successes >= needed) this.close({ trigger: 'probe', reason }, now);
+    else if (probing?.wait(now) === 0) this.halfOpen({ trigger: 'probe', reason }, now);
+  }
+
+  private withProbing(incident: Incident): Incident {
+    const adaptive = waitsAdaptively(this.settings);
+    incident.probing = adaptive
+      ? (incident.probing ?? new Probing(incident, this.lastProbing))
+      : undefined;
+    return incident;
   }
 
   private incidentAt(now: number): Incident {
     const { incident } = this.phaseAt(now);
     if (incident) return incident;
     const startedAt = this.streak > 0 ? this.streakStartedAt : now;
-    return { openedAt: now, startedAt, calls: this.streak, refused: 0, reopenings: 0 };
+    return this.withProbing({
+      openedAt: now,
+      startedAt,
+      calls: this.streak,
+      refused: 0,
+      reopenings: 0,
+    });
   }
 
   /** Commits first and tells after, so that a listener may read or change the state. */
@@ -160,6 +231,8 @@ export class Breaker {
     const from = this.phase;
     this.phase = to;
     this.generation++;
+    const ordered = trigger === 'manual' || trigger === 'fleet';
+    if (ordered || from.state === 'closed') this.probesCountFrom = this.generation;
     this.listener.changed({ from, to, trigger, reason, at });
   }
 }

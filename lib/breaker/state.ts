@@ -1,9 +1,14 @@
+import type { Probing } from './adaptive/probing.js';
+
 /** Closed lets calls through, open refuses them, and half-open lets a few probes through. */
 export type CircuitState = 'closed' | 'open' | 'half-open';
 
 /** What changed a circuit's state: one of the three rules, a probe, time, a person or the fleet. */
 export type CircuitTrigger =
   'failures-in-a-row' | 'failure-rate' | 'slow-call-rate' | 'probe' | 'wait' | 'manual' | 'fleet';
+
+/** What put a limit on an adaptive circuit: late answers, quick errors, 429s or a closing. */
+export type LimitTrigger = 'lateness' | 'shedding' | 'throttling' | 'recovery';
 
 export type Override = 'open' | 'closed';
 
@@ -21,6 +26,8 @@ export interface Incident {
   calls: number;
   refused: number;
   reopenings: number;
+  /** Present where the wait is adaptive. */
+  probing?: Probing;
 }
 
 export type Phase =

@@ -1,7 +1,17 @@
+import type { Pushback } from '../breaker/adaptive/probing.js';
 import { Breaker } from '../breaker/breaker.js';
 import type { Permit, Transition } from '../breaker/state.js';
+import { isThrottling } from '../classify/classify.js';
+import { retryAfterOf } from '../classify/retry-hints.js';
+import { Adaptive } from '../pipeline/limiters/adaptive.js';
 import { BREAKER_ALONE, limitersFor } from '../pipeline/compile.js';
-import type { CallNote, Fault, PipelineCircuit } from '../pipeline/contracts.js';
+import type {
+  CallNote,
+  Fault,
+  Limit,
+  LimitChange,
+  PipelineCircuit,
+} from '../pipeline/contracts.js';
 import type { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import { MINUTE } from '../events/once-a-minute.js';
@@ -13,6 +23,11 @@ import { summarize } from '../events/failure-summary.js';
 import type { Keyed } from './key-table.js';
 import { eventBase, transitionEvent } from '../events/reports.js';
 import { countOutcome, noTotals, type Tally, TOTAL_OF } from '../events/tally.js';
+
+const pushbackOf = (failure: unknown): Pushback => ({
+  throttled: isThrottling(failure),
+  retryAfterMs: retryAfterOf(failure),
+});
 
 /** What the partitions of one named circuit share. */
 export interface PartitionOwner {
@@ -85,7 +100,8 @@ export class Partition implements PipelineCircuit, Keyed {
   }
 
   get timed(): boolean {
-    return this.settings.slowCallDuration !== false || this.owner.observed;
+    const { slowCallDuration, adaptive } = this.settings;
+    return adaptive || slowCallDuration !== false || this.owner.observed;
   }
 
   get idle(): boolean {
@@ -98,6 +114,10 @@ export class Partition implements PipelineCircuit, Keyed {
     const phase = this.breaker.phaseAt(-Infinity);
     const waiting = phase.state === 'closed' || (phase.state === 'open' && now < phase.until);
     return !waiting && this.inFlight === 0 && now - this.usedAt >= MINUTE;
+  }
+
+  limit(): Limit | undefined {
+    return this.limiters.find((limiter) => limiter instanceof Adaptive)?.limit();
   }
 
   callStarted(): void {
@@ -128,7 +148,8 @@ export class Partition implements PipelineCircuit, Keyed {
   settle(permit: Permit, outcome: Outcome, duration: number, failure: unknown): void {
     const { owner } = this;
     // Reading the clock would be a quarter of the cost of a healthy call.
-    const now = duration >= 0 || this.breaker.needsTime(outcome) ? performance.now() : NaN;
+    const now =
+      owner.settings.slowCallDuration || this.breaker.needsTime(outcome) ? performance.now() : NaN;
     countOutcome(this.totals, outcome);
     countOutcome(owner.tally.totals, outcome);
     if (outcome === 'failure') {
@@ -136,7 +157,9 @@ export class Partition implements PipelineCircuit, Keyed {
       this.failure = { name, message, at: Date.now() };
     }
     if (duration >= 0) owner.measured(outcome, duration);
-    this.decide(permit, outcome, duration > (owner.settings.slowCallDuration || Infinity), now);
+    const { slowCallDuration, adaptive } = owner.settings;
+    const pushback = adaptive && outcome === 'failure' ? pushbackOf(failure) : undefined;
+    this.decide(permit, outcome, duration > (slowCallDuration || Infinity), now, pushback);
   }
 
   note(note: CallNote): void {
@@ -151,6 +174,10 @@ export class Partition implements PipelineCircuit, Keyed {
       if (note.reason === 'open') this.owner.countRefusal(this);
     }
     if (bus.wants(note.type)) bus.emitForCall({ ...note, ...eventBase(this) });
+  }
+
+  report(change: LimitChange): void {
+    this.owner.bus.emit({ ...change, ...eventBase(this) });
   }
 
   warn(message: string): void {
@@ -175,6 +202,7 @@ export class Partition implements PipelineCircuit, Keyed {
     const { owner } = this;
     if (moved) owner.tally.transitions[to.state]++;
     owner.bus.batch(() => {
+      for (const limiter of this.limiters) limiter.changed?.(transition);
       if (moved) owner.bus.emit(transitionEvent(this, transition));
       owner.changed(this, transition);
     });
@@ -188,8 +216,14 @@ export class Partition implements PipelineCircuit, Keyed {
     this.waitingRoom?.wake();
   }
 
-  private decide(permit: Permit, outcome: Outcome, slow: boolean, now: number): void {
+  private decide(
+    permit: Permit,
+    outcome: Outcome,
+    slow: boolean,
+    now: number,
+    pushback?: Pushback,
+  ): void {
     if (permit.probe) this.owner.probed(this, permit, outcome === 'success' && !slow);
-    this.breaker.settle(permit, outcome, slow, now);
+    this.breaker.settle(permit, outcome, slow, now, pushback);
   }
 }

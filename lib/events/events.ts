@@ -1,4 +1,4 @@
-import type { CircuitState, CircuitTrigger } from '../breaker/state.js';
+import type { CircuitState, CircuitTrigger, LimitTrigger } from '../breaker/state.js';
 import type { CircuitSnapshot, FailureSummary } from './snapshot.js';
 
 /** What a person can do to a circuit. */
@@ -40,6 +40,22 @@ export type CircuitEvent =
       failedProbes: number;
     })
   | (CircuitEventBase & {
+      type: 'limited';
+      /** The cause, for programs. */
+      trigger: LimitTrigger;
+      /** The cause, for people. */
+      reason: string;
+      /** As it came on. The snapshot has the present one. */
+      limit: NonNullable<CircuitSnapshot['limit']>;
+    })
+  | (CircuitEventBase & {
+      type: 'unlimited';
+      reason: string;
+      durationMs: number;
+      /** In a dry run, the calls that it would have refused. */
+      refused: number;
+    })
+  | (CircuitEventBase & {
       type: 'action';
       action: CircuitAction;
       reason?: string;
@@ -74,7 +90,7 @@ export type CircuitEventOf<Type extends CircuitEvent['type']> = Extract<
 
 /** An opening, a closing, a manual action, or a count of keyed changes too many to list. */
 export type HistoryEntry = (
-  | CircuitEventOf<'opened' | 'closed' | 'action'>
+  | CircuitEventOf<'opened' | 'closed' | 'limited' | 'unlimited' | 'action'>
   | (CircuitEventBase & {
       type: 'keys';
       opened: number;

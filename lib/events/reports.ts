@@ -14,6 +14,7 @@ interface Source {
   readonly totals: CircuitTotals;
   readonly failure?: { name: string; message: string; at: number };
   retryAfterMs(): number | undefined;
+  limit(): CircuitSnapshot['limit'];
 }
 
 export const iso = (wallTime = Date.now()): string => new Date(wallTime).toISOString();
@@ -52,6 +53,7 @@ export function snapshotOf(source: Source, more: Partial<CircuitSnapshot>): Circ
     override: source.breaker.override,
     reason: source.reason,
     retryAfterMs,
+    limit: source.limit(),
     window: windowCounts(source),
     totals: { ...source.totals },
     lastFailure: lastFailure(source),

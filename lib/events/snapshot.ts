@@ -16,6 +16,11 @@ export interface CircuitSnapshot {
   reason?: string;
   /** The time until the next probe: 0 while half-open, and absent while closed or forced. */
   retryAfterMs?: number;
+  /**
+   * What an adaptive circuit lets through while it is limited: calls in flight, calls a second, or
+   * both. With a fraction of a call, the last place is in use for that share of the time.
+   */
+  limit?: { concurrency?: number; rate?: number };
   /** What the rules look at. `failureRate` is a percentage. */
   window: { calls: number; failures: number; slow: number; failureRate: number };
   /** Never reset. A named circuit's totals include those of its keys. */

@@ -13,6 +13,12 @@ export type Outcome = 'success' | 'failure' | 'ignored';
 /** How a circuit decides. Each option replaces the one in `defaults` whole. */
 export interface CircuitOptions {
   /**
+   * Also finds out how much the dependency can take, and refuses the rest. It brings its own rule
+   * for opening and its own wait, unless you name others. It does most with a `timeout`.
+   * @defaultValue `false`
+   */
+  adaptive?: Flag;
+  /**
    * Opens at this many failures in a row. `false` switches the rule off.
    * @defaultValue 10, unless `failureRateThreshold` is set
    */
@@ -50,7 +56,7 @@ export interface CircuitOptions {
   openDuration?: Duration | { initial: Duration; max: Duration; factor?: Numeric };
   /**
    * Probes in flight at once. Other calls are refused.
-   * @defaultValue 1
+   * @defaultValue 1, or 100 with the wait of `adaptive`, which spaces them out
    */
   halfOpenMaxCalls?: Numeric;
   /**

@@ -91,6 +91,7 @@ const circuitEntries = {
   ),
   rateLimit: v.optional(orFalse(fields({ limit: whole(1), per: duration() }))),
   maxKeys: v.optional(whole(1)),
+  adaptive: v.optional(flag()),
   critical: v.optional(flag()),
   enforce: v.optional(flag()),
   ...sharedEntries,

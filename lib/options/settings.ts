@@ -14,19 +14,27 @@ export const merge = (...layers: ParsedOptions[]): ParsedOptions =>
     layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined),
   );
 
+/** An adaptive circuit has a rule and a wait of its own, unless the user names others. */
+export const opensOnDebt = (settings: Settings): boolean =>
+  settings.adaptive && !settings.failureThreshold && !settings.failureRateThreshold;
+
+export const waitsAdaptively = ({ adaptive, openDuration = 'auto' }: ParsedOptions): boolean =>
+  adaptive === true && openDuration === 'auto';
+
 export function resolveSettings(chosen: ParsedOptions, place: string): Settings {
   const namesRule = Boolean(chosen.failureThreshold || chosen.failureRateThreshold);
+  const classic = !namesRule && !chosen.adaptive;
   const window = chosen.slidingWindow ?? { type: 'count', size: 100 };
   // Every key is listed, so that all settings share one shape and are quick to read.
   const settings: Settings = {
-    failureThreshold: !namesRule && 10,
-    failureRateThreshold: !namesRule && 50,
+    failureThreshold: classic && 10,
+    failureRateThreshold: classic && 50,
     slidingWindow: window,
     minimumCalls: window.type === 'count' ? Math.min(20, window.size) : 20,
     slowCallDuration: false,
     slowCallRateThreshold: 50,
     openDuration: 'auto',
-    halfOpenMaxCalls: 1,
+    halfOpenMaxCalls: waitsAdaptively(chosen) ? 100 : 1,
     successThreshold: 3,
     probeTimeout: 30_000,
     classifyError: undefined,
@@ -42,6 +50,7 @@ export function resolveSettings(chosen: ParsedOptions, place: string): Settings 
     maxWait: false,
     detached: false,
     rateLimit: false,
+    adaptive: false,
     ...merge(chosen),
   };
   assertConsistent(settings, place);
@@ -51,7 +60,7 @@ export function resolveSettings(chosen: ParsedOptions, place: string): Settings 
 function assertConsistent(settings: Settings, place: string): void {
   const { slidingWindow: window, minimumCalls, openDuration } = settings;
   const judgesRate = settings.failureRateThreshold || settings.slowCallDuration;
-  if (!judgesRate && !settings.failureThreshold) {
+  if (!judgesRate && !settings.failureThreshold && !settings.adaptive) {
     const allowed = 'a number while failureRateThreshold and slowCallDuration are off';
     throw invalid(place, 'failureThreshold', false, `${allowed}, or no rule opens the circuit`);
   }

@@ -39,6 +39,11 @@ export class Admission {
     attempt.admitted(now);
   }
 
+  answered(): void {
+    for (const limiter of this.limiters) limiter.answered?.(this.attempt);
+    this.attempt.call.circuit.waitingRoom?.wake();
+  }
+
   /** The breaker hears last, so that its listeners find the others up to date. */
   settle(outcome: Outcome, kept = 0): void {
     this.stopWaiting?.();

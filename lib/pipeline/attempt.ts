@@ -1,3 +1,4 @@
+import type { Ticket } from '../breaker/adaptive/traffic.js';
 import type { Permit } from '../breaker/state.js';
 import { isRefused } from '../classify/classify.js';
 import { CallTimeoutError } from '../errors.js';
@@ -28,6 +29,7 @@ class SingleAttempt implements Attempt, Suspect {
   durationMs = NaN;
   error: unknown;
   permit?: Permit;
+  ticket?: Ticket;
   stop?: () => void;
   private timer?: NodeJS.Timeout;
 
@@ -99,6 +101,7 @@ class SingleAttempt implements Attempt, Suspect {
     // A probe's place cannot wait for a long stream.
     if (this.permit!.probe) this.count(outcome);
     else this.stopClock();
+    this.admission.answered();
     this.sink.settle({ kind: 'answer', threw: false, value, error: undefined, attempt: this });
   }
 

@@ -2,6 +2,7 @@ import type { CallSettings } from '../options/schema.js';
 import type { Settings } from '../options/settings.js';
 import { attempt } from './attempt.js';
 import type { Limiter, PipelineCircuit, Stage } from './contracts.js';
+import { Adaptive } from './limiters/adaptive.js';
 import { breaker } from './limiters/breaker.js';
 import { Bulkhead } from './limiters/bulkhead.js';
 import { lease } from './limiters/lease.js';
@@ -35,6 +36,7 @@ export const BREAKER_ALONE: readonly Limiter[] = [breaker, lease];
 /** Each with the option that turns it on, in the order in which they are asked. */
 const LIMITERS: [keyof Settings, new (circuit: PipelineCircuit) => Limiter][] = [
   ['bulkhead', Bulkhead],
+  ['adaptive', Adaptive],
   ['rateLimit', RateLimit],
 ];
 

@@ -1,5 +1,6 @@
+import type { Ticket } from '../breaker/adaptive/traffic.js';
 import type { Breaker } from '../breaker/breaker.js';
-import type { Permit } from '../breaker/state.js';
+import type { LimitTrigger, Permit, Transition } from '../breaker/state.js';
 import type { Outcome } from '../options/options.js';
 import type { CallSettings } from '../options/schema.js';
 import type { Settings } from '../options/settings.js';
@@ -39,6 +40,9 @@ export interface Limiter {
   settle?(attempt: Attempt, outcome: Outcome): void;
   /** The work has really ended. */
   release?(attempt: Attempt): void;
+  /** A stream has given its first item, and its verdict is still to come. */
+  answered?(attempt: Attempt): void;
+  changed?(transition: Transition): void;
   configure?(): void;
   /** Whether an attempt keeps this while it asks for a new permit. */
   readonly outlivesPermit?: boolean;
@@ -94,6 +98,7 @@ export interface Attempt extends Running {
   /** What stands for its failure. */
   readonly error: unknown;
   permit?: Permit;
+  ticket?: Ticket;
   /** Ends the work, where that can be done from outside. */
   stop?: () => void;
   /** The work has ended. */
@@ -123,6 +128,18 @@ export type CallNote =
   | { type: 'wait'; reason: Refusal['reason'] }
   | { type: 'hedge'; attempt: number }
   | { type: 'fallback' };
+
+/** What an adaptive circuit lets through. */
+export interface Limit {
+  /** Calls in flight. With a fraction, the last place is in use for that share of the time. */
+  concurrency?: number;
+  /** Calls a second. */
+  rate?: number;
+}
+
+export type LimitChange =
+  | { type: 'limited'; trigger: LimitTrigger; reason: string; limit: Limit }
+  | { type: 'unlimited'; reason: string; durationMs: number; refused: number };
 
 export interface Fault {
   readonly failureRate: number;
@@ -157,6 +174,7 @@ export interface PipelineCircuit {
   release(permit: Permit): void;
   settle(permit: Permit, outcome: Outcome, durationMs: number, failure: unknown): void;
   note(note: CallNote): void;
+  report(change: LimitChange): void;
   /** Logs a message at most once a minute. */
   warn(message: string): void;
   /** Runs a function of the user's. If it throws, that is logged and the result is `undefined`. */

@@ -27,7 +27,9 @@ export class WaitingRoom {
     this.refusal = refusal;
     this.awake = false;
     clearTimeout(this.timer);
-    const ms = refusal.askAgainMs ?? refusal.retryAfterMs ?? this.untilNextProbe();
+    const { breaker } = this.circuit;
+    const ms =
+      refusal.askAgainMs ?? refusal.retryAfterMs ?? breaker.untilNextProbe(performance.now());
     if (this.line.size === 0 || ms === Infinity) return;
     this.timer = setTimeout(() => this.wake(), Math.min(Math.ceil(ms), MAX_DURATION));
   }
@@ -35,14 +37,5 @@ export class WaitingRoom {
   leave(place: Place<() => void> | undefined): void {
     this.line.remove(place);
     if (this.line.size === 0) clearTimeout(this.timer);
-  }
-
-  private untilNextProbe(): number {
-    const { breaker, settings } = this.circuit;
-    const now = performance.now();
-    const phase = breaker.phaseAt(now);
-    if (phase.state === 'closed') return Infinity;
-    if (phase.state === 'open') return phase.until - now;
-    return Math.max(0, (phase.probes[0]?.issuedAt ?? now) + settings.probeTimeout - now);
   }
 }

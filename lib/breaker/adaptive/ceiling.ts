@@ -1,0 +1,112 @@
+import type { Ticket } from './traffic.js';
+
+/** Where fewer than this share of calls are rejected, a limit would cost more than it saves. */
+const TOLERATED = 0.1;
+/** What a rejection takes off. Ten of them halve the ceiling. */
+const STEP = 0.07;
+/** The most that one call adds. */
+const FASTEST_GROWTH = 0.1;
+/** A ceiling that refuses nothing is not being tested, so each refusal lets this many raise it. */
+const RISES = 3;
+/** The calls that a new ceiling is taken to have passed, and the most that an old one recalls. */
+const HEAD_START = 20;
+const MEMORY = 10_000;
+/** After a trial that did not help, the next needs this many times the evidence. */
+const BACK_OFF = 3;
+/** That demand fades over some hundreds of calls without a rejection. */
+const FADING = 0.998;
+
+/**
+ * Finds the most that a dependency takes without rejecting calls, in any unit. It comes on as a
+ * trial, yields at each rejection, and gives up if sending less does not end them.
+ */
+export class Ceiling {
+  /** `Infinity` while it is off. */
+  value = Infinity;
+  refusedAt = 0;
+  private evidence = 0;
+  private needed: number;
+  /** Since the evidence began, or since the ceiling came on. */
+  private after = 0;
+  private rejections = 0;
+  private shareBefore = 0;
+  private peak = 0;
+  /** The mean value since the last rejection. */
+  private held = 0;
+  private streak = 0;
+  private rises = 0;
+  private passed = 0;
+  private offered = 0;
+
+  constructor(private readonly leastEvidence: number) {
+    this.needed = leastEvidence;
+  }
+
+  refused(now: number): void {
+    this.refusedAt = now;
+    this.rises = RISES;
+    this.offered++;
+  }
+
+  /** A rejection is quick, so a call counts as accepted from the moment it is sent. */
+  sent(): void {
+    this.evidence = Math.max(0, this.evidence - TOLERATED);
+    if (this.evidence === 0) this.needed = Math.max(this.leastEvidence, this.needed * FADING);
+    if (this.value < Infinity && this.rises-- > 0) this.grow();
+  }
+
+  /** A failure of another kind, which suggests that the quick ones are chance. */
+  doubt(): void {
+    this.evidence = Math.max(0, this.evidence - 1);
+  }
+
+  /** `startAt` gives the first value, from the share of calls that were accepted. */
+  rejected(call: Ticket, sent: number, now: number, startAt: (accepted: number) => number): void {
+    if (this.value < Infinity) return call.serial > this.after ? this.yield(sent) : undefined;
+    if (this.evidence === 0) this.countFrom(call.serial - 1);
+    this.rejections++;
+    if (++this.evidence < this.needed) return;
+    const calls = Math.max(sent - this.after, this.rejections + 1);
+    this.shareBefore = this.rejections / calls;
+    this.value = this.peak = this.held = startAt(1 - this.shareBefore);
+    this.passed = this.offered = HEAD_START;
+    this.streak = this.rises = 0;
+    this.refusedAt = now;
+    this.countFrom(sent);
+  }
+
+  lift(): void {
+    this.value = Infinity;
+    this.evidence = 0;
+  }
+
+  private countFrom(serial: number): void {
+    this.after = serial;
+    this.rejections = 0;
+  }
+
+  /**
+   * Regains one step in a cycle: slowly at first, then steeply, so that new room is soon found.
+   * As with probes, a cycle lasts twice the root of the calls offered so far.
+   */
+  private grow(): void {
+    if (this.offered > MEMORY) [this.passed, this.offered] = [this.passed / 2, this.offered / 2];
+    const cycle = (2 * ++this.passed) / Math.sqrt(++this.offered);
+    const growth = ((4 * STEP) / cycle) * (++this.streak / cycle) ** 3;
+    this.value *= 1 + Math.min(FASTEST_GROWTH, growth);
+    this.held += (this.value - this.held) / this.streak;
+  }
+
+  private yield(sent: number): void {
+    this.evidence++;
+    // The last rise overshot, so the truth lies between it and what had held.
+    this.value = this.held = Math.sqrt(this.value * this.held) * (1 - STEP);
+    this.peak = Math.max(this.peak, this.value);
+    this.streak = 0;
+    const helps = ++this.rejections / (sent - this.after) < this.shareBefore / 2;
+    // One that helps and still falls far is out of date, and is quicker measured anew.
+    if (this.value > this.peak / (helps ? 4 : 2)) return;
+    if (!helps) this.needed *= BACK_OFF;
+    this.lift();
+  }
+}

@@ -1,0 +1,43 @@
+import { Ceiling } from './ceiling.js';
+import { LONGEST_WAIT } from './probing.js';
+import type { Ticket, Traffic } from './traffic.js';
+
+/** A 429 says what is wrong, so it takes only enough of them to rule out a stray one. */
+const EVIDENCE = 3;
+/** Calls come unevenly, so unused turns are kept: for this long, and always at least two. */
+const BURST_MS = 200;
+const LEAST_BURST = 2;
+
+/** A limit on calls a millisecond, for a dependency that answers 429. */
+export class Pace {
+  readonly ceiling = new Ceiling(EVIDENCE);
+  private turns = 0;
+  /** In the future while a `Retry-After` is obeyed. */
+  private countedAt = 0;
+
+  /** The time until a call may go. */
+  wait(now: number): number {
+    const { value: rate } = this.ceiling;
+    if (rate === Infinity) return 0;
+    if (now > this.countedAt) {
+      const burst = Math.max(LEAST_BURST, rate * BURST_MS);
+      this.turns = Math.min(burst, this.turns + (now - this.countedAt) * rate);
+      this.countedAt = now;
+    }
+    return this.countedAt - now + Math.max(0, 1 - this.turns) / rate;
+  }
+
+  sent(): void {
+    this.turns--;
+    this.ceiling.sent();
+  }
+
+  throttled(call: Ticket, { sent, gapMs }: Traffic, retryAfterMs: number, now: number): void {
+    // While it stands still, more of them say nothing new.
+    if (now >= this.countedAt) this.ceiling.rejected(call, sent, now, (share) => share / gapMs);
+    if (this.ceiling.value === Infinity) return;
+    this.countedAt = Math.max(this.countedAt, now + Math.min(retryAfterMs, LONGEST_WAIT));
+    this.ceiling.refusedAt = Math.max(this.ceiling.refusedAt, this.countedAt);
+    this.turns = Number(this.countedAt > now);
+  }
+}

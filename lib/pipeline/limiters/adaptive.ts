@@ -1,0 +1,136 @@
+import { type Answer, Limits } from '../../breaker/adaptive/limits.js';
+import type { Transition } from '../../breaker/state.js';
+import { isThrottling } from '../../classify/classify.js';
+import { retryAfterOf } from '../../classify/retry-hints.js';
+import { CallTimeoutError } from '../../errors.js';
+import type { Outcome } from '../../options/options.js';
+import type { Attempt, Limit, Limiter, PipelineCircuit, Refusal } from '../contracts.js';
+
+/** No attempt ends when a limit lifts for calls that hang, so waiting calls look now and then. */
+const ASK_AGAIN_MS = 1000;
+
+const REASONS = {
+  lateness: 'calls are nearing their timeout',
+  shedding: 'calls are being rejected',
+  throttling: 'the dependency asks for fewer calls',
+  recovery: 'the dependency has just come back',
+};
+
+const rounded = (value: number): number => Number(value.toPrecision(3));
+
+const limitOf = ({ concurrency, rate }: Limits): Limit => ({
+  ...(concurrency < Infinity && { concurrency: rounded(concurrency) }),
+  ...(rate < Infinity && { rate: rounded(rate * 1000) }),
+});
+
+function answerOf(outcome: Outcome, error: unknown): Answer {
+  if (outcome !== 'failure') return outcome;
+  if (error instanceof CallTimeoutError) return 'timeout';
+  return isThrottling(error) ? 'throttled' : 'failure';
+}
+
+/** Keeps a closed circuit's calls within its `Limits`, and tells when they come on and lift. */
+export class Adaptive implements Limiter {
+  private readonly limits = new Limits();
+  /** Present from the `limited` event to the `unlimited` one. */
+  private spell?: { readonly since: number; refused: number };
+
+  constructor(private readonly circuit: PipelineCircuit) {}
+
+  get limiting(): boolean {
+    return this.circuit.settings.enforce && this.limit() !== undefined;
+  }
+
+  limit(): Limit | undefined {
+    if (this.spell) this.review(performance.now());
+    return this.spell && limitOf(this.limits);
+  }
+
+  acquire(attempt: Attempt, now: number): Refusal | undefined {
+    const { circuit } = this;
+    if (!circuit.breaker.closed || circuit.breaker.override) return undefined;
+    const { enclosing, options } = attempt.call;
+    // Refusing it would waste the call that made it, whose place it shares.
+    const nested = !!enclosing?.nearest((scope) => scope.running && scope.circuit === circuit);
+    if (this.limits.on) this.review(now);
+    const wait = this.limits.wait(now, nested, circuit.runtime.stalls);
+    if (wait > 0) return this.refuse(wait, now);
+    attempt.ticket = this.limits.send(
+      now,
+      (options.timeout ?? circuit.settings.timeout) || Infinity,
+    );
+    if (this.limits.on) attempt.scope.needsContext = true;
+    return undefined;
+  }
+
+  /** The length of a stream says nothing of a queue, so its first item ends it here. */
+  answered(attempt: Attempt): void {
+    this.settle(attempt, 'success');
+  }
+
+  settle(attempt: Attempt, outcome: Outcome): void {
+    const { ticket, durationMs, error } = attempt;
+    if (!ticket) return;
+    attempt.ticket = undefined;
+    if (!this.circuit.settings.adaptive) return;
+    const answer = answerOf(outcome, error);
+    const now = answer === 'success' ? ticket.sentAt + durationMs : performance.now();
+    this.limits.settle(
+      ticket,
+      answer,
+      durationMs,
+      now,
+      answer === 'throttled' ? retryAfterOf(error) : 0,
+    );
+    if (this.spell) this.review(now);
+    else if (this.limits.rejected && this.circuit.breaker.closed) this.begin(now);
+  }
+
+  changed({ to, trigger, at }: Transition): void {
+    if (to.state !== 'closed') return this.end('the circuit opened', at);
+    if (trigger !== 'manual') return this.limits.restart(at);
+    this.limits.clear();
+    this.end('it was lifted by hand', at);
+  }
+
+  configure(): void {
+    if (!this.circuit.settings.adaptive) this.end('adaptive was switched off', performance.now());
+  }
+
+  private refuse(wait: number, now: number): Refusal | undefined {
+    const spell = this.spell ?? this.begin(now);
+    spell.refused++;
+    if (!this.circuit.settings.enforce) return undefined;
+    if (wait === Infinity) return { reason: 'adaptive', askAgainMs: ASK_AGAIN_MS };
+    return { reason: 'adaptive', retryAfterMs: Math.ceil(wait) };
+  }
+
+  private review(now: number): void {
+    this.limits.expire(now);
+    if (!this.limits.on) this.end('the limit is of no more use', now);
+  }
+
+  private begin(now: number): { refused: number } {
+    const spell = (this.spell = { since: now, refused: 0 });
+    const { trigger } = this.limits;
+    this.circuit.report({
+      type: 'limited',
+      trigger,
+      reason: REASONS[trigger],
+      limit: limitOf(this.limits),
+    });
+    return spell;
+  }
+
+  private end(reason: string, now: number): void {
+    if (!this.spell) return;
+    const { since, refused } = this.spell;
+    this.spell = undefined;
+    this.circuit.report({
+      type: 'unlimited',
+      reason,
+      durationMs: Math.round(now - since),
+      refused,
+    });
+  }
+}
