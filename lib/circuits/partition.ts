@@ -61,6 +61,8 @@ export class Partition implements PipelineCircuit, Keyed {
   since = Date.now();
   openedAt?: number;
   failure?: { name: string; message: string; at: number };
+  /** How long the last failure took, or NaN if it was not timed. */
+  failureMs = 0;
   limiters = BREAKER_ALONE;
   waitingRoom?: { wake(): void };
   private inFlight = 0;
@@ -155,6 +157,7 @@ export class Partition implements PipelineCircuit, Keyed {
     if (outcome === 'failure') {
       const { name, message } = summarize(failure);
       this.failure = { name, message, at: Date.now() };
+      this.failureMs = now - permit.issuedAt;
     }
     if (duration >= 0) owner.measured(outcome, duration);
     const { slowCallDuration, adaptive } = owner.settings;

@@ -1,3 +1,4 @@
+import { openDuration } from '../breaker/open-duration.js';
 import { snapshotOf } from '../events/reports.js';
 import type { Partition } from './partition.js';
 import type { SharedPartition } from './store.js';
@@ -8,6 +9,21 @@ export const shared = (partition: Partition): SharedPartition => ({
   settings: () => partition.settings,
   takesPart: () => partition.settings.enforce && !partition.breaker.override,
   incident: () => partition.breaker.phaseAt(performance.now()).incident,
+  ownWait() {
+    const now = performance.now();
+    const fresh = { openedAt: now, startedAt: now, calls: 0, refused: 0, reopenings: 0 };
+    return openDuration(partition.settings, partition.breaker.phaseAt(now).incident ?? fresh, now);
+  },
+  failureMs() {
+    const { failure, failureMs, breaker } = partition;
+    const now = performance.now();
+    const { incident } = breaker.phaseAt(now);
+    if (!failure || !incident) return 0;
+    const failedAt = now - (Date.now() - failure.at);
+    if (failedAt + 1 < incident.startedAt) return 0;
+    // A plain call is not timed, but one that failed after the opening had begun before it.
+    return failureMs >= 0 ? failureMs : Math.max(0, failedAt - incident.openedAt);
+  },
   snapshot: () => snapshotOf(partition, {}),
   follow(state, reason, wait) {
     const { breaker } = partition;

@@ -39,6 +39,10 @@ export interface SharedPartition {
   takesPart(): boolean;
   /** The present outage, or nothing while closed. */
   incident(): Readonly<Incident> | undefined;
+  /** How long it would wait now, with no fleet, after a failure. */
+  ownWait(): number;
+  /** How long its last failure in this outage took, or 0. */
+  failureMs(): number;
   snapshot(): CircuitSnapshot;
   follow(verdict: CircuitState, reason: string, wait?: number): void;
 }
@@ -70,8 +74,14 @@ export interface StoreSession extends HistoryStore {
   created(partition: SharedPartition): void;
   evicted(partition: SharedPartition): void;
   changed(partition: SharedPartition, transition: Transition): void;
+  /** Before a denial, the store opens the partition until it may ask again. */
   lease(partition: SharedPartition, probe: Permit): Promise<boolean> | boolean;
   probed(partition: SharedPartition, probe: Permit, succeeded: boolean): void;
+
+  /** When the fleet's present outage began, by this instance's wall clock. */
+  openedAt(partition: SharedPartition): number | undefined;
+  /** The instances that have opened it by their own rules, or nothing while the store is away. */
+  openedBy(partition: SharedPartition): Promise<string[] | undefined>;
 
   acted(partition: SharedPartition, manual: ManualAction): void;
   synced(): Promise<boolean>;

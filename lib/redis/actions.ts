@@ -1,12 +1,18 @@
 import type { ManualAction, SharedPartition, StoreHost } from '../circuits/store.js';
+import { placeOf } from '../circuits/option-layers.js';
+import { OnceAMinute } from '../events/once-a-minute.js';
 import type { Exchange } from './exchange.js';
-import type { Action, Address, News, Reader } from './format.js';
+import type { Action, Address, Entries, Reader } from './format.js';
 import { actionSchema, aim, idOf, MAX_ENTRIES } from './format.js';
 
 const TICK = 0.001;
 const NO_ROOM = -1;
+const MAX_NAMED = 10;
 
 type Entry = Action & Address & { readonly wait?: number };
+
+const describe = ({ action, name, key }: Entry): string =>
+  `${action} of ${placeOf(name)}${key === undefined ? '' : `, key ${JSON.stringify(key)}`}`;
 
 /** Manual actions. Every instance remembers them all, and puts back any that Redis has lost. */
 export class Actions {
@@ -14,9 +20,10 @@ export class Actions {
   private readonly latest = new Map<string, Entry>();
   /** This instance's own, trips too, until Redis has them. With the local time of each. */
   private readonly unshared = new Map<Entry, number>();
-  /** The ids in Redis, whose number shows when some have been deleted. */
-  stored = new Set<string>();
-  private firstJoinedAt?: number;
+  /** The time of each action in Redis. Their number shows when some have been deleted. */
+  readonly stored = new Map<string, number>();
+  private readonly warnings = new OnceAMinute();
+  private firstAnswerAt?: number;
 
   constructor(
     private readonly host: StoreHost,
@@ -25,13 +32,14 @@ export class Actions {
     private readonly instance: string,
   ) {}
 
-  take(partition: SharedPartition, { action, reason }: ManualAction): void {
+  take(partition: SharedPartition, { action, reason, actor }: ManualAction): void {
     const { name, key } = partition;
     const { clock, session } = this.exchange;
     const id = idOf(partition);
     const at = Math.max(clock.now(), (this.latest.get(id)?.at ?? 0) + TICK);
     const wait = action === 'trip' ? partition.snapshot().retryAfterMs : undefined;
-    const entry = { at, action, reason, instance: this.instance, session, name, key, wait };
+    const { instance } = this;
+    const entry = { at, action, reason, actor, instance, session, name, key, wait };
     if (action !== 'trip') this.remember(id, entry);
     if (this.unshared.size >= MAX_ENTRIES) this.unshared.delete(this.unshared.keys().next().value!);
     this.unshared.set(entry, performance.now());
@@ -51,13 +59,16 @@ export class Actions {
     return Math.max(...[{ name }, { name, key }].map((one) => this.latest.get(idOf(one))?.at ?? 0));
   }
 
+  readingStarted(): void {
+    this.stored.clear();
+  }
+
   /** Returns whether it has obeyed any. */
-  learn({ actions, previous }: News): boolean {
-    this.firstJoinedAt ??= this.restamp();
+  learn({ actions }: Entries): boolean {
+    const firstAnswerAt = this.firstAnswer();
     const theirs = this.reader.entries(actionSchema, actions);
-    if (previous === undefined) this.stored = new Set();
     for (const [id, text] of Object.entries(actions)) {
-      if (text) this.stored.add(id);
+      if (text) this.stored.set(id, Math.max(theirs.get(id)?.at ?? 0, this.stored.get(id) ?? 0));
       else this.forgetReset(id);
     }
 
@@ -71,11 +82,10 @@ export class Actions {
       this.remember(id, entry);
       // A reset from before our time has done its work, unless there is an override to lift.
       const lifts = ours !== undefined && ours.action !== 'reset';
-      if (entry.action === 'reset' && !lifts && entry.at <= this.firstJoinedAt) continue;
+      if (entry.action === 'reset' && !lifts && entry.at <= firstAnswerAt) continue;
       this.obey(entry);
       obeyed = true;
     }
-    if (previous === undefined) this.restore(theirs);
     return obeyed;
   }
 
@@ -86,23 +96,39 @@ export class Actions {
     }
   }
 
-  /** Actions from before Redis first answered were stamped by the wall clock. Returns the time. */
-  private restamp(): number {
-    const { clock } = this.exchange;
-    for (const [entry, madeAt] of this.unshared) entry.at = clock.fromLocal(madeAt);
-    return clock.now();
+  restate(): void {
+    this.firstAnswer();
+    for (const entry of this.unshared.keys()) void this.share(entry);
   }
 
-  private restore(theirs: Map<string, Entry>): void {
-    const owed = new Set(this.unshared.keys());
+  /** Puts back what a reading of the whole state did not find. */
+  restore(): void {
     for (const [id, ours] of this.latest) {
-      if ((theirs.get(id)?.at ?? -Infinity) >= ours.at) continue;
+      if ((this.stored.get(id) ?? 0) >= ours.at || this.unshared.has(ours)) continue;
       // A store that has filled up drops its oldest resets on purpose.
-      const dropped = this.stored.size > MAX_ENTRIES / 2 && !theirs.has(id) && !owed.has(ours);
+      const dropped = this.stored.size > MAX_ENTRIES / 2 && !this.stored.has(id);
       if (dropped && ours.action === 'reset') this.latest.delete(id);
-      else owed.add(ours);
+      else void this.share(ours);
     }
-    for (const entry of owed) void this.share(entry);
+  }
+
+  /** At shutdown. */
+  reportUnshared(): void {
+    if (this.unshared.size === 0) return;
+    const lost = [...this.unshared.keys()].slice(-MAX_NAMED).map(describe).join('; ');
+    const more = this.unshared.size - MAX_NAMED;
+    this.host.log.warn(
+      `Shutting down, and these actions may not have reached the fleet: ${lost}` +
+        (more > 0 ? `; and ${more} before them.` : '.'),
+    );
+  }
+
+  /** Returns its time. Actions from before it were stamped by the wall clock, and are restamped. */
+  private firstAnswer(): number {
+    if (this.firstAnswerAt !== undefined) return this.firstAnswerAt;
+    const { clock } = this.exchange;
+    for (const [entry, madeAt] of this.unshared) entry.at = clock.fromLocal(madeAt);
+    return (this.firstAnswerAt = clock.now());
   }
 
   private forgetReset(id: string): void {
@@ -117,15 +143,21 @@ export class Actions {
     if (oldestReset) this.latest.delete(oldestReset[0]);
   }
 
-  private obey({ name, key, action, reason, instance }: Entry): void {
-    this.host.circuits.get(name)?.obey(key, { action, reason, instance });
+  private obey({ name, key, action, reason, actor, instance, at }: Entry): void {
+    const manual = { action, reason, actor, instance, at: this.exchange.clock.toWall(at) };
+    this.host.circuits.get(name)?.obey(key, manual);
   }
 
   private async share(entry: Entry): Promise<void> {
-    const { at, action, reason, instance, session, wait } = entry;
-    const text = JSON.stringify({ at, action, reason, instance, session });
+    const { at, action, reason, actor, instance, session, wait } = entry;
+    const text = JSON.stringify({ at, action, reason, actor, instance, session });
     const op = action === 'trip' ? 'trip' : 'act';
     const result = await this.exchange.ask({ op, ...aim(entry), text, wait });
-    if (result !== undefined && result !== NO_ROOM) this.unshared.delete(entry);
+    if (result === 0) this.unshared.delete(entry);
+    else if (result === NO_ROOM && this.warnings.allows()) {
+      this.host.log.warn(
+        `The store is full, so this holds on this instance only: ${describe(entry)}.`,
+      );
+    }
   }
 }

@@ -11,6 +11,11 @@ export class Clock {
     return local + this.offset;
   }
 
+  /** A time of Redis's, on this instance's wall clock. */
+  toWall(time: number): number {
+    return Math.round(Date.now() - (this.now() - time));
+  }
+
   /** Redis read `time` between `sentAt` and now. An offset that allows for that is kept. */
   calibrate(time: number, sentAt: number): void {
     this.offset = Math.min(Math.max(this.offset, time - performance.now()), time - sentAt);

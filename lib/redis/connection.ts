@@ -1,12 +1,15 @@
 import type { Redis } from 'ioredis';
 import { SCRIPT } from './fleet.generated.js';
-import { FORMAT_VERSION, keyOf, KEYS } from './format.js';
+import { keyOf, KEYS } from './format.js';
 import type { StoreSettings } from './settings.js';
 
 /** The longest wait for any answer from Redis. */
 export const PATIENCE = 1000;
 
-const COMMAND = `nestjsCircuitBreakerV${FORMAT_VERSION}` as const;
+/** A client may drop a command without ever settling it, so the wait for one has an end. */
+const OVERDUE_FOR = 3000;
+
+const COMMAND = 'nestjsCircuitBreaker';
 
 type Client = Redis & Record<typeof COMMAND, (...keysAndRequest: string[]) => Promise<unknown>>;
 
@@ -27,24 +30,27 @@ export function within<T>(ms: number, answer: Promise<T>): Promise<T> {
   });
 }
 
-/** The user's client for commands, and one copy of it, which is ours, for news. */
+/** The user's client for commands, and a copy of it, which is ours, for news. */
 export class Connection {
   readonly channel: string;
   private commands: Client;
   private subscriber?: Redis;
-  /** A command that Redis has not answered in time. None piles up behind it. */
-  private overdue?: Promise<unknown>;
+  /** Stands in for a lazy client, whose own `connect()` would throw after a command of ours. */
+  private spare?: Client;
+  /** A command that Redis has not answered in time. Few pile up behind it. */
+  private overdue?: { readonly answer: Promise<unknown>; readonly until: number };
   private readonly keys: string[];
 
   constructor(
     private readonly settings: StoreSettings,
+    session: string,
     private readonly listener: ConnectionListener,
   ) {
     const { client, prefix } = settings;
     // Channels know neither of a client's prefix nor of its database.
     const { keyPrefix = '', db = 0 } = client.options;
     this.channel = `${keyPrefix}${keyOf(prefix, 'meta')}:${db}`;
-    this.keys = KEYS.map((key) => keyOf(prefix, key));
+    this.keys = [...KEYS, `last:${session}` as const].map((key) => keyOf(prefix, key));
     this.commands = withScript(client);
   }
 
@@ -52,12 +58,15 @@ export class Connection {
   open(): Promise<void> {
     const { client } = this.settings;
     client.on('ready', this.revive);
+    if (client.status === 'wait') {
+      this.spare = withScript(client.duplicate().on('error', ignore).on('ready', this.revive));
+    }
     const subscriber = (this.subscriber = client.duplicate());
     // It is done below. ioredis 5 would leave a failure of its own try unhandled.
     subscriber.options.autoResubscribe = false;
     subscriber.on('error', ignore);
     subscriber.on('message', (_, message) => this.listener.heard(message));
-    this.keepListening();
+    this.keepConnected();
     return new Promise((resolve) => {
       subscriber.on('ready', () => {
         subscriber
@@ -71,11 +80,11 @@ export class Connection {
     });
   }
 
-  /** The copy has the user's options, by which it may connect lazily or give up. */
-  keepListening(): void {
-    const { subscriber } = this;
-    const idle = subscriber?.status === 'wait' || subscriber?.status === 'end';
-    if (idle) subscriber.connect().catch(ignore);
+  /** The copies have the user's options, by which they may connect lazily or give up. */
+  keepConnected(): void {
+    for (const copy of [this.subscriber, this.spare]) {
+      if (copy?.status === 'wait' || copy?.status === 'end') copy.connect().catch(ignore);
+    }
   }
 
   run(request: object): Promise<unknown> {
@@ -100,6 +109,7 @@ export class Connection {
   close(): void {
     this.settings.client.off('ready', this.revive);
     this.subscriber?.disconnect();
+    this.spare?.disconnect();
   }
 
   private readonly revive = (): void => {
@@ -108,22 +118,23 @@ export class Connection {
   };
 
   private async send<T>(command: (client: Client) => Promise<T>): Promise<T> {
-    const { status } = this.commands;
-    if (status !== 'ready' && status !== 'wait') throw new Error(`the client is ${status}`);
-    if (this.overdue) throw new Error(`no answer in ${PATIENCE} ms`);
-    const answer = command(this.commands);
+    const client = this.commands.status === 'ready' ? this.commands : (this.spare ?? this.commands);
+    if (client.status !== 'ready') throw new Error(`the client is ${client.status}`);
+    if (performance.now() < (this.overdue?.until ?? 0))
+      throw new Error(`no answer in ${PATIENCE} ms`);
+    const answer = command(client);
     let settled = false;
     void answer.then(ignore, ignore).then(() => {
       settled = true;
-      if (this.overdue === answer) this.revive();
+      if (this.overdue?.answer === answer) this.revive();
     });
     return within(PATIENCE, answer).finally(() => {
-      if (!settled) this.overdue = answer;
+      if (!settled) this.overdue = { answer, until: performance.now() + OVERDUE_FOR };
     });
   }
 }
 
 function withScript(client: Redis): Client {
-  client.defineCommand(COMMAND, { lua: SCRIPT, numberOfKeys: KEYS.length });
+  client.defineCommand(COMMAND, { lua: SCRIPT, numberOfKeys: KEYS.length + 1 });
   return client as Client;
 }

@@ -1,111 +1,100 @@
 import type { Transition } from '../breaker/state.js';
-import { eventBase, present } from '../events/reports.js';
 import type { SharedPartition, StoreHost } from '../circuits/store.js';
 import type { Exchange } from './exchange.js';
-import { aim, idOf, MAX_ENTRIES } from './format.js';
+import { idOf } from './format.js';
 import type { Known, Verdicts } from './verdicts.js';
+import type { Votes } from './votes.js';
 
-const HEARTBEATS_TO_SHRINK = 3;
+/** The reason that every release gives when an instance takes itself for the whole fleet. */
+const LONE_VOTE = '1 instance opened it';
 
-/** Turns local openings into votes, and the fleet's verdicts into local state. */
+/** Turns local changes into votes, and the fleet's verdicts into local state. */
 export class Consensus {
-  /** A vote is spent when the fleet closes, and a new one takes a closing of one's own. */
-  private readonly votes = new Map<string, SharedPartition | 'spent'>();
-  private size = 1;
-  /** The fleet's size of late, since just after an outage of Redis each seems to be alone. */
-  private largest = { size: 1, age: 0 };
+  /** For each partition that the fleet opened, its successes until then. */
+  private readonly followers = new Map<string, number>();
+  private readonly startedAt = performance.now();
 
   constructor(
     private readonly host: StoreHost,
     private readonly exchange: Exchange,
     private readonly verdicts: Verdicts,
+    private readonly votes: Votes,
     private readonly quorum: number | undefined,
   ) {}
 
-  changed(partition: SharedPartition, { from, to, trigger, at }: Transition): void {
-    const followed = this.verdicts.followedBy(partition);
+  changed(partition: SharedPartition, { from, to, trigger }: Transition): void {
     if (to.state === 'closed' || !partition.takesPart()) {
-      this.withdraw(partition);
+      const followed = this.verdicts.followedBy(partition);
       if (followed && trigger === 'probe') this.overrule(followed);
-    } else if (to.state === 'open' && trigger === 'probe') {
-      if (!followed) return;
-      const { generation } = followed;
-      void this.exchange.ask({ op: 'reopen', ...aim(partition), generation, wait: to.until - at });
+      if (trigger === 'fleet') this.votes.withdraw(partition);
+      else this.forget(partition);
     } else if (from.state === 'closed' && trigger !== 'manual' && trigger !== 'fleet') {
-      this.votes.set(idOf(partition), partition);
-      void this.vote(partition);
+      // With no success since the last outage, it is sick, and that is no news to the fleet.
+      const before = this.followers.get(idOf(partition));
+      const sick = before !== undefined && before === partition.snapshot().totals.successes;
+      if (sick) this.votes.addSpent(partition);
+      else this.votes.add(partition);
     }
   }
 
-  withdraw(partition: SharedPartition): void {
-    if (typeof this.votes.get(idOf(partition)) === 'object')
-      void this.exchange.ask({ op: 'withdraw', ...aim(partition) });
-    this.votes.delete(idOf(partition));
+  forget(partition: SharedPartition): void {
+    this.votes.withdraw(partition);
+    this.followers.delete(idOf(partition));
   }
 
-  follow(partition: SharedPartition, { open, deadline, reason, trip }: Known): void {
-    const wait = Math.max(0, deadline - this.exchange.clock.now());
-    const cause = trip?.reason || reason;
-    const taken = trip?.session === this.exchange.session && partition.incident();
+  follow(partition: SharedPartition, verdict: Known): void {
+    const { open, deadline, reason, trip } = verdict;
+    const { clock, session } = this.exchange;
+    const wait = Math.max(0, deadline - clock.now());
+    const taken = trip?.session === session && partition.incident();
     if (trip && wait > 0 && !taken) {
-      this.host.circuits.get(partition.name)!.obey(partition.key, { ...trip, wait });
+      const manual = { ...trip, at: clock.toWall(trip.at), wait };
+      this.host.circuits.get(partition.name)!.obey(partition.key, manual);
     } else if (!partition.takesPart()) {
       return;
     } else if (open) {
-      partition.follow('open', cause, wait);
-    } else if (this.votes.has(idOf(partition))) {
-      this.votes.set(idOf(partition), 'spent');
-      partition.follow('half-open', cause);
+      if (!partition.incident()) this.open(partition, verdict, wait);
+    } else if (this.votes.spend(partition)) {
+      partition.follow('half-open', reason);
     } else if (partition.incident()) {
-      partition.follow('closed', cause);
+      partition.follow('closed', reason);
     }
   }
 
-  counted(size: number): void {
-    this.size = size;
-    if (size >= this.largest.size) this.largest = { size, age: 0 };
+  learn(verdict: Known): void {
+    const partition = this.host.circuits.get(verdict.name)?.view(verdict.key);
+    if (partition && (!verdict.open || this.verdicts.holds(verdict)))
+      this.follow(partition, verdict);
   }
 
-  /** Called at each heartbeat. In a fleet that has shrunk, the votes already cast may be enough. */
-  age(): void {
-    if (++this.largest.age <= HEARTBEATS_TO_SHRINK) return;
-    this.largest = { size: this.size, age: 0 };
-    this.voteAgain();
+  /** Opens what is closed here and open in the fleet. */
+  realign(): void {
+    for (const verdict of this.verdicts.values()) {
+      const partition = this.host.circuits.get(verdict.name)?.view(verdict.key);
+      if (verdict.open && partition && !partition.incident()) this.learn(verdict);
+    }
   }
 
   restate(): void {
     for (const verdict of this.verdicts.values()) {
       if (verdict.overruled) this.overrule(verdict);
     }
-    this.voteAgain();
+    this.realign();
   }
 
-  private voteAgain(): void {
-    const voters = [...this.votes.values()].filter((vote) => vote !== 'spent');
-    for (const partition of voters.slice(0, MAX_ENTRIES)) void this.vote(partition);
+  private open(partition: SharedPartition, verdict: Known, wait: number): void {
+    const { joined, clock } = this.exchange;
+    if (!joined) return;
+    const { reason, since, trip } = verdict;
+    // We were running, so the voter was not alone, whatever Redis had forgotten.
+    const mistaken = reason === LONE_VOTE && since > clock.fromLocal(this.startedAt);
+    if (mistaken && this.quorum !== 1) return this.overrule(verdict);
+    if (!trip) this.followers.set(idOf(partition), partition.snapshot().totals.successes);
+    partition.follow('open', trip?.reason || reason, Math.min(wait, partition.ownWait()));
   }
 
   private overrule(verdict: Known): void {
     verdict.overruled = true;
-    void this.exchange.ask({ op: 'close', ...aim(verdict), generation: verdict.generation });
-  }
-
-  private async vote(partition: SharedPartition): Promise<void> {
-    if (!partition.takesPart()) return;
-    const { window, lastFailure, retryAfterMs = 0 } = partition.snapshot();
-    const votes = await this.exchange.ask({
-      op: 'vote',
-      ...aim(partition),
-      generation: this.verdicts.of(partition)?.generation ?? 0,
-      wait: retryAfterMs,
-      quorum: this.quorum,
-      size: this.largest.size,
-    });
-    // The deciding vote writes the fleet's opening down. A lone one has its own entry already.
-    if (!votes || votes === 1) return;
-    const reason = `${votes} instances opened it`;
-    const change = { from: 'closed', trigger: 'fleet', reason } as const;
-    const details = { window, retryAfterMs, lastFailure };
-    this.host.record(present({ type: 'opened', ...eventBase(partition), ...change, ...details }));
+    void this.exchange.ask({ op: 'close', id: idOf(verdict), since: verdict.since });
   }
 }

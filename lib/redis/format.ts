@@ -23,7 +23,7 @@ export const KEYS = [
 ] as const;
 
 /** The braces put all the keys in one slot of a cluster. No name or key is ever part of one. */
-export const keyOf = (prefix: string, key: (typeof KEYS)[number]): string =>
+export const keyOf = (prefix: string, key: (typeof KEYS)[number] | `last:${string}`): string =>
   `${prefix}:{circuit-breaker}:v${FORMAT_VERSION}:${key}`;
 
 export const idOf = ({ name, key }: Address): string =>
@@ -58,6 +58,7 @@ export const actionSchema = json(
     at: time,
     action: v.picklist(MANUAL_ACTIONS),
     reason: v.optional(v.string()),
+    actor: v.optional(v.string()),
     instance: v.string(),
     session: v.string(),
   }),
@@ -69,6 +70,8 @@ export const verdictSchema = json(
     open: v.boolean(),
     since: time,
     deadline: time,
+    /** When the first of its voters opened. */
+    openedAt: v.optional(time),
     reason: v.string(),
     trip: v.optional(actionSchema),
   }),
@@ -88,14 +91,19 @@ export const historyItemSchema = json(
 
 const entries = v.record(v.string(), v.string());
 
+const hashes = v.object({ circuits: entries, actions: entries });
+
 const news = {
+  ...hashes.entries,
   epoch: v.string(),
   version: v.number(),
-  /** The version that these changes build on. Without it, they are the whole state. */
-  previous: v.optional(v.number()),
-  circuits: entries,
-  actions: entries,
+  /** The version that these changes build on. */
+  previous: v.number(),
+  /** The circuits and keys where a probe has just succeeded. */
+  succeeded: v.optional(v.array(addressSchema)),
 };
+
+const bookmark = v.object({ pass: v.number(), cursor: v.string() });
 
 export const newsSchema = json(v.object(news));
 
@@ -104,14 +112,23 @@ export const replySchema = json(
     ...news,
     time: v.pipe(v.string(), v.transform(Number)),
     size: v.number(),
+    /** Why Redis takes no writes. */
+    refused: v.optional(v.string()),
+    /** In the answer to a heartbeat. */
+    actionCount: v.optional(v.number()),
+    page: v.optional(v.object({ ...hashes.entries, next: v.optional(bookmark) })),
     /** By the position of the operation, from 1. */
-    results: v.record(v.string(), v.number()),
+    results: v.record(v.string(), v.unknown()),
   }),
 );
 
 export type Action = v.InferOutput<typeof actionSchema>;
 /** What the fleet has decided about one circuit or key. */
 export type Verdict = v.InferOutput<typeof verdictSchema>;
+/** Entries of the two hashes that every instance copies, by id. An empty text is one removed. */
+export type Entries = v.InferOutput<typeof hashes>;
+/** Where a page of the state starts. */
+export type Bookmark = v.InferOutput<typeof bookmark>;
 export type News = v.InferOutput<typeof newsSchema>;
 export type Reply = v.InferOutput<typeof replySchema>;
 

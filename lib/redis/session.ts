@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Permit, Transition } from '../breaker/state.js';
 import type { HistoryEntry } from '../events/events.js';
 import { summarize } from '../events/failure-summary.js';
@@ -6,13 +7,14 @@ import { Actions } from './actions.js';
 import { Connection, type ConnectionListener, ignore, PATIENCE, within } from './connection.js';
 import { Consensus } from './consensus.js';
 import { Exchange, type ExchangeListener } from './exchange.js';
-import { type News, newsSchema, Reader, type Reply } from './format.js';
+import { type Entries, MAX_ENTRIES, newsSchema, Reader } from './format.js';
 import { Health } from './health.js';
-import { Leases } from './leases.js';
 import type { StoreSettings } from './settings.js';
 import { SharedHistory } from './shared-history.js';
+import { Turns } from './turns.js';
 import { Usage } from './usage.js';
 import { Verdicts } from './verdicts.js';
+import { Votes } from './votes.js';
 
 /** Three heartbeats, and a little for the last to arrive. */
 const LIFETIME_IN_HEARTBEATS = 3.5;
@@ -21,7 +23,7 @@ const LIFETIME_IN_HEARTBEATS = 3.5;
 export class Session implements StoreSession, ConnectionListener, ExchangeListener {
   readonly instance: string;
   private phase: 'new' | 'running' | 'stopping' | 'stopped' = 'new';
-  private onJoined = ignore;
+  private onRead = ignore;
   private timer?: NodeJS.Timeout;
   private readonly health: Health;
   private readonly reader: Reader;
@@ -29,7 +31,8 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   private readonly exchange: Exchange;
   private readonly verdicts: Verdicts;
   private readonly consensus: Consensus;
-  private readonly leases: Leases;
+  private readonly votes: Votes;
+  private readonly turns: Turns;
   private readonly actions: Actions;
   private readonly sharedHistory: SharedHistory;
   private readonly usage: Usage;
@@ -39,16 +42,19 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     private readonly settings: StoreSettings,
   ) {
     const { instance, quorum, leaseWait } = settings;
+    const session = randomUUID();
+    const lifetime = settings.syncInterval * LIFETIME_IN_HEARTBEATS;
     const reader = (this.reader = new Reader(host.log));
-    const connection = (this.connection = new Connection(settings, this));
-    const exchange = (this.exchange = new Exchange(connection, this));
+    const connection = (this.connection = new Connection(settings, session, this));
+    const exchange = (this.exchange = new Exchange(connection, session, lifetime, this));
     const verdicts = (this.verdicts = new Verdicts(reader, (address) =>
       this.actions.lastAt(address),
     ));
     this.instance = instance;
     this.health = new Health(host.bus, leaseWait);
-    this.consensus = new Consensus(host, exchange, verdicts, quorum);
-    this.leases = new Leases(host, exchange, verdicts, this.health, leaseWait);
+    this.votes = new Votes(host, exchange, verdicts, settings);
+    this.consensus = new Consensus(host, exchange, verdicts, this.votes, quorum);
+    this.turns = new Turns(host, exchange, verdicts, this.health, leaseWait);
     this.actions = new Actions(host, exchange, reader, instance);
     this.sharedHistory = new SharedHistory(connection, exchange, reader, instance);
     this.usage = new Usage(host, exchange);
@@ -60,11 +66,11 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
 
   async start(): Promise<void> {
     this.phase = 'running';
-    const joined = new Promise<void>((resolve) => (this.onJoined = resolve));
+    const read = new Promise<void>((resolve) => (this.onRead = resolve));
     const listening = this.connection.open();
     this.timer = setInterval(() => this.tick(), this.settings.syncInterval).unref();
     void this.exchange.beat();
-    const ready = within(PATIENCE, Promise.all([joined, listening]));
+    const ready = within(PATIENCE, Promise.all([read, listening]));
     const failure = await ready.then(ignore, (error: unknown) => error);
     if (this.phase === 'running') this.health.startTelling(failure);
   }
@@ -78,6 +84,7 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     this.phase = 'stopped';
     this.exchange.joined = false;
     this.connection.close();
+    this.actions.reportUnshared();
   }
 
   created(partition: SharedPartition): void {
@@ -87,19 +94,31 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   }
 
   evicted(partition: SharedPartition): void {
-    this.consensus.withdraw(partition);
+    this.consensus.forget(partition);
+    this.turns.forget(partition);
   }
 
   changed(partition: SharedPartition, transition: Transition): void {
+    this.turns.changed(partition, transition);
     this.consensus.changed(partition, transition);
   }
 
   lease(partition: SharedPartition, probe: Permit): Promise<boolean> | boolean {
-    return this.leases.request(partition, probe);
+    return this.turns.request(partition, probe);
   }
 
   probed(partition: SharedPartition, probe: Permit, succeeded: boolean): void {
-    void this.leases.settle(partition, probe, succeeded);
+    this.turns.probed(partition, probe, succeeded);
+  }
+
+  openedAt(partition: SharedPartition): number | undefined {
+    const verdict = this.verdicts.followedBy(partition);
+    if (!verdict) return undefined;
+    return (verdict.shownStart ??= this.exchange.clock.toWall(verdict.openedAt ?? verdict.since));
+  }
+
+  openedBy(partition: SharedPartition): Promise<string[] | undefined> {
+    return this.votes.voters(partition);
   }
 
   acted(partition: SharedPartition, manual: ManualAction): void {
@@ -120,11 +139,16 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
 
   heard(message: string): void {
     const news = this.reader.read(newsSchema, message);
-    if (news) this.exchange.heard(news);
+    if (!news) return;
+    this.exchange.heard(news);
+    for (const { name, key } of news.succeeded ?? []) {
+      const partition = this.host.circuits.get(name)?.view(key);
+      if (partition) this.turns.anotherSucceeded(partition);
+    }
   }
 
   revived(): void {
-    if (this.phase === 'running') void this.exchange.beat();
+    if (this.phase === 'running') this.exchange.refetch();
   }
 
   deaf(error: unknown): void {
@@ -132,35 +156,44 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     this.host.log.warn(`The store cannot subscribe, so news waits for a heartbeat: ${cause}.`);
   }
 
-  heartbeat(): object {
-    const lifetime = this.settings.syncInterval * LIFETIME_IN_HEARTBEATS;
-    return { lifetime, actions: this.actions.stored.size };
+  storedActions(): number {
+    return this.actions.stored.size;
+  }
+
+  readingStarted(): void {
+    this.actions.readingStarted();
+    this.verdicts.readingStarted();
   }
 
   /** Actions go first, so that a reset is not mistaken for a recovery. */
-  learn(news: News, askedAt: number): void {
+  learn(entries: Entries, version: number, askedAt?: number): void {
     if (this.phase === 'stopped') return;
-    const obeyed = this.actions.learn(news);
-    const fresh = new Set(this.verdicts.learn(news, askedAt));
-    for (const verdict of obeyed ? this.verdicts.values() : fresh) {
-      const partition = this.host.circuits.get(verdict.name)?.view(verdict.key);
-      if (!partition || (verdict.open && !this.verdicts.holds(verdict))) continue;
-      // A reset that came late has closed what was opened after it.
-      if (fresh.has(verdict) || (verdict.open && !partition.incident()))
-        this.consensus.follow(partition, verdict);
+    const obeyed = this.actions.learn(entries);
+    for (const verdict of this.verdicts.learn(entries, version, askedAt)) {
+      this.consensus.learn(verdict);
     }
+    // A reset that came late has closed what was opened after it.
+    if (obeyed) this.consensus.realign();
+  }
+
+  readingEnded(): void {
+    if (this.phase === 'stopped') return;
+    this.verdicts.readingEnded();
+    this.actions.restore();
+    this.consensus.restate();
+    this.votes.recast(MAX_ENTRIES);
+    this.onRead();
   }
 
   rejoined(): void {
     this.usage.restate();
-    this.consensus.restate();
+    this.actions.restate();
     this.sharedHistory.restate();
-    this.onJoined();
   }
 
-  answered({ size }: Reply, roundTripMs: number): void {
-    this.consensus.counted(size);
-    if (this.exchange.joined) this.health.answered(roundTripMs);
+  answered(roundTripMs: number): void {
+    this.votes.counted();
+    this.health.answered(roundTripMs);
   }
 
   lost(error: unknown): void {
@@ -168,15 +201,14 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   }
 
   private tick(): void {
-    this.connection.keepListening();
-    if (this.exchange.joined) this.consensus.age();
+    this.connection.keepConnected();
+    if (this.exchange.joined) this.votes.heartbeat();
     this.usage.report();
     void this.exchange.beat();
   }
 
   private async leave(): Promise<void> {
     await this.connection.useOwn().catch(ignore);
-    await this.exchange.beat();
-    await this.exchange.ask({ op: 'leave' });
+    await this.exchange.leave();
   }
 }

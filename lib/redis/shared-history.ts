@@ -2,13 +2,28 @@ import type { HistoryEntry } from '../events/events.js';
 import { MAX_HISTORY } from '../events/history.js';
 import type { Connection } from './connection.js';
 import type { Exchange } from './exchange.js';
-import { historyItemSchema, type Reader } from './format.js';
+import { historyItemSchema, idOf, type Reader } from './format.js';
 
 /** The id shows an item that was sent twice, and the stamp sorts one that came late. */
 interface Item {
   readonly id: string;
   readonly stamp: number;
   readonly entry: HistoryEntry;
+}
+
+/** Gives the entries of one outage one id. An outage is a run of openings, then one of closings. */
+function withOutages(newestFirst: readonly Item[]): HistoryEntry[] {
+  const outages = new Map<string, { readonly id: string; ended: boolean }>();
+  const marked = newestFirst.toReversed().map(({ id, entry }) => {
+    if (entry.type !== 'opened' && entry.type !== 'closed') return entry;
+    const address = idOf({ name: entry.circuit, key: entry.key });
+    let outage = outages.get(address);
+    if (!outage || (outage.ended && entry.type === 'opened')) outage = { id, ended: false };
+    outage.ended = entry.type === 'closed';
+    outages.set(address, outage);
+    return { ...entry, outage: outage.id };
+  });
+  return marked.reverse();
 }
 
 /** The fleet's history, in a capped stream. Entries wait here while Redis is away. */
@@ -38,13 +53,13 @@ export class SharedHistory {
 
   async read(): Promise<HistoryEntry[] | undefined> {
     if (!this.exchange.joined) return undefined;
-    const waiting = [...this.unsent.keys()].map((item) => this.stamped(item));
+    const waiting = [...this.unsent.keys()].reverse().map((item) => this.stamped(item));
     const texts = await this.connection.readHistory().catch(() => undefined);
     if (!texts) return undefined;
     const stored = texts.flatMap((text) => this.reader.read(historyItemSchema, text) ?? []);
     const items = new Map([...waiting, ...stored].map((item) => [item.id, item]));
     const newestFirst = [...items.values()].sort((a, b) => b.stamp - a.stamp);
-    return newestFirst.map(({ entry }) => entry as HistoryEntry);
+    return withOutages(newestFirst as Item[]);
   }
 
   private stamped(item: Omit<Item, 'stamp'>): Item {

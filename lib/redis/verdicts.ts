@@ -1,18 +1,20 @@
 import type { SharedPartition } from '../circuits/store.js';
-import type { Address, News, Reader, Verdict } from './format.js';
+import type { Address, Entries, Reader, Verdict } from './format.js';
 import { idOf, verdictSchema } from './format.js';
 
 export interface Known extends Verdict, Address {
   readonly heardAt: number;
-  /** This instance has closed since, and wants the fleet to. */
+  /** This instance knows better, and wants the fleet to close. */
   overruled?: boolean;
-  /** No lease is asked for until then. */
-  deniedUntil?: number;
+  /** The start of the outage on the wall clock, kept so that it reads the same each time. */
+  shownStart?: number;
 }
 
 /** This instance's copy of the fleet's verdicts, also on circuits that it does not have yet. */
 export class Verdicts {
   private readonly known = new Map<string, Known>();
+  /** Those that the present reading of the state has not come across. */
+  private unseen = new Set<string>();
 
   constructor(
     private readonly reader: Reader,
@@ -23,8 +25,8 @@ export class Verdicts {
     return this.known.values();
   }
 
-  of(partition: SharedPartition): Known | undefined {
-    return this.known.size > 0 ? this.known.get(idOf(partition)) : undefined;
+  of(address: Address): Known | undefined {
+    return this.known.size > 0 ? this.known.get(idOf(address)) : undefined;
   }
 
   /** Whether it says open, and nothing later has said otherwise. */
@@ -39,25 +41,40 @@ export class Verdicts {
     return verdict && this.holds(verdict) && partition.takesPart() ? verdict : undefined;
   }
 
+  drop(verdict: Known): void {
+    if (this.of(verdict) === verdict) this.known.delete(idOf(verdict));
+  }
+
+  readingStarted(): void {
+    this.unseen = new Set(this.known.keys());
+  }
+
+  readingEnded(): void {
+    for (const id of this.unseen) this.known.delete(id);
+    this.unseen.clear();
+  }
+
   /** Returns the verdicts that are new. */
-  learn({ circuits, version, previous }: News, askedAt: number): Known[] {
-    const whole = previous === undefined;
+  learn({ circuits }: Entries, version: number, askedAt = -Infinity): Known[] {
     const verdicts = this.reader.entries(verdictSchema, circuits);
     const fresh: Known[] = [];
-    for (const id of new Set([...Object.keys(circuits), ...(whole ? this.known.keys() : [])])) {
+    for (const id of Object.keys(circuits)) {
+      this.unseen.delete(id);
       const [before, after] = [this.known.get(id), verdicts.get(id)];
-      const overtaken =
-        before && before.generation > version && (!whole || before.heardAt > askedAt);
+      const overtaken = before && before.generation > version && before.heardAt > askedAt;
       if (overtaken || before?.generation === after?.generation) continue;
       if (!after) {
         this.known.delete(id);
-        continue;
+      } else if (before?.open && after.open && before.since === after.since && !after.trip) {
+        // Release 0.1 tells everyone of each failed probe, which is no news.
+        before.generation = after.generation;
+      } else {
+        const verdict: Known = { ...after, heardAt: performance.now() };
+        this.known.set(id, verdict);
+        if (!before || before.generation < after.generation) fresh.push(verdict);
+        // A backup or a replica that lags must not bring back an outage that has ended.
+        else verdict.overruled = after.open && (!before.open || before.overruled);
       }
-      const verdict: Known = { ...after, heardAt: performance.now() };
-      this.known.set(id, verdict);
-      if (!before || before.generation < after.generation) fresh.push(verdict);
-      // A backup or a replica that lags must not bring back an outage that has ended.
-      else verdict.overruled = after.open && (!before.open || before.overruled);
     }
     return fresh;
   }

@@ -156,11 +156,13 @@ describeWith('redis-server', 'recovering across a fleet', () => {
     expect(statesOf(instances.slice(0, 2))).toEqual(['closed', 'half-open']);
   });
 
-  it('reopens everywhere for one failed probe, with the wait of who reopened', async () => {
+  it('keeps the wait after a failed probe to the instance that chose it', async () => {
     const { instances } = await halfOpenFleet(3);
     instances[2].circuit.configure({ openDuration: '1h' });
     await fail(instances[2].circuit);
-    await eventually(() => instances[0].circuit.snapshot().retryAfterMs).toBeGreaterThan(3_500_000);
+    await settled(instances);
+    await eventually(() => succeed(instances[0].circuit)).toBe('ok');
+    expect(instances[2].circuit.snapshot().retryAfterMs).toBeGreaterThan(3_500_000);
   });
 
   it('frees the lease of a probe that was ignored, or whose instance shut down', async () => {

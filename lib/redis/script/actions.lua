@@ -15,7 +15,7 @@ local function dropOldestResets()
   if swept then return end
   swept = true
   local resets = {}
-  for id, text in pairs(hashOf(ACTIONS)) do
+  for id, text in pairs(hashFrom(redis.call('HGETALL', ACTIONS))) do
     local at, action = stampOf(text)
     if action == 'reset' then table.insert(resets, { id = id, at = at }) end
   end
@@ -57,7 +57,7 @@ function operations.trip(op)
   end
   local deadline, verdict = math.floor(at + op.wait), verdictOf(op.id)
   if deadline < now or (verdict and verdict.trip == op.text) then return end
-  if not hasRoom(CIRCUITS, op.id) then return NO_ROOM end
+  if not makeRoom(op.id) then return NO_ROOM end
 
   -- A key's own deadline would cut the trip short.
   for _, id in ipairs(openBefore(op, at)) do forget(id) end

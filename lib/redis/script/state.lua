@@ -3,6 +3,7 @@
 
 local META, CIRCUITS, BALLOTS, ACTIONS, INSTANCES, HISTORY = unpack(KEYS)
 local FIRST_USERS_KEY = 7
+local LAST_REQUEST = KEYS[10]
 local MAX_ENTRIES = 10000
 local MINUTE = 60000
 local RETENTION = 10 * MINUTE
@@ -12,7 +13,8 @@ local member = request.session .. ':' .. request.term
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
-local meta = redis.call('HMGET', META, 'epoch', 'version', 'size', 'sweepAt')
+local meta = redis.call('HMGET', META,
+  'epoch', 'version', 'size', 'sweepAt', 'circuitsCursor', 'ballotsCursor')
 local epoch = meta[1] or member .. '@' .. now
 local version = tonumber(meta[2]) or 0
 local size = tonumber(meta[3]) or 0
@@ -20,10 +22,11 @@ local size = tonumber(meta[3]) or 0
 local nextVersion = math.max(now, version + 1)
 
 local changes = { circuits = {}, actions = {} }
+local succeeded = {}
 local operations = {}
 
-local function hashOf(key)
-  local list, hash = redis.call('HGETALL', key), {}
+local function hashFrom(list)
+  local hash = {}
   for i = 1, #list, 2 do hash[list[i]] = list[i + 1] end
   return hash
 end
@@ -53,6 +56,7 @@ local function verdictOf(id)
   return decode(redis.call('HGET', CIRCUITS, id), VERDICT)
 end
 
+-- All but `votes` are for the probes of release 0.1, which drops a ballot that lacks them.
 local function newBallot()
   return { votes = {}, leases = {}, failed = {}, silent = {}, successes = 0, graceUntil = 0 }
 end
@@ -70,12 +74,12 @@ local function hasRoom(key, id)
   return redis.call('HLEN', key) < MAX_ENTRIES or redis.call('HEXISTS', key, id) == 1
 end
 
--- A new generation starts with a new ballot, so that no vote, lease or success carries over.
-local function decide(id, verdict, ballot)
+-- A new generation starts with a new ballot, so that no vote, turn or success carries over.
+local function decide(id, verdict)
   verdict.generation = nextVersion
   changes.circuits[id] = cjson.encode(verdict)
   put(CIRCUITS, id, changes.circuits[id])
-  if ballot then putBallot(id, ballot) else redis.call('HDEL', BALLOTS, id) end
+  redis.call('HDEL', BALLOTS, id)
 end
 
 local function close(id, reason)
@@ -87,35 +91,15 @@ local function forget(id)
   changes.circuits[id] = ''
 end
 
+local function aliveUntil(someone)
+  return tonumber(redis.call('ZSCORE', INSTANCES, tostring(someone))) or 0
+end
+
 local function isAlive(someone)
-  return (tonumber(redis.call('ZSCORE', INSTANCES, tostring(someone))) or 0) > now
+  return aliveUntil(someone) > now
 end
 
 local function recount()
   size = redis.call('ZCOUNT', INSTANCES, now, '+inf')
   put(META, 'size', size)
-end
-
--- Users are kept by the minute, in three sets that take turns.
-local minute = math.floor(now / MINUTE)
-
-local function usersKey(when)
-  return KEYS[FIRST_USERS_KEY + when % 3]
-end
-
-local function use(roots)
-  local members = {}
-  for i, root in ipairs(roots) do
-    members[2 * i - 1], members[2 * i] = 0, root .. ' ' .. request.session
-  end
-  redis.call('ZADD', usersKey(minute), unpack(members))
-  redis.call('PEXPIREAT', usersKey(minute), (minute + 2) * MINUTE)
-end
-
-local function countUsers(root)
-  use({ root })
-  local function during(when)
-    return redis.call('ZLEXCOUNT', usersKey(when), '[' .. root .. ' ', '(' .. root .. '!')
-  end
-  return math.max(during(minute), during(minute - 1))
 end

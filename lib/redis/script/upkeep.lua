@@ -1,0 +1,88 @@
+-- Sweeping and reading the hashes, a page at a time, so that no request holds Redis up.
+
+local SWEEP_PAGE = 200
+local PAGE_BYTES = 16000
+local PAGE_ENTRIES = 1000
+
+local function sweepPage(key, cursorField, visit)
+  local cursor = redis.call('HGET', META, cursorField) or '0'
+  local found = redis.call('HSCAN', key, cursor, 'COUNT', SWEEP_PAGE)
+  for id, text in pairs(hashFrom(found[2])) do visit(id, text) end
+  redis.call('HSET', META, cursorField, found[1])
+  redis.call('PEXPIRE', key, RETENTION)
+end
+
+local function isInUse(ballotText)
+  local ballot = decode(ballotText, BALLOT)
+  if not ballot then return false end
+  if ballot.touched > now - RETENTION then return true end
+  for voter in pairs(ballot.votes) do
+    if isAlive(voter) then return true end
+  end
+  return false
+end
+
+local function sweepBallots()
+  sweepPage(BALLOTS, 'ballotsCursor', function(id, text)
+    if not isInUse(text) then redis.call('HDEL', BALLOTS, id) end
+  end)
+end
+
+local function sweepVerdicts(closedToo)
+  sweepPage(CIRCUITS, 'circuitsCursor', function(id, text)
+    local verdict = decode(text, VERDICT)
+    local old = not verdict or verdict.deadline < now - RETENTION
+    if old and not isInUse(redis.call('HGET', BALLOTS, id)) then return forget(id) end
+    if closedToo and verdict and not verdict.open then forget(id) end
+  end)
+end
+
+-- One heartbeat a minute starts a sweep, and those that follow carry it on.
+local function sweep()
+  local due = now >= (tonumber(meta[4]) or 0)
+  if due then
+    redis.call('ZREMRANGEBYSCORE', INSTANCES, '-inf', now)
+    redis.call('PEXPIRE', INSTANCES, RETENTION)
+    recount()
+    redis.call('HSET', META, 'sweepAt', now + MINUTE)
+  end
+  if due or (meta[5] or '0') ~= '0' then sweepVerdicts(false) end
+  if due or (meta[6] or '0') ~= '0' then sweepBallots() end
+end
+
+local madeRoom = false
+
+-- Returns whether there is room for a verdict.
+local function makeRoom(id)
+  if hasRoom(CIRCUITS, id) then return true end
+  if not madeRoom then sweepVerdicts(true) end
+  madeRoom = true
+  return hasRoom(CIRCUITS, id)
+end
+
+local function isOverride(text)
+  return string.find(text, '^{"at":[%d.]+,"action":"force') ~= nil
+end
+
+-- Kill switches come first, however much else there is.
+local PASSES = {
+  { key = ACTIONS, into = 'actions', wants = isOverride },
+  { key = ACTIONS, into = 'actions', wants = function(text) return not isOverride(text) end },
+  { key = CIRCUITS, into = 'circuits', wants = function() return true end },
+}
+
+local function readPage(bookmark)
+  local page, bytes, entries = { circuits = {}, actions = {} }, 0, 0
+  while PASSES[bookmark.pass] and bytes < PAGE_BYTES and entries < PAGE_ENTRIES do
+    local pass = PASSES[bookmark.pass]
+    local found = redis.call('HSCAN', pass.key, bookmark.cursor, 'COUNT', 50)
+    for id, text in pairs(hashFrom(found[2])) do
+      entries = entries + 1
+      if pass.wants(text) then page[pass.into][id], bytes = text, bytes + #id + #text end
+    end
+    bookmark.cursor = found[1]
+    if found[1] == '0' then bookmark.pass = bookmark.pass + 1 end
+  end
+  if PASSES[bookmark.pass] then page.next = bookmark end
+  return page
+end
