@@ -1,11 +1,19 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Partition } from '../circuits/partition.js';
+import type { CircuitSnapshot } from '../events/snapshot.js';
 
 /** A circuit that is forced closed cannot open, so this is all that shows its trouble. */
 function isFailing({ breaker: { override, window } }: Partition): boolean {
   if (override !== 'closed') return false;
   window.expire(performance.now());
   return window.failures * 2 > window.calls;
+}
+
+/** The outage of a circuit that is called by key began with this key's. */
+function oldestOpenKey(circuit: NamedCircuit): CircuitSnapshot | undefined {
+  if (circuit.openKeys === 0 || !circuit.root.breaker.closed) return undefined;
+  const start = ({ openedAt = Infinity }: Partition): number => openedAt;
+  return circuit.snapshot(circuit.partitions().reduce((a, b) => (start(b) < start(a) ? b : a)));
 }
 
 /** A snapshot, with the settings and warnings that an operator needs to read it. */
@@ -21,6 +29,7 @@ export function describe(circuit: NamedCircuit, partition = circuit.root): objec
     enforce,
     bulkhead: limits ? { ...snapshot.bulkhead, ...limits } : undefined,
     forcedKeys: (whole && forcedKeys) || undefined,
+    oldestOpenKey: whole ? oldestOpenKey(circuit) : undefined,
     failing: covered.some(isFailing) || undefined,
   });
 }

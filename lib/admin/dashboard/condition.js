@@ -1,5 +1,5 @@
 import { write } from './dom.js';
-import { age, counted, facts, joined, moment, number } from './words.js';
+import { age, counted, facts, joined, keyName, moment, number } from './words.js';
 
 /** The first that holds names a circuit. Open and half-open rank alike, so probes move no card. */
 const CONDITIONS = [
@@ -29,8 +29,8 @@ export function showBadge({ root, badge }, circuit) {
   write(badge, label);
 }
 
-export function since({ openedAt, since: stateSince }) {
-  if (openedAt) return `Open for ${age(openedAt)}, since ${moment(openedAt)}`;
+export function since({ openedAt, since: stateSince }, open = 'Open') {
+  if (openedAt) return `${open} for ${age(openedAt)}, since ${moment(openedAt)}`;
   return `Closed since ${moment(stateSince)}`;
 }
 
@@ -40,8 +40,7 @@ export function outlook({ state, override, retryAfterMs }) {
   return state === 'half-open' && 'The next calls are probes';
 }
 
-export const failureText = ({ name, message, at }) =>
-  `Last failure, ${age(at)} ago: ${name}: ${message}`;
+export const failureText = ({ name, message, at }) => `${name}: ${message} (${age(at)} ago)`;
 
 /** A failure from before the outage is not its cause. The one that is came just before it. */
 export function blamedFailure({ lastFailure, openedAt, override, failing }) {
@@ -64,11 +63,12 @@ export function faultText({ fault }) {
 
 /** What a circuit's card and its own view both say of it. */
 export function showStory(parts, circuit) {
-  const { critical, enforce, reason, failing, override } = circuit;
+  const { critical, enforce, reason, failing, override, oldestOpenKey: first } = circuit;
   showBadge(parts, circuit);
-  write(parts.facts, facts(critical && 'Critical', !enforce && 'Dry run', since(circuit)));
-  write(parts.reason, reason);
-  write(parts.failure, blamedFailure(circuit));
+  write(parts.tags, facts(critical && 'Critical', !enforce && 'Dry run'));
+  write(parts.since, first ? since(first, 'Keys open') : since(circuit));
+  write(parts.reason, first ? `${keyName(first.key)}: ${first.reason}` : reason);
+  write(parts.failure, blamedFailure(first ?? circuit));
   write(parts.outlook, outlook(circuit));
   const forced = override ? 'It is forced closed' : 'A key is forced closed';
   write(parts.warning, failing && `${forced}, and most of its calls fail`);

@@ -20,6 +20,7 @@ let run;
 /** Says whose figures these are, or why there are none. Returns whether to go on asking. */
 export function showConnection(error) {
   if (!error) showSource(server.source);
+  else if (run) run.lost = true;
   const signedOut = error?.status === 401;
   const cause = signedOut ? 'You are signed out.' : `Lost the server (${error?.message}).`;
   const age = server.source && `This is how things stood at ${moment(server.source.now)}.`;
@@ -50,7 +51,7 @@ function showSource({ instance, startedAt, store, readOnly, allowFaults }) {
   document.body.classList.toggle('no-faults', !allowFaults);
 
   // What an action did may have ended with the process.
-  if (run?.instance === instance && run.startedAt !== startedAt) clearOutcome();
+  if ((run?.lost || run?.instance === instance) && run.startedAt !== startedAt) clearOutcome();
   run = { instance, startedAt };
 }
 

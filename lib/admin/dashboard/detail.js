@@ -26,7 +26,8 @@ function minutesFor(wanted, { startedAt, now }) {
 export async function refreshDetail(read, route) {
   const path = circuitPath(route.circuit);
   const answer = await read(path, { limit: 0 }).catch((error) => {
-    if (error.status !== 404) throw error;
+    // A proxy that has lost its servers may answer 404 too.
+    if (error.status !== 404 || !error.message.includes('is not known')) throw error;
   });
   write(byId('unknown'), !answer && `This instance has no circuit named “${route.circuit}”.`);
   if (!answer) return undefined;
@@ -53,7 +54,10 @@ function showCircuit({ openedBy }) {
   offerActions(parts.buttons, circuit);
   write(parts.keyCount, keys?.open && `${number(keys.open)} of ${number(keys.total)} keys open`);
   write(parts.openedBy, openedBy?.length && `Opened by ${openedBy.join(', ')}`);
-  write(parts.older, lastFailure && !parts.failure.textContent && failureText(lastFailure));
+  write(
+    parts.older,
+    lastFailure && !parts.failure.textContent && `Last failure: ${failureText(lastFailure)}`,
+  );
   write(parts.load, loadText(circuit));
   const judged = `Of the last ${counted(window.calls, 'call')}, ${number(window.failures)} failed`;
   write(parts.window, window.calls && judged);

@@ -21,7 +21,10 @@ function draw(row, snapshot) {
   offerActions(row.root, snapshot);
   write(row.why, facts(snapshot.reason, limitText(snapshot), blamedFailure(snapshot)));
   write(row.when, facts(since(snapshot), outlook(snapshot)));
-  write(row.calls, [successes, failures, refused].map(number).join(' / '));
+  write(
+    row.calls,
+    `${number(successes)} succeeded, ${number(failures)} failed, ${number(refused)} refused`,
+  );
 }
 
 export const keysTable = new Table('keys', { idOf: ({ key }) => key, create, draw, steady: true });

@@ -1,3 +1,4 @@
+import { server } from './api.js';
 import { showConnection } from './connection.js';
 import { refreshDetail } from './detail.js';
 import { byId, write } from './dom.js';
@@ -14,6 +15,8 @@ function currentRoute() {
 }
 
 let route = currentRoute();
+/** When the process started that the history was last read from. */
+let historyFrom;
 
 /** The style sheet shows the sections that belong to the view. */
 function showView(view) {
@@ -29,7 +32,9 @@ async function refresh(read, withHistory) {
   const query = single ? { circuit } : { search: filterText() };
   await refreshOverrides(read, circuits, query);
   keepFocus();
-  if (withHistory) await historyTable.refresh(read, 'history', { ...query, fold: true });
+  if (!withHistory && historyFrom === server.source.startedAt) return;
+  await historyTable.refresh(read, 'history', { ...query, fold: true });
+  historyFrom = server.source.startedAt;
 }
 
 addEventListener('hashchange', () => {

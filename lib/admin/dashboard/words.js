@@ -6,7 +6,7 @@ const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, {
   timeStyle: 'medium',
 });
 const WHOLE = new Intl.NumberFormat(undefined, { maximumFractionDigits: 0 });
-const SMALL = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 2 });
+const SMALL = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 });
 
 export const joined = (separator, ...parts) => parts.filter(Boolean).join(separator);
 
