@@ -4,6 +4,9 @@ import { type Declared, placeOf } from '../circuits/option-layers.js';
 import type { AppLog } from './app-log.js';
 import type { Checked } from './binding.js';
 
+/** The circuit's options over which a decorator's own win. */
+const CALL_OPTIONS = ['timeout', 'retry', 'idleTimeout', 'maxWait', 'detached'] as const;
+
 /** A circuit with the decorators that name it. */
 export interface Used {
   readonly circuit: NamedCircuit;
@@ -13,7 +16,7 @@ export interface Used {
 /** Tells of options that are valid, but cannot do what was probably meant. */
 export function hintAtBoot(all: readonly Used[], log: AppLog): void {
   for (const used of all) {
-    const hints = [misspelt(used, all), overridden(used, 'timeout'), overridden(used, 'retry')];
+    const hints = [misspelt(used, all), ...CALL_OPTIONS.map((option) => overridden(used, option))];
     for (const hint of hints) if (hint) log.warn(hint, { circuit: used.circuit.name });
   }
   const names = all.filter(lacksTimeout).map(({ circuit }) => JSON.stringify(circuit.name));
@@ -56,7 +59,10 @@ function isSlip(one: string, other: string): boolean {
   return (a.length <= 1 && b.length <= 1) || (b.length === 2 && a === b[1]! + b[0]!);
 }
 
-function overridden({ circuit, uses }: Used, option: 'timeout' | 'retry'): string | undefined {
+function overridden(
+  { circuit, uses }: Used,
+  option: (typeof CALL_OPTIONS)[number],
+): string | undefined {
   const setters = listings(circuit).filter(({ options }) => options[option] !== undefined);
   const listing = setters.find(({ by }) => by === 'root') ?? setters[0];
   if (!listing || uses.length === 0) return undefined;

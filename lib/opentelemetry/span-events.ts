@@ -2,7 +2,7 @@ import { type Attributes, trace } from '@opentelemetry/api';
 import type { EventBus } from '../events/event-bus.js';
 import type { CircuitEventOf } from '../events/events.js';
 
-const OF_A_CALL = ['refused', 'timeout', 'retry', 'fallback'] as const;
+const OF_A_CALL = ['refused', 'wait', 'timeout', 'retry', 'hedge', 'fallback'] as const;
 
 /** Marks the caller's active span with what befalls its call. Returns the functions that end that. */
 export const markSpans = (bus: EventBus): (() => void)[] =>

@@ -50,10 +50,11 @@ describe("a listed name close to a decorator's", () => {
   });
 });
 
-describe("a circuit's timeout or retry", () => {
+describe("a circuit's call option", () => {
   test.each([
     ['timeout', '1s', '2s'],
     ['retry', false, true],
+    ['maxWait', '1s', false],
   ])('gets a warning if every method overrides the %s', async (option, listed, own) => {
     const both = { [option]: own };
     expect(await warnings({ payments: { [option]: listed } }, both, both)).toEqual([

@@ -86,6 +86,25 @@ describe("the caller's span", () => {
     ]);
   });
 
+  test('gets a hedge', async () => {
+    const traced = tracing();
+    const { circuit } = await observed();
+    const work = ({ attempt }) => (attempt === 1 ? never() : 'second');
+    expect(await traced(() => circuit.execute(work, { hedge: { delay: 1 } }))).toEqual([
+      event('hedge', { attempt: 2 }),
+    ]);
+  });
+
+  test('gets its wait, and what follows it, whichever caller wakes it', async () => {
+    const traced = tracing();
+    const { circuit } = await observed({ maxWait: '20s', timeout: 5 });
+    circuit.forceOpen();
+    const waiting = [1, 2].map(() => traced(() => circuit.execute(never)));
+    expect(await traced(async () => circuit.reset())).toEqual([]);
+    const story = [event('wait', { reason: 'open' }), event('timeout', { timeout_ms: 5 })];
+    expect(await Promise.all(waiting)).toEqual([story, story]);
+  });
+
   test('need not be there', async () => {
     const { circuit, logs } = await observed({ timeout: '1s' });
     circuit.forceOpen();

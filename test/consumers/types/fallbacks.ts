@@ -168,6 +168,18 @@ export class Sound {
   iterable(): AsyncIterable<string> {
     return this.chat('');
   }
+  @CircuitBreaker('a', {
+    detached: true,
+    signal: (_prompt: string, signal?: AbortSignal) => signal,
+    idleTimeout: '20s',
+    maxWait: '1s',
+    hedge: { delay: 'auto' },
+    returns: 'iterable',
+    fallback: 'otherModel',
+  })
+  untold(prompt: string, _signal?: AbortSignal) {
+    return this.chat(prompt);
+  }
   async *otherModel(_error: unknown, prompt: string) {
     yield prompt;
   }
