@@ -1,0 +1,130 @@
+import { beforeAll, expect, it } from 'vitest';
+import { fail, sleep, succeed } from '../support/calls.js';
+import { eventually, fleet, HEARTBEAT, settled, statesOf, traffic } from '../support/fleet.js';
+import { clientOf } from '../support/redis.js';
+import { buildRelease, describeWithRelease, releasedInstanceOn } from '../support/release.js';
+
+async function mixed(olds, news, options = {}) {
+  const { redis, instances: current, join } = await fleet(news, options);
+  const joinOld = (instance = 'old') =>
+    releasedInstanceOn(clientOf(redis.port), { ...options, store: { instance } });
+  const old: any[] = [];
+  for (let i = 0; i < olds; i++) old.push(await joinOld(`old${i}`));
+  return { redis, old, current, all: [...old, ...current], join, joinOld };
+}
+
+const complaints = (instances) =>
+  instances.flatMap(({ logs }) => logs).filter((line) => /store|^error/.test(line));
+
+describeWithRelease('a rolling deploy from release 0.1', () => {
+  beforeAll(buildRelease, 300_000);
+
+  it('opens all that the release stored', async () => {
+    const { old, join } = await mixed(2, 0);
+    old[0].circuit.forKey('unpaid').forceOpen('no money');
+    old[0].registry.getOrCreate('cache').forceClosed();
+    old[1].circuit.forKey('tripped').trip('by hand');
+    for (const { circuit } of old) await fail(circuit);
+    await eventually(() => old[0].registry.history()).toContainEqual(
+      expect.objectContaining({ reason: '2 instances opened it' }),
+    );
+    const history = await old[0].registry.history();
+    for (const { app } of old) await app.close();
+
+    const next = await join();
+    const { circuit, registry } = next;
+    expect(circuit.snapshot()).toMatchObject({ state: 'open', reason: '2 instances opened it' });
+    expect(circuit.forKey('unpaid').snapshot()).toMatchObject({
+      override: 'open',
+      reason: 'no money',
+    });
+    expect(circuit.forKey('tripped').snapshot()).toMatchObject({
+      state: 'open',
+      reason: 'by hand',
+    });
+    expect(registry.getOrCreate('cache').snapshot().override).toBe('closed');
+    expect(await registry.history()).toMatchObject(history);
+    expect(complaints([next])).toEqual([]);
+  });
+
+  it.each([
+    ['an old', 0],
+    ['a new', 1],
+  ])('shares the actions of %s instance, and lets the other lift them', async (_, index) => {
+    const { all, join, joinOld } = await mixed(1, 1);
+    for (const action of ['forceOpen', 'trip']) {
+      all[index].circuit[action]('why');
+      await eventually(() => statesOf(all)).toEqual(all.map(() => 'open'));
+      all.push(await join(), await joinOld());
+      expect(all.map(({ circuit }) => circuit.snapshot().reason)).toEqual(all.map(() => 'why'));
+      all[1 - index].circuit.reset();
+      await eventually(() => statesOf(all)).toEqual(all.map(() => 'closed'));
+    }
+    expect(complaints(all)).toEqual([]);
+  });
+
+  it('opens on one vote of each kind, and puts back overrides after a flush', async () => {
+    const { redis, old, current, all, joinOld } = await mixed(2, 2);
+    await fail(old[0].circuit);
+    await settled(all);
+    expect(statesOf(all)).toEqual(['open', 'closed', 'closed', 'closed']);
+    await fail(current[0].circuit);
+    await eventually(() => statesOf(all)).toEqual(all.map(() => 'open'));
+
+    current[0].circuit.forKey('k').forceOpen();
+    await current[0].registry.synced();
+    await redis.admin.flushall();
+    const late = await joinOld();
+    await eventually(() => late.circuit.forKey('k').state).toBe('open');
+  });
+
+  it.each(['old', 'current'])(
+    'closes the healthy while two %s instances stay sick',
+    async (kind) => {
+      const made = await mixed(3, 3, { openDuration: 100 });
+      const { all } = made;
+      const sick = made[kind].slice(0, 2);
+      const healthy = all.filter((one) => !sick.includes(one));
+      for (const { circuit } of sick) await fail(circuit);
+      await eventually(() => statesOf(all)).not.toContain('closed');
+      let down = true;
+      const seen = traffic(all, (index) => down || sick.includes(all[index]));
+      await eventually(() => Math.min(...seen.reached)).toBeGreaterThan(0);
+      down = false;
+      await eventually(() => statesOf(healthy)).toEqual(healthy.map(() => 'closed'));
+      await sleep(5 * HEARTBEAT);
+      expect(statesOf(healthy)).toEqual(healthy.map(() => 'closed'));
+      expect(complaints(all)).toEqual([]);
+    },
+  );
+
+  it("does not hold a new instance for an old one's long wait", async () => {
+    const { old, current, all } = await mixed(2, 1, { openDuration: 100 });
+    for (const { circuit } of old) await fail(circuit);
+    await eventually(() => statesOf(all)).toEqual(all.map(() => 'half-open'));
+    old[0].circuit.configure({ openDuration: '1h' });
+    await fail(old[0].circuit);
+    await eventually(() => old[1].circuit.snapshot().retryAfterMs).toBeGreaterThan(3_500_000);
+    expect(await succeed(current[0].circuit, 3)).toBe('ok');
+    await eventually(() => statesOf(all)).toEqual(['half-open', 'half-open', 'closed']);
+  });
+
+  it('lets the release read the history that a new instance writes', async () => {
+    const { old, current, all } = await mixed(1, 2);
+    for (const { circuit } of current) await fail(circuit);
+    await settled(all);
+    current[0].circuit.probeNow();
+    await succeed(current[0].circuit, 3);
+    const outline = async ({ registry }) =>
+      (await registry.history()).map(({ action, type }) => action ?? type);
+    await eventually(() => outline(old[0])).toEqual([
+      'closed',
+      'probe-now',
+      'opened',
+      'opened',
+      'opened',
+    ]);
+    expect(await outline(current[1])).toEqual(await outline(old[0]));
+    expect(complaints(all)).toEqual([]);
+  });
+});
