@@ -21,6 +21,7 @@ export class Catalog implements AppServices, StoreHost {
   readonly runtime = new Runtime();
   /** Whether `inject` may be used. */
   allowFaults = false;
+  readonly isAdaptive = (name: string): boolean => this.get(name).settings.adaptive;
   readonly bus: EventBus;
   readonly history: History;
   readonly store: StoreSession | undefined;
@@ -32,7 +33,7 @@ export class Catalog implements AppServices, StoreHost {
     readonly log: Log,
   ) {
     this.bus = new EventBus(log, this.runtime.stalls);
-    this.history = new History(this.bus, () => this.store);
+    this.history = new History(this.bus, () => this.store, this.isAdaptive);
     this.store = store?.connect(this);
   }
 

@@ -101,12 +101,18 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     };
   }
 
+  limitedKeys(): number | undefined {
+    if (!this.settings.adaptive) return undefined;
+    return [...this.keys.values()].filter((partition) => partition.limit()).length;
+  }
+
   snapshot(partition = this.root): CircuitSnapshot {
     const bulkhead = this.load(partition);
     const fault = this.faults.snapshot(partition.key);
     const openedAt = this.outageStart(partition);
     if (partition !== this.root) return snapshotOf(partition, { openedAt, bulkhead, fault });
-    const keys = this.keys.size > 0 ? { total: this.keys.size, open: this.openKeys } : undefined;
+    const counts = { total: this.keys.size, open: this.openKeys, limited: this.limitedKeys() };
+    const keys = counts.total > 0 ? present(counts) : undefined;
     return snapshotOf(partition, {
       openedAt,
       totals: { ...this.tally.totals },

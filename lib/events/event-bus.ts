@@ -10,6 +10,8 @@ export const EVENT_TYPES = [
   'opened',
   'half-opened',
   'closed',
+  'limited',
+  'unlimited',
   'action',
   'refused',
   'timeout',

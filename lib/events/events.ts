@@ -88,7 +88,7 @@ export type CircuitEventOf<Type extends CircuitEvent['type']> = Extract<
   { type: Type }
 >;
 
-/** An opening, a closing, a manual action, or a count of keyed changes too many to list. */
+/** An opening, a closing, a limit, a manual action, or a count of keyed changes too many to list. */
 export type HistoryEntry = (
   | CircuitEventOf<'opened' | 'closed' | 'limited' | 'unlimited' | 'action'>
   | (CircuitEventBase & {
@@ -99,6 +99,8 @@ export type HistoryEntry = (
       keys?: string[];
     })
 ) & {
+  /** The brief openings or limits of an adaptive circuit that were left out before this one. */
+  unlisted?: number;
   /** The instance that wrote the entry, where there is a store. */
   instance?: string;
   /** The same on every instance's openings and closings in one outage of a fleet. */

@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import { fields, whole } from '../options/values.js';
+import { Digest, type Digested } from './digest.js';
 import type { EventBus } from './event-bus.js';
 import type { HistoryEntry, HistoryQuery } from './events.js';
 import { MINUTE } from './once-a-minute.js';
@@ -34,6 +35,14 @@ interface Fold {
   readonly rest: KeyCount;
 }
 
+/** What comes from the fleet is recorded once, by the instance that caused it. */
+function isNews(event: Digested): boolean {
+  if (event.type !== 'opened' && event.type !== 'closed') return true;
+  const reopening = event.type === 'opened' && event.from !== 'closed';
+  const coveredByAction = event.trigger === 'manual' && event.key !== undefined;
+  return event.trigger !== 'fleet' && !reopening && !coveredByAction;
+}
+
 const isWorthListing = ({ rest }: Fold): boolean => rest.opened + rest.closed > 0;
 
 /** A count of keys is written when its minute is over, and belongs where its last change was. */
@@ -56,14 +65,10 @@ export class History {
   constructor(
     private readonly bus: EventBus,
     private readonly store: () => HistoryStore | undefined,
+    isAdaptive: (circuit: string) => boolean,
   ) {
-    // What comes from the fleet is recorded once, by the instance that caused it.
-    const recordOwn = (change: Change): void => {
-      const coveredByAction = change.trigger === 'manual' && change.key !== undefined;
-      if (change.trigger !== 'fleet' && !coveredByAction) this.record(change);
-    };
-    bus.on('opened', (event) => event.from === 'closed' && recordOwn(event));
-    bus.on('closed', recordOwn);
+    const tell = (event: Digested): unknown => isNews(event) && this.record(event);
+    new Digest({ isAdaptive, isEager: () => !store(), tell }, bus).listen();
     bus.on('action', (event) => event.instance === undefined && this.record(event));
   }
 

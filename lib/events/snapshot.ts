@@ -30,8 +30,8 @@ export interface CircuitSnapshot {
   bulkhead?: { active: number; queued: number };
   /** Set by `inject`, until it ends. `failureRate` is a percentage, and `until` an ISO string. */
   fault?: { failureRate: number; delayMs: number; until: string };
-  /** `open` counts the keys that are open or half-open. */
-  keys?: { total: number; open: number };
+  /** `open` counts the keys that are open or half-open. An adaptive circuit adds `limited`. */
+  keys?: { total: number; open: number; limited?: number };
 }
 
 /** Counts since the app started. Each attempt counts, and a timeout is also a failure. */

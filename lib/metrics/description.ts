@@ -135,6 +135,30 @@ export const OBSERVED: readonly Observed[] = [
     'Keys that are open or half-open.',
     perCircuit(({ openKeys }) => openKeys),
   ),
+  gauge(
+    'limited',
+    'circuit',
+    '1 while an adaptive circuit is limited. Absent for other circuits.',
+    perCircuit(({ root, settings }) => (settings.adaptive ? Number(!!root.limit()) : undefined)),
+  ),
+  gauge(
+    'limit.concurrency',
+    'call',
+    'The adaptive limit on calls in flight. Absent while there is none.',
+    perCircuit(({ root }) => root.limit()?.concurrency),
+  ),
+  gauge(
+    'limit.rate',
+    'call',
+    'The adaptive limit on calls a second. Absent while there is none.',
+    perCircuit(({ root }) => root.limit()?.rate),
+  ),
+  gauge(
+    'limited_keys',
+    'key',
+    'Keys of an adaptive circuit that are limited.',
+    perCircuit((circuit) => circuit.limitedKeys()),
+  ),
   gauge('store.up', 'store', '1 while the store answers. Absent without a store.', {
     labels: [],
     read: ({ store }) => (store ? [[Number(store.status === 'up'), {}]] : []),

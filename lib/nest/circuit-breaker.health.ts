@@ -16,7 +16,7 @@ const optionsSchema = fields({
 /** One circuit in the health check. It has no free text, since `/health` is often public. */
 export interface CircuitHealth extends Pick<
   CircuitSnapshot,
-  'state' | 'since' | 'override' | 'retryAfterMs' | 'window' | 'keys'
+  'state' | 'since' | 'override' | 'retryAfterMs' | 'limit' | 'window' | 'keys'
 > {
   critical: boolean;
   /** Present in a dry run. */
@@ -76,8 +76,18 @@ const failsCheck = ({ state, critical, override, enforce }: CircuitHealth): bool
   state === 'open' && critical && enforce !== false && !override;
 
 function healthOf(circuit: NamedCircuit): CircuitHealth {
-  const { state, since, override, retryAfterMs, window, keys } = circuit.snapshot();
+  const { state, since, override, retryAfterMs, limit, window, keys } = circuit.snapshot();
   const { critical, enforce } = circuit.settings;
   const dryRun = enforce ? undefined : enforce;
-  return present({ state, since, critical, enforce: dryRun, override, retryAfterMs, window, keys });
+  return present({
+    state,
+    since,
+    critical,
+    enforce: dryRun,
+    override,
+    retryAfterMs,
+    limit,
+    window,
+    keys,
+  });
 }

@@ -1,4 +1,5 @@
 import type { Catalog } from '../circuits/catalog.js';
+import { Digest, type Digested } from '../events/digest.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
 import type { CircuitEventBase, CircuitEventOf } from '../events/events.js';
 import type { KeyCount } from '../events/history.js';
@@ -26,6 +27,11 @@ const sentences = (...parts: (string | false | undefined)[]): string =>
 
 const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
 
+const DRY_RUN = 'This is a dry run, so calls go through.';
+
+const leftOut = ({ unlisted }: Digested): string | false =>
+  unlisted !== undefined && `Left out since the last such line: ${unlisted}.`;
+
 /** A reason from the fleet may hold what a person typed. */
 const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): string =>
   trigger === 'fleet' ? `the fleet says ${quoted(reason)}` : reason;
@@ -42,11 +48,12 @@ export class EventLog {
   ) {}
 
   listen(): void {
-    const { bus, history } = this.catalog;
+    const { bus, history, isAdaptive } = this.catalog;
     history.onKeyCount = (count) => this.moreKeys(count);
-    // A manual change is told by its action's line.
-    bus.on('opened', (event) => event.trigger !== 'manual' && this.opened(event));
-    bus.on('closed', (event) => event.trigger !== 'manual' && this.closed(event));
+    new Digest(
+      { isAdaptive, isEager: () => true, tell: (event) => this.tell(event) },
+      bus,
+    ).listen();
     bus.on('action', (event) => this.acted(event));
     bus.on('store', (event) => {
       const { status, reason = '' } = event;
@@ -55,7 +62,36 @@ export class EventLog {
     });
   }
 
-  private opened(event: CircuitEventOf<'opened'>): void {
+  private tell(event: Digested): void {
+    if (event.type === 'limited') return this.limited(event);
+    if (event.type === 'unlimited') return this.unlimited(event);
+    // A manual change is told by its action's line.
+    if (event.trigger === 'manual') return;
+    if (event.type === 'opened') this.opened(event);
+    else this.closed(event);
+  }
+
+  private limited(event: Digested & { type: 'limited' }): void {
+    const { concurrency, rate } = event.limit;
+    const limits = [
+      concurrency && `${concurrency} calls in flight`,
+      rate && `${rate} calls a second`,
+    ];
+    const line = sentences(
+      `${subject(event)} is limited to ${limits.filter(Boolean).join(' and ')}: ${event.reason}.`,
+      !this.catalog.get(event.circuit).settings.enforce && DRY_RUN,
+      leftOut(event),
+    );
+    this.log.warn(line, event);
+  }
+
+  private unlimited(event: CircuitEventOf<'unlimited'>): void {
+    const { durationMs, reason, refused } = event;
+    const line = `${subject(event)} is no longer limited, after ${seconds(durationMs)}: ${reason}.`;
+    this.log.log(`${line} Calls over the limit: ${refused}.`, event);
+  }
+
+  private opened(event: Digested & { type: 'opened' }): void {
     const { circuit, key, from, lastFailure, retryAfterMs, window } = event;
     const warnings = key === undefined ? this.warnings.own : this.warnings.keys;
     if (from === 'closed' && key === undefined) warnings.restart(circuit);
@@ -70,7 +106,8 @@ export class EventLog {
           `${window.failures} of the last ${window.calls} calls failed.`,
         lastFailure && `Last failure: ${quoted(`${lastFailure.name}: ${lastFailure.message}`)}.`,
         retryAfterMs !== undefined && `Next probe in ${seconds(retryAfterMs)}.`,
-        !settings.enforce && 'This is a dry run, so calls go through.',
+        !settings.enforce && DRY_RUN,
+        leftOut(event),
         key !== undefined && `Open keys: ${openKeys}, reported at most once a minute.`,
       ),
       event,

@@ -22,7 +22,7 @@ export class Probing {
   private probedAt: number;
   private hurried = 0;
   private notBefore = 0;
-  private closedAt = Infinity;
+  closedAt = Infinity;
   private readonly startedAt: number;
   private readonly earlierCalls: number = 0;
 
@@ -32,7 +32,8 @@ export class Probing {
   ) {
     this.probedAt = incident.openedAt;
     this.startedAt = incident.startedAt;
-    if (!last?.resumesAt(incident.openedAt)) return;
+    if (!last) return;
+    if (incident.openedAt - last.closedAt >= RELAPSE * (last.closedAt - last.startedAt)) return;
     this.startedAt = last.startedAt;
     this.earlierCalls = last.calls;
     this.wasted = last.wasted;
@@ -87,9 +88,5 @@ export class Probing {
 
   private get calls(): number {
     return this.earlierCalls + this.incident.calls;
-  }
-
-  private resumesAt(now: number): boolean {
-    return now - this.closedAt < RELAPSE * (this.closedAt - this.startedAt);
   }
 }
