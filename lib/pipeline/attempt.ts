@@ -157,6 +157,7 @@ class SingleAttempt implements Attempt, Suspect {
   }
 
   private abort(cancellation: Cancellation): void {
+    this.cancelled = true;
     this.stopClock();
     this.error = cancellation.reason;
     this.scope.cancel(cancellation);

@@ -1,0 +1,36 @@
+import { expect, test } from 'vitest';
+import { tick } from '../support/app.js';
+import { circuitWith, fail, succeed } from '../support/calls.js';
+
+async function fullOfOpenKeys(options = {}) {
+  const { circuit } = await circuitWith({ maxKeys: 20, failureThreshold: 3, ...options });
+  for (let i = 0; i < 20; i++) await fail(circuit.forKey(`old ${i}`), 3);
+  const failInTurn = async () => {
+    for (let i = 0; i < 3; i++) for (const key of ['a', 'b']) await fail(circuit.forKey(key));
+  };
+  return { circuit, failInTurn };
+}
+
+test('keys that opened long ago make room for live ones', async () => {
+  const { circuit, failInTurn } = await fullOfOpenKeys();
+  await failInTurn();
+  await tick(61_000);
+  await failInTurn();
+  expect(['a', 'b'].map((key) => circuit.forKey(key).state)).toEqual(['open', 'open']);
+});
+
+test('an open key stays while its wait lasts', async () => {
+  const { circuit, failInTurn } = await fullOfOpenKeys({ openDuration: '1h' });
+  await tick(600_000);
+  await failInTurn();
+  expect(circuit.snapshot().keys).toEqual({ total: 20, open: 19 });
+});
+
+test('a half-open key stays while it is called', async () => {
+  const { circuit, failInTurn } = await fullOfOpenKeys();
+  await tick(61_000);
+  for (let i = 0; i < 20; i++) await succeed(circuit.forKey(`old ${i}`));
+  await tick(59_000);
+  await failInTurn();
+  expect(circuit.snapshot().keys).toEqual({ total: 20, open: 19 });
+});
