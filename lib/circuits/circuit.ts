@@ -3,13 +3,13 @@ import type { CircuitState } from '../breaker/state.js';
 import { callObservable } from '../pipeline/shapes/observable.js';
 import { callPlain, isPlain } from '../pipeline/shapes/plain.js';
 import { callPromise } from '../pipeline/shapes/promise.js';
+import { callSettingsOf, noCallSettings } from '../options/call-settings.js';
 import type { OptionsInEffect } from '../options/in-effect.js';
 import { callIterable } from '../pipeline/shapes/reader.js';
 import type { CircuitOptions, ExecuteOptions, FaultOptions } from '../options/options.js';
 import {
   type CallSettings,
   circuitSchema,
-  executeSchema,
   faultSchema,
   MAX_REASON_LENGTH,
   reasonSchema,
@@ -19,11 +19,10 @@ import type { Partition } from './partition.js';
 import { type AttemptContext, Job } from './job.js';
 import { keyText } from './key.js';
 import type { NamedCircuit } from './named-circuit.js';
-import { placeOf } from './option-layers.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { ManualAction } from './store.js';
 
-const NO_OPTIONS: CallSettings = {};
+const NO_OPTIONS: CallSettings = noCallSettings();
 
 const runJob = (job: Job): unknown => job.run();
 
@@ -126,13 +125,13 @@ export class Circuit {
 
   /** Makes attempts fail or lag on this instance, until `false` or `reset`. Needs `allowFaults`. */
   inject(fault: FaultOptions | false, reason?: string): void {
-    const settings = parse(faultSchema, fault, placeOf(this.name), 'fault');
+    const settings = parse(faultSchema, fault, this.#named.place, 'fault');
     this.#named.inject(this.key, settings, { reason: this.#reason(reason) });
   }
 
   /** Changes the options given, all or none, on this instance. The state stays as it is. */
   configure(options: CircuitOptions, reason?: string): void {
-    const place = placeOf(this.name);
+    const { place } = this.#named;
     if (this.key !== undefined) {
       throw invalid(place, 'key', this.key, 'left out, as all keys share the same options');
     }
@@ -159,16 +158,16 @@ export class Circuit {
   }
 
   #settings(options: unknown): CallSettings {
-    return options === undefined ? NO_OPTIONS : parse(executeSchema, options, placeOf(this.name));
+    return options === undefined ? NO_OPTIONS : callSettingsOf(options, this.#named.place);
   }
 
   #work<Work>(work: Work): Work {
-    if (typeof work !== 'function') throw invalid(placeOf(this.name), 'work', work, 'a function');
+    if (typeof work !== 'function') throw invalid(this.#named.place, 'work', work, 'a function');
     return work;
   }
 
   #reason(reason: unknown): string | undefined {
-    return parse(reasonSchema, reason, placeOf(this.name), 'reason')?.slice(0, MAX_REASON_LENGTH);
+    return parse(reasonSchema, reason, this.#named.place, 'reason')?.slice(0, MAX_REASON_LENGTH);
   }
 
   #act(action: ManualAction['action'], reason: unknown): void {

@@ -34,6 +34,8 @@ export interface AppServices {
 
 /** A circuit by its name: its options, its own partition, and a partition for each key. */
 export class NamedCircuit implements PartitionOwner, SharedCircuit {
+  /** How errors and logs name it. */
+  readonly place: string;
   settings: Settings;
   readonly budget = new RetryBudget();
   readonly tally = new Tally();
@@ -52,6 +54,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     public layers: OptionLayers,
     private readonly app: AppServices,
   ) {
+    this.place = placeOf(name);
     this.settings = layers.resolve();
     this.root = new Partition(this, undefined);
   }
@@ -174,7 +177,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     fault: FaultSettings,
     by: Pick<ManualAction, 'reason' | 'actor'>,
   ): void {
-    const place = placeOf(this.name);
+    const { place } = this;
     if (!this.app.allowFaults) {
       throw new Error(`${place}: inject() needs allowFaults: true in CircuitBreakerModule.`);
     }

@@ -15,7 +15,6 @@ import type {
 import type { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import { MINUTE } from '../events/once-a-minute.js';
-import { placeOf } from './option-layers.js';
 import type { Outcome } from '../options/options.js';
 import type { Settings } from '../options/settings.js';
 import type { EventBus } from '../events/event-bus.js';
@@ -32,6 +31,7 @@ const pushbackOf = (failure: unknown): Pushback => ({
 /** What the partitions of one named circuit share. */
 export interface PartitionOwner {
   readonly name: string;
+  readonly place: string;
   readonly settings: Settings;
   readonly budget: RetryBudget;
   readonly tally: Tally;
@@ -184,11 +184,11 @@ export class Partition implements PipelineCircuit, Keyed {
   }
 
   warn(message: string): void {
-    this.owner.bus.warn(`${placeOf(this.name)}: ${message}`);
+    this.owner.bus.warn(`${this.owner.place}: ${message}`);
   }
 
   safely<T>(what: string, run: () => T): T | undefined {
-    return this.owner.bus.safely(`${placeOf(this.name)}: ${what}`, run);
+    return this.owner.bus.safely(`${this.owner.place}: ${what}`, run);
   }
 
   changed(transition: Transition): void {

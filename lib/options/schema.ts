@@ -111,13 +111,14 @@ export const MAX_REASON_LENGTH = 500;
 export const reasonSchema = v.optional(v.string('a text'));
 export const circuitSchema = fields(circuitEntries);
 
-export const executeSchema = fields({
+export const callEntries = {
   ...sharedEntries,
   signal: v.optional(v.instance(AbortSignal, 'an AbortSignal')),
   hedge,
   fallback: v.optional(callback<UserFunction>()),
   fallbackIf,
-});
+};
+export const executeSchema = fields(callEntries);
 
 export const decoratorSchema = fields({
   name: v.optional(nameSchema),

@@ -41,8 +41,8 @@ class SingleAttempt implements Attempt, Suspect {
     this.admission = new Admission(this, call.circuit.limiters);
   }
 
-  get mayEnclose(): boolean {
-    return !this.scope.needsContext || this.scope.nested !== undefined;
+  get hasNested(): boolean | undefined {
+    return this.scope.needsContext ? this.scope.nested !== undefined : undefined;
   }
 
   admitted(now: number): void {

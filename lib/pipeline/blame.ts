@@ -8,8 +8,8 @@ import type { PipelineCircuit } from './contracts.js';
 export interface Suspect {
   /** Its place among all attempts. Only an earlier attempt can enclose another. */
   readonly serial: number;
-  /** False where it is known to have made no protected call. */
-  readonly mayEnclose: boolean;
+  /** Whether it has made a protected call. Not known of one that ran without a context. */
+  readonly hasNested: boolean | undefined;
   /** Since when it has been waiting for its dependency. NaN where that is not known. */
   readonly waitingSince: number;
 }
@@ -17,14 +17,22 @@ export interface Suspect {
 let lastSerial = 0;
 export const nextSerial = (): number => ++lastSerial;
 
-/** For each error, the attempt that first counted it on a circuit. */
-const counted = new WeakMap<object, WeakMap<PipelineCircuit, number>>();
+/** The attempt that first counted an error on a circuit, and when the error last moved outward. */
+interface Count {
+  readonly serial: number;
+  at: number;
+}
+
+/** Without a context, only its speed tells an error on its way out from one that is used again. */
+const WAY_OUT = 1000;
+
+const counted = new WeakMap<object, WeakMap<PipelineCircuit, Count>>();
 
 /** For each reason, the attempt blamed for it (0 for none), and the last that it can reach. */
 const cancellations = new WeakMap<object, { blamed: number; reaches: number }>();
 
 const encloses = (suspect: Suspect, serial = 0): boolean =>
-  suspect.mayEnclose && suspect.serial < serial;
+  suspect.hasNested !== false && suspect.serial < serial;
 
 /** Remembers a reason, which may reach unrelated calls through a shared promise. */
 export function markCancellation(reason: unknown, blamed = 0): void {
@@ -38,7 +46,7 @@ export function markCancellation(reason: unknown, blamed = 0): void {
 export function blameFailure(circuit: PipelineCircuit, suspect: Suspect, value: unknown): boolean {
   for (const error of causesOf(value)) {
     if (!isObject(error)) continue;
-    if (encloses(suspect, counted.get(error)?.get(circuit))) return false;
+    if (cameFromInside(suspect, counted.get(error)?.get(circuit))) return false;
     const { blamed, reaches = 0 } = cancellations.get(error) ?? {};
     if (suspect.serial <= reaches && !encloses(suspect, blamed)) return false;
     if (isTimeoutReason(error) && mostlyStalled(circuit, suspect)) return false;
@@ -67,8 +75,17 @@ export function blameCancellation(
 
 function markCounted(circuit: PipelineCircuit, { serial }: Suspect, error: unknown): void {
   if (!isObject(error)) return;
-  const firsts = counted.get(error) ?? new WeakMap<PipelineCircuit, number>();
-  if (!firsts.has(circuit)) counted.set(error, firsts.set(circuit, serial));
+  const firsts = counted.get(error) ?? new WeakMap<PipelineCircuit, Count>();
+  if (firsts.has(circuit)) return;
+  counted.set(error, firsts.set(circuit, { serial, at: performance.now() }));
+}
+
+function cameFromInside(suspect: Suspect, count: Count | undefined): boolean {
+  if (!count || !encloses(suspect, count.serial)) return false;
+  const now = performance.now();
+  if (!suspect.hasNested && now - count.at > WAY_OUT) return false;
+  count.at = now;
+  return true;
 }
 
 function mostlyStalled({ runtime }: PipelineCircuit, { waitingSince }: Suspect): boolean {

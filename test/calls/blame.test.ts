@@ -37,6 +37,14 @@ describe.each([false, '1h'] as const)('one error counts once, with timeout: %s',
     });
   });
 
+  test('when each level takes its time to clean up', async () => {
+    const { circuit } = await circuitWith({ timeout });
+    const cleanUp = (call) => call.finally(() => sleep(timeout ? 5000 : 1000));
+    void outcomeOf(recurse(circuit, 10, () => Promise.reject(new Error()), cleanUp));
+    await tick(50_000);
+    expect(totalsOf(circuit)).toMatchObject({ failures: 1, ignored: 9 });
+  });
+
   test('on each circuit and key that it passes, and still reaches a fallback', async () => {
     const { circuit } = await circuitWith({ timeout });
     const work = () =>

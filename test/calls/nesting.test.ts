@@ -87,7 +87,7 @@ describe('calls that a call makes on its own circuit', () => {
 
   test('can clean up in the slot of a call that has timed out', async () => {
     const { circuit } = await slots(1);
-    let cleanUp;
+    let cleanUp: any;
     const work = () => circuit.execute(() => sleep(200)).catch(() => (cleanUp = succeed(circuit)));
     void outcomeOf(circuit.execute(work, { timeout: 100 }));
     await tick(200);

@@ -17,7 +17,7 @@ test('answers that arrived during a stall of the event loop are read before any 
      server.listen(0, '127.0.0.1', () => parentPort.postMessage(server.address().port));`,
     { eval: true },
   );
-  onTestFinished(async () => void (await server.terminate()));
+  onTestFinished(() => server.terminate().then(() => {}));
   const [port] = await once(server, 'message');
   const circuit = await circuitOf({ timeout: '2s' });
   const get = ({ signal }) =>

@@ -29,7 +29,7 @@ describeWith('redis-server', 'a BullMQ worker with maxWait', () => {
     const queue = new Queue('mail', { connection, defaultJobOptions: { attempts: 3 } });
     await queue.addBulk(Array.from({ length: 50 }, () => ({ name: 'send', data: {} })));
     const worker = new Worker('mail', () => app.get(Mailer).send(), { connection, concurrency: 5 });
-    onTestFinished(async () => void (await Promise.all([worker.close(), queue.close()])));
+    onTestFinished(() => worker.close().then(() => queue.close()));
 
     await expect.poll(() => queue.getCompletedCount(), { timeout: 25_000, interval: 200 }).toBe(50);
     const attempts = (await queue.getCompleted()).reduce((sum, job) => sum + job.attemptsMade, 0);

@@ -51,7 +51,7 @@ function count(
   if (outcome !== 'failure') {
     circuit.settle(permit, outcome, durationMs, undefined);
   } else {
-    const blamed = blameFailure(circuit, { serial, mayEnclose: true, waitingSince }, value);
+    const blamed = blameFailure(circuit, { serial, hasNested: undefined, waitingSince }, value);
     circuit.settle(
       permit,
       blamed ? outcome : 'ignored',
