@@ -30,6 +30,7 @@ export function describe(circuit: NamedCircuit, partition = circuit.root): objec
     bulkhead: limits ? { ...snapshot.bulkhead, ...limits } : undefined,
     forcedKeys: (whole && forcedKeys) || undefined,
     oldestOpenKey: whole ? oldestOpenKey(circuit) : undefined,
+    faults: (whole && circuit.faults.keys().length) || undefined,
     failing: covered.some(isFailing) || undefined,
   });
 }

@@ -20,6 +20,11 @@ function unusedKey(circuit: NamedCircuit, key: string): string {
   return `No call on this instance has used the key ${JSON.stringify(key)}.${hint}`;
 }
 
+function keptForLater(circuit: NamedCircuit, key: string | undefined): Effect | undefined {
+  if (key === undefined || hasBeenCalled(circuit.peek(key))) return undefined;
+  return without(`${unusedKey(circuit, key)} The change is kept, in case one does.`);
+}
+
 function effectOfReset(circuit: NamedCircuit, key: string | undefined): Effect {
   const { overrides, forcedKeys } = circuit.control;
   if (key !== undefined && !overrides.has(key) && !hasBeenCalled(circuit.peek(key))) {
@@ -43,9 +48,8 @@ export function effectOf(
     return without(overrides.has(key) ? `${meanwhile} The key's own override is gone.` : meanwhile);
   }
   if (action === 'reset') return effectOfReset(circuit, key);
-  if (key !== undefined && !hasBeenCalled(circuit.peek(key))) {
-    return without(`${unusedKey(circuit, key)} It is kept, in case one does.`);
-  }
+  const unused = keptForLater(circuit, key);
+  if (unused) return unused;
   const standing = overrides.get(key);
   if (standing?.action === action) {
     return without(`It was already forced ${standing.override}. The reason is replaced.`);
@@ -54,6 +58,16 @@ export function effectOf(
   return dryRun
     ? without('This is a dry run, so it shows as open and calls go through.')
     : applied();
+}
+
+export function effectOfFault(
+  circuit: NamedCircuit,
+  key: string | undefined,
+  starts: boolean,
+): Effect {
+  if (starts) return keptForLater(circuit, key) ?? applied();
+  const ends = circuit.faults.keys().some((faulty) => key === undefined || faulty === key);
+  return ends ? applied() : without('It has no fault of its own on this instance.');
 }
 
 export function effectOfProbe(circuit: NamedCircuit, key: string | undefined): Effect {

@@ -5,7 +5,7 @@ import {
   NotFoundException,
 } from '@nestjs/common';
 import * as v from 'valibot';
-import { MAX_REASON_LENGTH } from '../options/schema.js';
+import { faultSchema, MAX_REASON_LENGTH } from '../options/schema.js';
 import { fields, parse, text } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { shorten } from '../events/failure-summary.js';
@@ -13,19 +13,22 @@ import { shownKeyText } from '../circuits/key.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { MANUAL_ACTIONS, type ManualAction } from '../circuits/store.js';
 import { describe } from './describe.js';
-import { effectOf, effectOfProbe } from './effect.js';
+import { effectOf, effectOfFault, effectOfProbe } from './effect.js';
 import { findCircuit, orAnswer } from './requests.js';
 
 export type Actor = (request: unknown) => string | undefined;
 
-const ACTIONS = [...MANUAL_ACTIONS, 'probe-now'] as const;
+const ACTIONS = [...MANUAL_ACTIONS, 'probe-now', 'inject'] as const;
 
 const actionSchema = v.picklist(ACTIONS, `one of ${ACTIONS.join(', ')}`);
 
-const changeSchema = fields({
+const changeFields = {
   reason: v.optional(text(0, MAX_REASON_LENGTH)),
   key: v.optional(v.union([v.string(), v.number()], 'a text or a number')),
-});
+};
+
+const changeSchema = fields(changeFields);
+const injectSchema = fields({ ...changeFields, fault: faultSchema });
 
 /** A missing body is refused too: it may be one that no parser has read, with a key in it. */
 const readBody = <T>(schema: v.GenericSchema<unknown, T>, body: unknown): T =>
@@ -39,7 +42,7 @@ export class Operations {
   ) {}
 
   get rights(): object {
-    return { readOnly: this.settings.readOnly };
+    return { readOnly: this.settings.readOnly, allowFaults: this.catalog.allowFaults };
   }
 
   async act(name: string, wanted: string, body: unknown, request: unknown): Promise<object> {
@@ -48,6 +51,7 @@ export class Operations {
     const action = orAnswer(NotFoundException, () =>
       parse(actionSchema, wanted, 'The path', 'the action'),
     );
+    if (action === 'inject') return this.inject(circuit, body, request);
     const change = readBody(changeSchema, body);
     const key = shownKeyText(change.key);
     const by = { reason: change.reason, actor: this.actorOf(request) };
@@ -72,7 +76,17 @@ export class Operations {
     return { circuit: result, ...effect, synced: await this.catalog.store?.synced() };
   }
 
-  /** A fault in `actor` must not stand in the way of a kill switch. */
+  private inject(circuit: NamedCircuit, body: unknown, request: unknown): object {
+    const { fault, reason, key: given } = readBody(injectSchema, body);
+    const key = shownKeyText(given);
+    const effect = effectOfFault(circuit, key, fault !== false);
+    orAnswer(this.catalog.allowFaults ? ConflictException : ForbiddenException, () =>
+      circuit.inject(key, fault, { reason, actor: this.actorOf(request) }),
+    );
+    return { circuit: describe(circuit, circuit.peek(key)), ...effect };
+  }
+
+  /** A mistake in `actor` must not stand in the way of a kill switch. */
   private actorOf(request: unknown): string | undefined {
     return this.catalog.bus.safely("The admin module's actor", () => {
       const actor: unknown = this.settings.actor?.(request) ?? '';

@@ -4,8 +4,9 @@ import type { Partition } from '../circuits/partition.js';
 import { defaultInstance } from '../circuits/store.js';
 import { MINUTE } from '../events/once-a-minute.js';
 import { iso } from '../events/reports.js';
-import { describe, hasBeenCalled } from './describe.js';
+import { describe } from './describe.js';
 import { foldOutages, textsOf } from './history-rows.js';
+import { overridesOf } from './overrides.js';
 import {
   circuitQuery,
   findCircuit,
@@ -23,6 +24,12 @@ import { STEP_MS, type Timeline } from './timeline.js';
 const CHART_SPAN = 5 * MINUTE;
 
 const keysOf = (circuit: NamedCircuit): Partition[] => circuit.partitions().slice(1);
+
+/** Open keys come first, then those that are forced closed or limited. */
+function rank(partition: Partition): number {
+  if (!partition.breaker.closed) return 0;
+  return partition.breaker.override || partition.limit() ? 1 : 2;
+}
 
 /** What the routes that only read answer. */
 export class Views {
@@ -49,12 +56,13 @@ export class Views {
     return { circuits };
   }
 
-  show(name: string, query: Query): object {
+  async show(name: string, query: Query): Promise<object> {
     const { limit } = readQuery(circuitQuery, query);
     const circuit = findCircuit(this.catalog, name);
     const open = keysOf(circuit).filter(({ breaker }) => !breaker.closed);
     const openKeys = open.slice(0, limit).map((partition) => circuit.snapshot(partition));
-    return { circuit: describe(circuit), openKeys, options: circuit.options() };
+    const openedBy = await this.catalog.store?.openedBy(circuit.view(undefined)!);
+    return { circuit: describe(circuit), openKeys, options: circuit.options(), openedBy };
   }
 
   timeline(name: string, query: Query): object {
@@ -63,43 +71,24 @@ export class Views {
     return { stepMs: STEP_MS, points: points.map((point) => ({ ...point, at: iso(point.at) })) };
   }
 
-  /** Open keys come first, then those that are forced closed. */
   keys(name: string, query: Query): object {
     const circuit = findCircuit(this.catalog, name);
-    const rank = ({ breaker }: Partition): number =>
-      !breaker.closed ? 0 : breaker.override ? 1 : 2;
     const sorted = keysOf(circuit).sort((a, b) => rank(a) - rank(b));
     const { total, page } = pageOf(sorted, readQuery(keysQuery, query), ({ key }) => [key]);
     return { total, keys: page.map((partition) => describe(circuit, partition)) };
   }
 
-  /** Those on whole circuits come first, and then the newest. */
   overrides(query: Query): object {
     const { circuit: name, ...paging } = readQuery(overridesQuery, query);
     const { catalog } = this;
     const circuits = name === undefined ? catalog.circuits.values() : [findCircuit(catalog, name)];
-    const all = [...circuits].flatMap((circuit) =>
-      [...circuit.control.overrides.values()].map((standing) => ({ circuit, ...standing })),
-    );
-    all.sort((a, b) => Number(a.key !== undefined) - Number(b.key !== undefined) || b.at - a.at);
-    const { total, page } = pageOf(all, paging, (one) => [
-      one.circuit.name,
+    const { total, page } = pageOf(overridesOf([...circuits]), paging, (one) => [
+      one.circuit,
       one.key,
       one.reason,
       one.actor,
     ]);
-    const overrides = page.map(({ circuit, key, override, reason, at, actor, instance }) => ({
-      circuit: circuit.name,
-      key,
-      override,
-      reason,
-      at: iso(at),
-      actor,
-      instance,
-      outranked: (key !== undefined && circuit.control.overrides.has(undefined)) || undefined,
-      unused: (key !== undefined && !hasBeenCalled(circuit.peek(key))) || undefined,
-    }));
-    return { total, overrides };
+    return { total, overrides: page };
   }
 
   async history(query: Query): Promise<object> {

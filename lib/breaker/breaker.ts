@@ -132,7 +132,7 @@ export class Breaker {
   open(cause: Cause, now: number, wait?: number): void {
     const incident = this.incidentAt(now);
     if (this.override === 'closed') return;
-    if (this.phase.state === 'half-open' && cause.trigger !== 'fleet') incident.reopenings++;
+    if (this.phase.state === 'half-open' && cause.trigger === 'probe') incident.reopenings++;
     wait ??= openDuration(this.settings, incident, now);
     const until = this.override ? Infinity : now + wait;
     this.enter({ state: 'open', until, incident }, cause, now);

@@ -16,8 +16,7 @@ export class Faults {
 
   set(key: string | undefined, fault: FaultSettings, place: string): void {
     if (!fault) return this.end(key);
-    for (const known of this.injected.keys()) this.own(known);
-    if (!this.injected.has(key) && this.injected.size >= MAX_FAULTS) {
+    if (this.keys().length >= MAX_FAULTS && !this.injected.has(key)) {
       throw new RangeError(`${place}: ${MAX_FAULTS} keys have a fault. End one first.`);
     }
     this.injected.set(key, { ...fault, until: performance.now() + fault.duration });
@@ -27,6 +26,11 @@ export class Faults {
   end(key: string | undefined): void {
     if (key === undefined) this.injected.clear();
     else this.injected.delete(key);
+  }
+
+  /** Those that have a fault of their own. */
+  keys(): (string | undefined)[] {
+    return [...this.injected.keys()].filter((key) => this.own(key));
   }
 
   /** A key's own comes before the whole circuit's. */

@@ -40,7 +40,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   readonly budget = new RetryBudget();
   readonly tally = new Tally();
   readonly crowd = { waiters: 0 };
-  private readonly faults = new Faults();
+  readonly faults = new Faults();
   readonly root: Partition;
   /** Keys that are open or half-open. */
   openKeys = 0;
@@ -240,7 +240,8 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   private outageStart(partition: Partition): string | undefined {
     if (partition.openedAt === undefined) return undefined;
     const ordered = this.control.standing(partition)?.at;
-    return iso(Math.min(partition.openedAt, ordered ?? Infinity));
+    const fleet = this.app.store?.openedAt(shared(partition));
+    return iso(Math.min(partition.openedAt, ordered ?? Infinity, fleet ?? Infinity));
   }
 
   private startAfresh(key: string | undefined): void {

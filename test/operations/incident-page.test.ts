@@ -1,5 +1,5 @@
 import { UnauthorizedException } from '@nestjs/common';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { adminApp } from '../support/admin.js';
 import { PHONE, proxy, soon, useBrowser, violations } from '../support/browser.js';
 import { deferred, fail, succeed } from '../support/calls.js';
@@ -93,6 +93,20 @@ describeWith('chromium', 'the dashboard in an incident', () => {
     expect(await card('forced').innerText()).toContain('most of its calls fail');
     expect(await text('#summary')()).toMatch(/^1 open\s+1 to watch\s+1 closed\s+1 override$/);
     expect(await page.title()).toBe('(1 open) Circuits');
+  });
+
+  it("shows an adaptive circuit's limit, and why it came on", async () => {
+    const { url, circuit } = await adminApp({ dep: { adaptive: true, failureThreshold: 1000 } });
+    const { text, page } = await open(url, '#circuit=dep');
+    const throttled = Object.assign(new Error('slow down'), { status: 429 });
+    const calls = setInterval(
+      () => void succeed(circuit, 2).then(() => fail(circuit, 1, throttled)),
+      10,
+    );
+    onTestFinished(() => clearInterval(calls));
+    await soon(text('#story')).toMatch(/Limited to [\d.,]+ calls? a second/);
+    await soon(text('#history')).toMatch(/Limited\s+\S.+ · Limited to/);
+    expect(await page.getByRole('button', { name: 'Inject fault' }).count()).toBe(0);
   });
 
   it('says that a mistyped key changed nothing', async () => {

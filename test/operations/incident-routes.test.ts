@@ -47,6 +47,17 @@ describe('a change says what it did', () => {
   });
 });
 
+it.each([
+  [false, { duration: '1m' }, 403, 'needs allowFaults: true'],
+  [true, { duration: '2h' }, 400, 'at most an hour'],
+  [true, undefined, 400, 'fault is undefined'],
+])('with allowFaults %s, the fault %j is refused', async (allowFaults, fault, statusCode, why) => {
+  const { post, circuit } = await adminApp({ dep: {} }, { root: { allowFaults } });
+  const message = expect.stringContaining(why);
+  expect(await post('dep/inject', { fault })).toMatchObject({ statusCode, message });
+  expect(await succeed(circuit)).toBe('ok');
+});
+
 describe('actor', () => {
   it('names who acted, in the history, the log and the overrides', async () => {
     const actor = (request) => request.headers['x-user'];

@@ -97,7 +97,7 @@ describe('the history', () => {
     expect([entry!.type, 'lastFailure' in entry!]).toEqual(['opened', false]);
   });
 
-  test.skip('counts no failed probe for an order that came while half-open', async () => {
+  test('counts no failed probe for an order that came while half-open', async () => {
     const { circuit, registry } = await circuitWith(options);
     circuit.trip();
     circuit.probeNow();

@@ -20,9 +20,9 @@ export function askOnClick(root, target) {
 
 function ask(wanted) {
   asked = wanted;
-  const { verb, wholeOnly } = ACTIONS[asked.action];
+  const { verb } = ACTIONS[asked.action];
   form.reset();
-  byId('ask-key').hidden = asked.key !== undefined || wholeOnly;
+  byId('ask-key').hidden = asked.key !== undefined;
   byId('ask-fault').hidden = byId('ask-fault').disabled = asked.action !== 'inject';
   write(byId('ask-title'), `${verb}: ${subject(asked.circuit.name, asked.key)}`);
   write(byId('ask-confirm'), verb);
@@ -35,16 +35,21 @@ function ask(wanted) {
 /** A key from a list is sent as it is: it may be empty, or hold what a field cannot. */
 const chosenKey = () => asked.key ?? (form.elements.key.value || undefined);
 
+function chosenFault() {
+  const filled = [...byId('ask-fault').elements].filter(({ value }) => value.trim());
+  return Object.fromEntries(filled.map(({ name, value }) => [name, value]));
+}
+
 function explain() {
   const { action, circuit } = asked;
-  const { effect, local, wholeOnly } = ACTIONS[action];
+  const { effect, local } = ACTIONS[action];
   const whole = chosenKey() === undefined;
-  const outranked = !whole && circuit.override;
+  const outranked = !whole && !local && circuit.override;
   const reach = local || !server.source.store ? 'one instance only' : 'the whole fleet';
   const text = joined(
     ' ',
     effect(circuit, whole),
-    whole && circuit.keys && !wholeOnly && 'It covers every key.',
+    whole && circuit.keys && 'It covers every key.',
     outranked && `The whole circuit is forced ${circuit.override}, which comes first.`,
     `It is for ${reach}.`,
   );
@@ -52,13 +57,12 @@ function explain() {
 }
 
 async function submit(own) {
+  const { verb, route = own.action } = ACTIONS[own.action];
   const body = { reason: form.elements.reason.value, key: chosenKey() };
-  for (const { name, value } of byId('ask-fault').querySelectorAll('input:enabled')) {
-    if (value.trim()) body[name] = value;
-  }
-  const what = `${ACTIONS[own.action].verb}: ${subject(own.circuit.name, body.key)}`;
+  if (route === 'inject') body.fault = own.action === 'inject' && chosenFault();
+  const what = `${verb}: ${subject(own.circuit.name, body.key)}`;
   try {
-    tellResult(what, await request(`${circuitPath(own.circuit.name)}/${own.action}`, {}, body));
+    tellResult(what, await request(`${circuitPath(own.circuit.name)}/${route}`, {}, body));
   } catch (error) {
     // Only the app's refusal is sure. Any other failure may have come after the change.
     const refused = error.status < 500 && error.status !== 408;

@@ -13,9 +13,10 @@ const CONDITIONS = [
     1,
   ],
   [(one) => one.failing, 'Failing', 'warning', 1],
-  [(one) => one.fault, 'Fault injected', 'warning', 2],
+  [(one) => one.fault || one.faults, 'Fault injected', 'warning', 2],
   [(one) => one.limit, 'Limited', 'warning', 2],
   [(one) => one.keys?.open, 'Keys open', 'warning', 2],
+  [(one) => one.keys?.limited, 'Keys limited', 'warning', 2],
   [(one) => one.override, 'Forced closed', 'held', 3],
   [(one) => one.forcedKeys, 'Keys forced', 'held', 3],
   [() => true, 'Closed', 'closed', 4],
@@ -48,16 +49,17 @@ export function blamedFailure({ lastFailure, openedAt, override, failing }) {
   return lastFailure && (during || failing) && failureText(lastFailure);
 }
 
-export function limitText({ limit }) {
-  const atOnce = limit?.concurrency && `${counted(limit.concurrency, 'call')} at once`;
-  const paced = limit?.rate && `${counted(limit.rate, 'call')} a second`;
-  return limit && `Limited to ${joined(' and ', atOnce, paced)}`;
+export function limitText({ limit, keys }) {
+  if (!limit) return keys?.limited && `${counted(keys.limited, 'key')} limited`;
+  const atOnce = limit.concurrency && `${counted(limit.concurrency, 'call')} at once`;
+  const paced = limit.rate && `${counted(limit.rate, 'call')} a second`;
+  return `Limited to ${joined(' and ', atOnce, paced)}`;
 }
 
 export function faultText({ fault }) {
   if (!fault) return undefined;
   const fails = fault.failureRate && `${number(fault.failureRate)}% of attempts fail`;
-  const lags = fault.delay && `each lags by ${number(fault.delay)} ms`;
+  const lags = fault.delayMs && `each lags by ${number(fault.delayMs)} ms`;
   return `Injected until ${moment(fault.until)}: ${joined(', ', fails, lags)}`;
 }
 

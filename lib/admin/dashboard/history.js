@@ -26,13 +26,19 @@ const TELL = {
   ],
   action: ({ action, reason, options, actor }) => [
     'held',
-    ACTIONS[action]?.done ?? action,
+    options === 'false' ? 'Fault ended' : (ACTIONS[action]?.done ?? action),
     reason,
-    options,
+    options !== 'false' && options,
     actor && `by ${actor}`,
   ],
   limited: (entry) => ['warning', 'Limited', entry.reason, limitText(entry)],
-  unlimited: (entry) => ['closed', 'Limit lifted', entry.reason],
+  unlimited: (entry) => [
+    'closed',
+    'Limit lifted',
+    entry.reason,
+    `limited for ${lasting(entry.durationMs)}`,
+    `${number(entry.refused)} refused`,
+  ],
 };
 
 function draw(row, entry) {
@@ -45,7 +51,9 @@ function draw(row, entry) {
   write(row.when, moment(entry.at));
   write(row.circuit, subject(entry.circuit, entry.key));
   write(row.what, what);
-  write(row.why, facts(...why, where && `on ${where}`));
+  const unlisted =
+    entry.unlisted && `${number(entry.unlisted)} brief ones before it are not listed`;
+  write(row.why, facts(...why, unlisted, where && `on ${where}`));
 }
 
 export const historyTable = new Table('history', {

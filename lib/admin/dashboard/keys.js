@@ -1,7 +1,7 @@
 import { offerActions } from './actions.js';
 import { circuitPath } from './api.js';
 import { askOnClick } from './ask.js';
-import { blamedFailure, limitText, outlook, showBadge, since } from './condition.js';
+import { blamedFailure, faultText, limitText, outlook, showBadge, since } from './condition.js';
 import { stamp, write } from './dom.js';
 import { Table } from './table.js';
 import { facts, keyName, number } from './words.js';
@@ -19,7 +19,10 @@ function draw(row, snapshot) {
   const { successes, failures, refused } = snapshot.totals;
   showBadge(row, snapshot);
   offerActions(row.root, snapshot);
-  write(row.why, facts(snapshot.reason, limitText(snapshot), blamedFailure(snapshot)));
+  write(
+    row.why,
+    facts(snapshot.reason, limitText(snapshot), faultText(snapshot), blamedFailure(snapshot)),
+  );
   write(row.when, facts(since(snapshot), outlook(snapshot)));
   write(
     row.calls,

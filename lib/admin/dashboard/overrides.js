@@ -1,5 +1,5 @@
 import { askOnClick } from './ask.js';
-import { showBadge } from './condition.js';
+import { faultText, showBadge } from './condition.js';
 import { circuitLink, stamp, write } from './dom.js';
 import { Table } from './table.js';
 import { age, facts, moment, subject } from './words.js';
@@ -7,8 +7,12 @@ import { age, facts, moment, subject } from './words.js';
 /** The circuits as they were last read, for what a dialog says of one. */
 let known = [];
 
-function create({ circuit: name, key }) {
+export const countOverrides = ({ override, forcedKeys = 0, faults = 0 }) =>
+  Boolean(override) + forcedKeys + faults;
+
+function create({ circuit: name, key, fault }) {
   const row = stamp('override-row');
+  row.lift.dataset.action = fault ? 'end-fault' : 'reset';
   row.circuit.href = circuitLink(name);
   write(row.circuit, subject(name, key));
   askOnClick(row.root, () => ({
@@ -18,16 +22,19 @@ function create({ circuit: name, key }) {
   return row;
 }
 
-function draw(row, { override, reason, at, actor, instance, outranked, unused }) {
-  showBadge(row, { override });
-  write(row.when, `${moment(at)}, ${age(at)} ago`);
-  write(row.why, facts(reason, actor && `by ${actor}`, instance && `on ${instance}`));
+function draw(row, { override, fault, reason, at, actor, instance, outranked, unused }) {
+  showBadge(row, { override, fault });
+  write(row.when, at && `${moment(at)}, ${age(at)} ago`);
+  write(
+    row.why,
+    facts(faultText({ fault }), reason, actor && `by ${actor}`, instance && `on ${instance}`),
+  );
   const idle = unused && 'No call on this instance has used this key';
   write(row.warning, outranked ? 'The override of the whole circuit comes first' : idle);
 }
 
 export const overridesTable = new Table('overrides', {
-  idOf: ({ circuit, key }) => JSON.stringify([circuit, key]),
+  idOf: ({ circuit, key, fault }) => JSON.stringify([circuit, key, !fault]),
   create,
   draw,
   steady: true,
@@ -35,7 +42,7 @@ export const overridesTable = new Table('overrides', {
 
 export async function refreshOverrides(read, circuits, query) {
   known = circuits;
-  const any = circuits.some(({ override, forcedKeys }) => override || forcedKeys);
+  const any = circuits.some(countOverrides);
   if (any) await overridesTable.refresh(read, 'overrides', query);
   overridesTable.parts.root.hidden = !any;
 }

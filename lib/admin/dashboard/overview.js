@@ -1,6 +1,7 @@
 import { createCard, drawCard, refreshKeys } from './card.js';
 import { conditionOf } from './condition.js';
 import { byId, write } from './dom.js';
+import { countOverrides } from './overrides.js';
 import { wake, wakeAfterTyping } from './poll.js';
 import { Rows } from './rows.js';
 import { counted, number } from './words.js';
@@ -64,10 +65,7 @@ function showSummary(circuits) {
     write(badge, `${number(total)} ${label}`);
     badge.hidden = total === 0;
   }
-  const forced = circuits.reduce(
-    (sum, one) => sum + Boolean(one.override) + (one.forcedKeys ?? 0),
-    0,
-  );
+  const forced = circuits.reduce((sum, one) => sum + countOverrides(one), 0);
   write(byId('override-count'), counted(forced, 'override'));
   byId('override-count').parentElement.hidden = forced === 0;
   const open = count('open') + count('half-open');
