@@ -6,10 +6,11 @@ export function boot(
   options: CircuitBreakerModuleOptions,
   providers: Provider[] = [],
   imports: DynamicModule[] = [],
+  module = CircuitBreakerModule,
 ): Promise<INestApplicationContext> {
   const root: DynamicModule = {
     module: class Root {},
-    imports: [CircuitBreakerModule.forRoot(options), ...imports],
+    imports: [module.forRoot(options), ...imports],
     providers,
   };
   return NestFactory.createApplicationContext(root, { logger: ['error'] });

@@ -1,90 +1,17 @@
-import { type DynamicModule, Injectable } from '@nestjs/common';
 import { metrics } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import * as cockatiel from 'cockatiel';
-import {
-  CircuitBreaker,
-  type CircuitBreakerModuleOptions,
-  type CircuitBreakerOptions,
-  CircuitBreakerRegistry,
-} from 'nestjs-circuit-breaker';
 import { CircuitBreakerOpenTelemetryModule } from 'nestjs-circuit-breaker/opentelemetry';
 import { CircuitBreakerPrometheusModule } from 'nestjs-circuit-breaker/prometheus';
 import Opossum from 'opossum';
-import { firstValueFrom, type Observable, of } from 'rxjs';
-import { boot } from '../app.js';
-
-/** One call, with a number that counts up. */
-export type Call = (n: number) => Promise<unknown>;
-export type Case = () => Promise<Call>;
-
-const work = async (n: number): Promise<number> => n;
-const fallback = (): number => 0;
-const HOUR = 3_600_000;
-
-interface Setup {
-  open?: boolean;
-  imports?: DynamicModule[];
-  module?: CircuitBreakerModuleOptions;
-}
-
-export async function ours(options: CircuitBreakerOptions, setup: Setup = {}): Promise<Call> {
-  @Injectable()
-  class Service {
-    @CircuitBreaker('bench', { ...options, openDuration: HOUR })
-    async call(n: number): Promise<number> {
-      return n;
-    }
-  }
-  const app = await boot(setup.module ?? {}, [Service], setup.imports);
-  if (setup.open) app.get(CircuitBreakerRegistry).get('bench').trip();
-  const service = app.get(Service);
-  return (n) => service.call(n);
-}
-
-async function observable(): Promise<Call> {
-  @Injectable()
-  class Service {
-    @CircuitBreaker('bench')
-    call(n: number): Observable<number> {
-      return of(n);
-    }
-  }
-  const service = (await boot({}, [Service])).get(Service);
-  return (n) => firstValueFrom(service.call(n));
-}
-
-function opossum(timeout: number | false, open = false, falls = false): Case {
-  return async () => {
-    const breaker = new Opossum(work, { timeout, resetTimeout: HOUR });
-    if (falls) breaker.fallback(fallback);
-    if (open) breaker.open();
-    return (n) => breaker.fire(n);
-  };
-}
-
-const cockatielBreaker = (): cockatiel.CircuitBreakerPolicy =>
-  cockatiel.circuitBreaker(cockatiel.handleAll, {
-    breaker: new cockatiel.ConsecutiveBreaker(5),
-    halfOpenAfter: HOUR,
-  });
-
-function cockatielWith(
-  around: (breaker: cockatiel.IPolicy) => { execute(work: () => unknown): Promise<unknown> },
-  open = false,
-): Case {
-  return async () => {
-    const breaker = cockatielBreaker();
-    for (let i = 0; open && i < 5; i++) {
-      await breaker.execute(() => Promise.reject(new Error('down'))).catch(fallback);
-    }
-    const policy = around(breaker);
-    return (n) => policy.execute(() => work(n));
-  };
-}
-
-const cockatielTimeout = cockatiel.timeout(1000, cockatiel.TimeoutStrategy.Aggressive);
-const cockatielFallback = cockatiel.fallback(cockatiel.handleAll, fallback);
+import { type Case, execute, fallback, items, observable, ours, work } from './ours.js';
+import {
+  cockatielBreaker,
+  cockatielFallback,
+  cockatielTimeout,
+  cockatielWith,
+  opossum,
+} from './peers.js';
 
 class UnreadMetrics extends MetricReader {
   protected async onForceFlush(): Promise<void> {}
@@ -126,6 +53,28 @@ export const TIMED: Record<string, Case> = {
     true,
   ),
 
+  'closed: release 0.1': () => ours({}, { released: true }),
+  'retry and fallback': () => ours({ retry: true, fallback }),
+  'retry and fallback: release 0.1': () => ours({ retry: true, fallback }, { released: true }),
+  adaptive: () => ours({ adaptive: true }),
+  'adaptive, with a timeout': () => ours({ adaptive: true, timeout: 1000 }),
+
+  execute: execute({}, () => undefined),
+  'execute, with fresh options that add nothing': execute({}, () => ({
+    timeout: false,
+    retry: false,
+  })),
+  'execute, with a fresh fallback': execute({}, () => ({ fallback: () => 0 })),
+  'execute, under a timeout': execute({ timeout: 1000 }, () => undefined),
+  'execute, with a fresh timeout and retry': execute({}, () => ({
+    timeout: '1s',
+    retry: { attempts: 2 },
+  })),
+
+  "a stream's item": items('a circuit'),
+  "a generator's item": items('a generator'),
+  "a generator's item, in an app that has used a timeout": items('a generator', true),
+
   'an Observable, through firstValueFrom': observable,
   'timeout, retry, bulkhead, fallback and key': () =>
     ours({ timeout: 1000, retry: true, bulkhead: { maxConcurrent: 10 }, fallback, key: () => 'a' }),
@@ -148,7 +97,7 @@ function mapOf<Breaker>(make: () => Breaker, call: (breaker: Breaker) => Promise
 
 const manyKeys = { maxKeys: 1_000_000, key: (n: number) => `tenant-${n}` };
 
-/** Each call makes a new keyed circuit. */
+/** Each call makes a new keyed circuit, or reads an item. */
 export const WEIGHED: Record<string, Case> = {
   'memory per keyed circuit: ours': () => ours(manyKeys),
   'memory per keyed circuit: opossum': mapOf(
@@ -156,6 +105,8 @@ export const WEIGHED: Record<string, Case> = {
     (breaker) => breaker.fire(0),
   ),
   'memory per keyed circuit: cockatiel': mapOf(cockatielBreaker, (b) => b.execute(() => work(0))),
+  "memory per stream's item": items('a circuit'),
+  'memory per adaptive keyed circuit': () => ours({ ...manyKeys, adaptive: true }),
   'memory per keyed circuit that has failed': () =>
     ours({ ...manyKeys, classifyResult: () => 'failure' }),
 };

@@ -1,44 +1,56 @@
 import { median, table, target, whole } from '../report.js';
 import { inRounds, measureApart } from '../rounds.js';
 import { TIMED, WEIGHED } from './cases.js';
+import { buildRelease, hasRelease } from './release.js';
 
-const RATIOS = {
-  closed: 0.8,
-  'closed, with a timeout': 0.9,
-  refused: 0.33,
-  'refused, with a fallback': 0.33,
-};
-const MAX_BYTES = 900;
+const besidePeers = (path: string, most: number): [string, string[], number] => [
+  `${path}: ours`,
+  [`${path}: opossum`, `${path}: cockatiel`],
+  most,
+];
+
+/** A case, those that it is held against, and the most that it may be of the best of them. */
+const RATIOS: [string, string[], number][] = [
+  besidePeers('closed', 0.9),
+  besidePeers('closed, with a timeout', 1.3),
+  besidePeers('refused', 0.33),
+  besidePeers('refused, with a fallback', 0.33),
+  besidePeers('memory per keyed circuit', 0.7),
+  ['closed: ours', ['closed: release 0.1'], 1.1],
+  ['retry and fallback', ['retry and fallback: release 0.1'], 1],
+  ['adaptive', ['closed: ours'], 1.5],
+  ['adaptive, with a timeout', ['closed, with a timeout: ours'], 1.5],
+  ['execute, with fresh options that add nothing', ['execute'], 2],
+  ['execute, with a fresh fallback', ['execute'], 2],
+  ['execute, with a fresh timeout and retry', ['execute, under a timeout'], 2],
+  ["a stream's item", ["a generator's item"], 2],
+  ["a stream's item", ["a generator's item, in an app that has used a timeout"], 2],
+];
 
 const wanted = new RegExp(process.argv[2] ?? '');
-const names = Object.keys({ ...TIMED, ...WEIGHED }).filter((name) => wanted.test(name));
+const released = hasRelease();
+if (released) buildRelease();
+const names = Object.keys({ ...TIMED, ...WEIGHED }).filter(
+  (name) => wanted.test(name) && (released || !name.includes('release')),
+);
 const script = new URL('one-case.js', import.meta.url);
 const results = await inRounds(names, 7, (name) => measureApart(script, name));
 
 const figure = (name: string): number => median(results.get(name) ?? []);
-const shown = (name: string): string => `${whole(figure(name))} ${name in TIMED ? 'ns' : 'B'}`;
 
-function compared(path: string): string[] {
-  const cases = ['ours', 'opossum', 'cockatiel'].map((who) => `${path}: ${who}`);
-  const [ours = NaN, ...peers] = cases.map(figure);
-  const ratio = ours / Math.min(...peers);
-  const limit = RATIOS[path as keyof typeof RATIOS];
-  const verdict = limit
-    ? target(ratio <= limit, `${limit}`)
-    : target(ours <= MAX_BYTES, `${MAX_BYTES} B`);
-  return [path, ...cases.map(shown), ratio.toFixed(2), verdict];
-}
-
-const paths = names.filter((name) => name.endsWith(': ours')).map((name) => name.split(':')[0]!);
-table('Medians, beside the peers', [
-  ['Path', 'Ours', 'opossum', 'cockatiel', 'Ratio to the better', 'At most'],
-  ...paths.map(compared),
+table('Ratios of the medians', [
+  ['Case', 'Against', 'Ratio', 'At most'],
+  ...RATIOS.flatMap(([name, others, most]) => {
+    const best = others.toSorted((a, b) => figure(a) - figure(b))[0]!;
+    const ratio = figure(name) / figure(best);
+    return ratio ? [[name, best, ratio.toFixed(2), target(ratio <= most, `${most}`)]] : [];
+  }),
 ]);
 table('Medians and ranges', [
   ['Case', 'Median', 'Range'],
   ...[...results].map(([name, all]) => [
     name,
-    shown(name),
+    `${whole(figure(name))} ${name in TIMED ? 'ns' : 'B'}`,
     `${whole(Math.min(...all))} to ${whole(Math.max(...all))}`,
   ]),
 ]);

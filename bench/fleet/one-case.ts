@@ -1,5 +1,5 @@
 import { RedisCircuitStore } from 'nestjs-circuit-breaker/redis';
-import { ours } from '../cost/cases.js';
+import { ours } from '../cost/ours.js';
 import { nanosecondsPerCall } from '../cost/measure.js';
 import { connect } from './redis.js';
 
