@@ -9,10 +9,15 @@ import { MaintenanceController } from './operations/maintenance.controller.js';
 import { MonitoringController } from './operations/monitoring.controller.js';
 import { OperatorGuard } from './operations/operator.guard.js';
 import { RedisConnection } from './operations/redis.connection.js';
+import { AdviceService } from './shop/advice.service.js';
 import { CatalogService } from './shop/catalog.service.js';
 import { PaymentsService } from './shop/payments.service.js';
 import { ProviderClient } from './shop/provider.client.js';
+import { ShippingService } from './shop/shipping.service.js';
 import { ShopController } from './shop/shop.controller.js';
+
+/** Opens and recovers soon enough to watch. */
+const HASTY = { failureThreshold: 3, openDuration: '3s' };
 
 @Module({
   imports: [
@@ -20,8 +25,14 @@ import { ShopController } from './shop/shop.controller.js';
     CircuitBreakerModule.forRootAsync({
       inject: [RedisConnection],
       useFactory: ({ client }: RedisConnection) => ({
-        defaults: { timeout: '1s', failureThreshold: 3, openDuration: '3s' },
-        circuits: { payments: { critical: true, bulkhead: { maxConcurrent: 50 } } },
+        defaults: { timeout: '1s' },
+        circuits: {
+          payments: { ...HASTY, critical: true, bulkhead: { maxConcurrent: 50 } },
+          recommendations: HASTY,
+          stock: HASTY,
+          shipping: HASTY,
+          advice: HASTY,
+        },
         store: client && new RedisCircuitStore({ client, prefix: 'shop' }),
       }),
     }),
@@ -29,7 +40,7 @@ import { ShopController } from './shop/shop.controller.js';
     CircuitBreakerAdminModule.register({ path: 'admin', guards: [OperatorGuard] }),
   ],
   controllers: [ShopController, MonitoringController, MaintenanceController],
-  providers: [ProviderClient, PaymentsService, CatalogService],
+  providers: [ProviderClient, PaymentsService, CatalogService, ShippingService, AdviceService],
 })
 export class AppModule {
   static with(config: Config): DynamicModule {

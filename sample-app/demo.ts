@@ -6,6 +6,7 @@ import { CircuitBreakerRegistry, type CircuitsHealth } from 'nestjs-circuit-brea
 import { AppModule } from './app.module.js';
 import { authorization } from './operations/operator.guard.js';
 import { Provider } from './stand-in/provider.js';
+import { crowd } from './stand-in/traffic.js';
 
 const provider = await new Provider().listen();
 const config = { providerUrl: provider.url, operatorPassword: 'demo' };
@@ -27,7 +28,7 @@ async function send(request: string, status: number, times = 1): Promise<string>
   const response = await fetch(url + path, { method, headers });
   const took = `${Math.round(performance.now() - sentAt)} ms`;
   const text = await response.text();
-  const body = path === '/health' ? gistOfHealth(text) : text;
+  const body = gistOf(path, text);
   const retryAfter = response.headers.get('retry-after');
   const answer = [response.status, retryAfter && `Retry-After: ${retryAfter}`, body];
   tell(`${request} (${took}) → ${answer.filter(Boolean).join('  ')}`);
@@ -35,14 +36,30 @@ async function send(request: string, status: number, times = 1): Promise<string>
   return times > 1 ? send(request, status, times - 1) : body;
 }
 
-function gistOfHealth(text: string): string {
+function gistOf(path: string | undefined, text: string): string {
+  if (path === '/advice') return JSON.stringify(text.match(/(?<=^data: ).*/gm));
+  if (path !== '/health') return text;
   const { details } = JSON.parse(text) as { details: { circuits: CircuitsHealth } };
   const { status, open, halfOpen } = details.circuits;
   return JSON.stringify({ status, open, halfOpen });
 }
 
+/** Sends twice what the search engine can take, and gives the number served. */
+async function overload(): Promise<number> {
+  const [seconds, { perSecond }] = [5, provider.searchers];
+  const statuses = await crowd(`${url}/search`, 2 * perSecond, seconds);
+  const [served, refused, timedOut] = [200, 503, 504].map(
+    (status) => statuses.filter((each) => each === status).length,
+  );
+  tell(
+    `${statuses.length} searches in ${seconds} s → ${served} served, ${refused} refused, ` +
+      `${timedOut} timed out. Still queued at the engine: ${provider.searchers.waiting}`,
+  );
+  return served!;
+}
+
 const registry = app.get(CircuitBreakerRegistry);
-for (const type of ['opened', 'half-opened', 'closed'] as const) {
+for (const type of ['opened', 'closed', 'limited'] as const) {
   registry.on(type, ({ circuit, key, reason }) =>
     tell(`★ ${circuit}${key ? `/${key}` : ''} ${type}: ${reason}`),
   );
@@ -85,12 +102,33 @@ try {
   await send('GET /sellers/acme/stock', 503);
   await send('GET /sellers/globex/stock', 200);
 
+  chapter('The carrier fails. Its fetch retries, then opens for that host.');
+  await send('GET /shipping', 200);
+  provider.set('/shipping', 'failing');
+  await send('GET /shipping', 502);
+  await send('GET /shipping', 503);
+
+  chapter('Advice is streamed. A stall part-way is cut off, and a failure before it falls back.');
+  assert.match(await send('GET /advice', 200), /first/);
+  provider.set('/advice', 'hanging');
+  assert.match(await send('GET /advice', 200), /Warm.*TIMEOUT/);
+  provider.set('/advice', 'failing');
+  assert.match(await send('GET /advice', 200), /away/);
+
   chapter('An operator stops payments by hand. The instance stays ready, so they can undo it.');
   await send('PUT /maintenance', 204);
   await send('POST /orders', 503);
   await send('GET /health', 200);
   await send('DELETE /maintenance', 204);
   await send('POST /orders', 201);
+
+  chapter('Search gets twice what it can take. Its adaptive circuit finds out how much that is.');
+  await crowd(`${url}/search`, 20, 1);
+  const served = await overload();
+
+  chapter('The same with a timeout alone. The engine works on searches that nobody waits for.');
+  registry.get('search').forceClosed('to compare');
+  assert.ok((await overload()) < served, 'the circuit should have served more');
 } finally {
   await app.close();
   await provider.close();

@@ -22,11 +22,15 @@ console.log(`
 The shop      curl -X POST ${url}/orders
               curl ${url}/recommendations
               curl ${url}/sellers/acme/stock
+              curl ${url}/search
+              curl ${url}/shipping
+              curl -N ${url}/advice
 Health        ${url}/health
 Metrics       ${url}/metrics
 Dashboard     ${url}/admin   (user operator, password ${operatorPassword})
 
 Break it      curl -X PUT '${provider.url}/payments?mode=failing'
-              Paths: /payments, /recommendations, /stock/acme. Modes: healthy, failing, hanging.
+              Paths: /payments, /recommendations, /stock/acme, /search, /shipping, /advice.
+              Modes: healthy, failing, hanging.
 Traffic       ${values.traffic ? 'is flowing' : 'npm start -- --traffic'}
 `);

@@ -22,6 +22,12 @@ export class CatalogService {
     return ['our bestselling kettle'];
   }
 
+  // The search engine can take only so much, and the circuit finds out how much.
+  @CircuitBreaker('search', { adaptive: true })
+  async search(): Promise<string[]> {
+    return this.provider.request('GET', '/search');
+  }
+
   // Each seller runs a warehouse of their own, so each gets a circuit of their own.
   @CircuitBreaker('stock', { key: (seller: string) => seller })
   async stock(seller: string): Promise<Stock> {
