@@ -1,0 +1,63 @@
+import { Audit } from './audit.js';
+import { RECENT_ANSWERS } from './traffic.js';
+
+/** How far from the usual time towards the timeout calls are late, and just under it, the aim. */
+const LATE = 0.5;
+const AIM = 0.45;
+/** Without a limit, the usual time follows a slower dependency over this many rounds of calls. */
+const ROUNDS_TO_LEARN = 200;
+
+/**
+ * Tells a dependency's own time from time in its queue. Times are shares of each call's timeout,
+ * so that calls with different ones can be compared.
+ */
+export class Latency {
+  /** NaN until the first answer. */
+  recent = NaN;
+  private usual = 1;
+  private audit?: Audit;
+
+  get late(): number {
+    return this.usual + LATE * (1 - this.usual);
+  }
+
+  get aim(): number {
+    return this.usual + AIM * (1 - this.usual);
+  }
+
+  /** Takes the next answer's time for the usual one. */
+  startOver(): void {
+    this.recent = NaN;
+  }
+
+  record(took: number): void {
+    if (Number.isNaN(this.recent)) this.usual = this.recent = took;
+    this.recent += (took - this.recent) / RECENT_ANSWERS;
+    this.usual = Math.min(this.usual, this.recent);
+  }
+
+  /** Not for answers under a limit, whose time is our own queue and must not become usual. */
+  learn(load: number): void {
+    this.usual += (this.recent - this.usual) / (ROUNDS_TO_LEARN * load);
+    if (this.audit?.passed(load)) this.audit = undefined;
+  }
+
+  /** A limit comes on. If one was just lifted as useless, that was wrong. */
+  limited(): void {
+    this.usual = Math.min(this.usual, this.audit?.former ?? 1);
+    this.audit?.reopen();
+  }
+
+  resized(cut: number): void {
+    (this.audit ??= new Audit()).resized(cut);
+  }
+
+  /** Whether this answer shows that the limit is of no use. Its time is then the usual one. */
+  acquits(took: number, limit: number): boolean {
+    const own = this.audit!.answered(took, limit, this.aim);
+    if (own === undefined) return false;
+    this.audit!.former = this.usual;
+    this.usual = own;
+    return true;
+  }
+}
