@@ -2,7 +2,7 @@ import type { Catalog } from '../circuits/catalog.js';
 import { Digest, type Digested } from '../events/digest.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
 import type { CircuitEventBase, CircuitEventOf } from '../events/events.js';
-import type { KeyCount } from '../events/history.js';
+import type { KeyCount } from '../events/key-counts.js';
 import { placeOf } from '../circuits/option-layers.js';
 import type { AppLog } from './app-log.js';
 
@@ -36,6 +36,9 @@ const leftOut = ({ unlisted }: Digested): string | false =>
 const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): string =>
   trigger === 'fleet' ? `the fleet says ${quoted(reason)}` : reason;
 
+const isKeyOpening = ({ key, from, trigger }: CircuitEventOf<'opened'>): boolean =>
+  key !== undefined && from === 'closed' && trigger !== 'fleet';
+
 /** Writes the log lines: one per opening, closing and action, and few for a long outage. */
 export class EventLog {
   /** By circuit name, and apart for the circuit's keys, which share their lines. */
@@ -49,7 +52,11 @@ export class EventLog {
 
   listen(): void {
     const { bus, history, isAdaptive } = this.catalog;
-    history.onKeyCount = (count) => this.moreKeys(count);
+    // The history picks the keys to name.
+    history.onEntry = (entry) => {
+      if (entry.type === 'keys') this.moreKeys(entry);
+      else if (entry.type === 'opened' && isKeyOpening(entry)) this.opened(entry);
+    };
     new Digest(
       { isAdaptive, isEager: () => true, tell: (event) => this.tell(event) },
       bus,
@@ -67,8 +74,8 @@ export class EventLog {
     if (event.type === 'unlimited') return this.unlimited(event);
     // A manual change is told by its action's line.
     if (event.trigger === 'manual') return;
-    if (event.type === 'opened') this.opened(event);
-    else this.closed(event);
+    if (event.type === 'closed') this.closed(event);
+    else if (!isKeyOpening(event)) this.opened(event);
   }
 
   private limited(event: Digested & { type: 'limited' }): void {
@@ -94,7 +101,7 @@ export class EventLog {
   private opened(event: Digested & { type: 'opened' }): void {
     const { circuit, key, from, lastFailure, retryAfterMs, window } = event;
     const warnings = key === undefined ? this.warnings.own : this.warnings.keys;
-    if (from === 'closed' && key === undefined) warnings.restart(circuit);
+    if ((from === 'closed' && key === undefined) || isKeyOpening(event)) warnings.restart(circuit);
     else if (!warnings.allows(circuit)) return;
     if (key !== undefined) this.keysAwaitingClose.add(circuit);
 

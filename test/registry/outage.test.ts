@@ -133,3 +133,15 @@ test('the log and the history name the first ten keys of a minute, with no later
     { key: 'a' },
   ]);
 });
+
+test("the log names a key that opens just after a line about another's long outage", async () => {
+  const { circuit, logs } = await circuitWith(options);
+  await fail(circuit.forKey('a'), 2);
+  await tick(61_000);
+  await fail(circuit.forKey('a'));
+  await fail(circuit.forKey('b'), 2);
+  expect(logs.slice(1)).toEqual([
+    expect.stringContaining('key "a", is still open'),
+    expect.stringContaining('key "b", opened'),
+  ]);
+});

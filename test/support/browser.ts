@@ -58,6 +58,6 @@ export async function proxy(...targets: string[]) {
     incoming.pipe(onward).on('error', () => outgoing.writeHead(502).end());
   });
   await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return { targets, url: `http://127.0.0.1:${(server.address() as any).port}` };
 }
