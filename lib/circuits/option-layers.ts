@@ -32,6 +32,7 @@ export class OptionLayers {
   declare(declarations: readonly Declared[]): OptionLayers {
     const declared = [...this.declared];
     for (const next of declarations) {
+      if (next.by && declared.some((earlier) => isDeepStrictEqual(earlier, next))) continue;
       for (const earlier of declared) this.assertAgree(earlier, next);
       declared.push(next);
     }

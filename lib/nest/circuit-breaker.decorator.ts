@@ -11,12 +11,17 @@ type Protectable = PromiseLike<unknown> | Observable<unknown> | AsyncIterable<un
 
 /**
  * Fits a class, or a method that returns a promise, an Observable or an async iterable, and for
- * which the method named `Fallback` or the function `Given` can stand in.
+ * which the method named `Fallback` or a function from `Args` to `Result` can stand in.
  */
-export interface CircuitBreakerDecorator<Fallback extends string = never, Given = () => never> {
+export interface CircuitBreakerDecorator<
+  Fallback extends string = never,
+  Args extends any[] = any[],
+  Result = unknown,
+> {
   (target: abstract new (...args: any[]) => unknown): void;
   <Protected extends (...args: any[]) => Protectable, Owner>(
-    target: Owner & FallbackOwner<NoInfer<Owner>, NoInfer<Protected>, Fallback, Given>,
+    target: Owner &
+      FallbackOwner<NoInfer<Owner>, NoInfer<Protected>, Fallback, GivenFallback<Args, Result>>,
     method: string | symbol,
     descriptor: TypedPropertyDescriptor<Protected>,
   ): void;
@@ -33,14 +38,14 @@ export function CircuitBreaker<
 >(
   name?: string,
   options?: Omit<CircuitBreakerOptions<Fallback, Args, Result>, 'name'>,
-): CircuitBreakerDecorator<NoInfer<Fallback>, NoInfer<GivenFallback<Args, Result>>>;
+): CircuitBreakerDecorator<NoInfer<Fallback>, NoInfer<Args>, NoInfer<Result>>;
 export function CircuitBreaker<
   Fallback extends string = never,
   Args extends any[] = any[],
   Result = unknown,
 >(
   options: CircuitBreakerOptions<Fallback, Args, Result>,
-): CircuitBreakerDecorator<NoInfer<Fallback>, NoInfer<GivenFallback<Args, Result>>>;
+): CircuitBreakerDecorator<NoInfer<Fallback>, NoInfer<Args>, NoInfer<Result>>;
 // Without NoInfer, the compiler takes every member of the decorated class for the fallback.
 export function CircuitBreaker(...args: unknown[]): unknown {
   return (target: object, method?: string | symbol, descriptor?: PropertyDescriptor): void => {

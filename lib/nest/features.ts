@@ -1,5 +1,6 @@
 import { ConfigurableModuleBuilder } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
+import { lastValueFrom, merge, Subject } from 'rxjs';
 import { circuitSchema, nameSchema } from '../options/schema.js';
 import { anyObject, parse } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
@@ -19,24 +20,49 @@ export const listed = (circuits: unknown, place: string, by: Declared['by']): Li
     by,
   }));
 
+type NestModule = NonNullable<ReturnType<ModulesContainer['get']>>;
+
 /** What `forFeature` was given, which can be read before any provider is made. */
 export const plainFeatures = (modules: ModulesContainer): Listed[] =>
-  [...modules.values()].flatMap(({ providers }) => {
-    const options = providers.get(FEATURE_OPTIONS);
-    return options && !options.metatype ? listedByFeature(options.instance, modules) : [];
+  [...modules.values()].flatMap((feature) => {
+    const options = feature.providers.get(FEATURE_OPTIONS);
+    if (!options || options.metatype) return [];
+    return listedBy(importersOf([feature], modules), options.instance);
   });
 
-/** For the features that are asynchronous or loaded lazily. Declaring one twice changes nothing. */
-export function declareFeature(catalog: Catalog, given: unknown, modules: ModulesContainer): void {
-  for (const circuit of listedByFeature(given, modules)) catalog.declare(circuit.name, [circuit]);
+/**
+ * For the features that are asynchronous or loaded lazily; declaring one twice changes nothing.
+ * It resolves once the importer's other features are in too, as Nest waits for only one of them.
+ */
+export async function declareFeature(
+  catalog: Catalog,
+  given: unknown,
+  modules: ModulesContainer,
+): Promise<void> {
+  const own = [...modules.values()].filter(({ providers }) => {
+    const options = providers.get(FEATURE_OPTIONS);
+    return options !== undefined && options.instance === given;
+  });
+  const importers = importersOf(own, modules);
+  for (const circuit of listedBy(importers, given)) catalog.declare(circuit.name, [circuit]);
+  for (const feature of own) declared(feature).complete();
+
+  const siblings = importers
+    .flatMap(({ imports }) => [...imports])
+    .filter(({ providers }) => providers.get(FEATURE_OPTIONS)?.isDependencyTreeStatic());
+  await lastValueFrom(merge(...siblings.map(declared)), { defaultValue: undefined });
 }
 
-function listedByFeature(given: unknown, modules: ModulesContainer): Listed[] {
-  const importer = [...modules.values()].find(({ imports }) =>
-    [...imports].some(({ providers }) => {
-      const options = providers.get(FEATURE_OPTIONS);
-      return options !== undefined && options.instance === given;
-    }),
-  );
-  return listed(given ?? {}, `the feature ${importer?.name ?? 'loaded lazily'}`, 'feature');
+const signals = new WeakMap<NestModule, Subject<never>>();
+
+/** Completes when the feature's circuits are declared. */
+function declared(feature: NestModule): Subject<never> {
+  if (!signals.has(feature)) signals.set(feature, new Subject());
+  return signals.get(feature)!;
 }
+
+const importersOf = (features: NestModule[], modules: ModulesContainer): NestModule[] =>
+  [...modules.values()].filter(({ imports }) => features.some((feature) => imports.has(feature)));
+
+const listedBy = ([importer]: NestModule[], given: unknown): Listed[] =>
+  listed(given ?? {}, `the feature ${importer?.name ?? 'loaded lazily'}`, 'feature');

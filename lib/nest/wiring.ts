@@ -83,8 +83,13 @@ export const feature = (options: DynamicModule): Wiring => ({
       provide: CircuitBreakerRegistry,
       ...withCatalog(
         `${PLACE}.forFeature()`,
-        (catalog, given: unknown, modules: ModulesContainer, registry: CircuitBreakerRegistry) => {
-          declareFeature(catalog, given, modules);
+        async (
+          catalog,
+          given: unknown,
+          modules: ModulesContainer,
+          registry: CircuitBreakerRegistry,
+        ) => {
+          await declareFeature(catalog, given, modules);
           return registry;
         },
         [FEATURE_OPTIONS, ModulesContainer, { token: ROOT_REGISTRY, optional: true }],

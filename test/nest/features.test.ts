@@ -121,6 +121,32 @@ describe.each([
   });
 });
 
+test("a module's constructors wait for all of its features, in any order", async () => {
+  const shared = { db: {} };
+  const after = (ms, circuits) =>
+    CircuitBreakerModule.forFeatureAsync({ useFactory: () => sleep(ms, circuits) as any });
+  const names = {
+    provide: 'names',
+    inject: [CircuitBreakerRegistry],
+    useFactory: (registry) =>
+      registry
+        .list()
+        .map(({ name }) => name)
+        .toSorted(),
+  };
+  const features = [
+    CircuitBreakerModule.forFeature(shared),
+    after(1, { mail: {} }),
+    after(5, shared),
+    after(1, undefined),
+    after(20, { search: {} }),
+  ];
+  for (const imports of [features, features.toReversed()]) {
+    const { app } = await boot({}, { imports: [named('Shop', { imports, providers: [names] })] });
+    expect(app.get('names')).toEqual(['db', 'mail', 'search']);
+  }
+});
+
 test("a feature's options are judged together with the root's", async () => {
   const imports = [
     CircuitBreakerModule.forFeature({ db: { slidingWindow: { type: 'count', size: 500 } } }),

@@ -27,8 +27,9 @@ declare const sometimes: boolean;
 const second = <T>(_error: unknown, value: T): T => value;
 const Kept: CircuitBreakerDecorator<'exact'> = CircuitBreaker<'exact'>('a', { fallback: 'exact' });
 const Composed = () => applyDecorators(CircuitBreaker('a', { fallback: 'exact' }));
-const Wrapped = <T>(value: T) => CircuitBreaker('a', { fallback: () => value });
-export const plain: MethodDecorator = CircuitBreaker('a') as MethodDecorator;
+export const Wrapped = <T>(value: T) => CircuitBreaker('a', { fallback: () => value });
+export const Own = () => CircuitBreaker('a', { timeout: '1s' });
+export const plain: MethodDecorator = CircuitBreaker('a', { fallback: () => null });
 
 export class Sound {
   @CircuitBreaker('a', { fallback: 'exact' })
@@ -62,6 +63,7 @@ export class Sound {
   @CircuitBreaker(shared)
   @CircuitBreaker('a', { ...shared, timeout: 5 })
   @Kept
+  @Own()
   @Composed()
   @Wrapped(quote)
   async quote(_id: string, _size = 1): Promise<Quote> {
