@@ -38,14 +38,14 @@ export function CircuitBreaker<
 >(
   name?: string,
   options?: Omit<CircuitBreakerOptions<Fallback, Args, Result>, 'name'>,
-): CircuitBreakerDecorator<NoInfer<Fallback>, NoInfer<Args>, NoInfer<Result>>;
+): CircuitBreakerDecorator<NoInfer<Fallback>, Args, Result>;
 export function CircuitBreaker<
   Fallback extends string = never,
   Args extends any[] = any[],
   Result = unknown,
 >(
   options: CircuitBreakerOptions<Fallback, Args, Result>,
-): CircuitBreakerDecorator<NoInfer<Fallback>, NoInfer<Args>, NoInfer<Result>>;
+): CircuitBreakerDecorator<NoInfer<Fallback>, Args, Result>;
 // Without NoInfer, the compiler takes every member of the decorated class for the fallback.
 export function CircuitBreaker(...args: unknown[]): unknown {
   return (target: object, method?: string | symbol, descriptor?: PropertyDescriptor): void => {
