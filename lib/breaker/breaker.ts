@@ -133,6 +133,8 @@ export class Breaker {
     const incident = this.incidentAt(now);
     if (this.override === 'closed') return;
     if (this.phase.state === 'half-open' && cause.trigger === 'probe') incident.reopenings++;
+    if (this.phase.state === 'half-open' && cause.trigger === 'fleet')
+      incident.probing?.leftToOthers();
     wait ??= openDuration(this.settings, incident, now);
     const until = this.override ? Infinity : now + wait;
     this.enter({ state: 'open', until, incident }, cause, now);

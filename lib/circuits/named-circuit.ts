@@ -228,8 +228,8 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     return this.app.store?.lease(shared(partition), probe) ?? true;
   }
 
-  probed(partition: Partition, probe: Permit, succeeded: boolean): void {
-    this.app.store?.probed(shared(partition), probe, succeeded);
+  probed(partition: Partition, probe: Permit, outcome: Outcome): void {
+    this.app.store?.probed(shared(partition), probe, outcome);
   }
 
   measured(outcome: Outcome, durationMs: number): void {

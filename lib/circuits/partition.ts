@@ -44,7 +44,7 @@ export interface PartitionOwner {
   countRefusal(partition: Partition): void;
   changed(partition: Partition, transition: Transition): void;
   lease(partition: Partition, probe: Permit): Promise<boolean> | boolean;
-  probed(partition: Partition, probe: Permit, succeeded: boolean): void;
+  probed(partition: Partition, probe: Permit, outcome: Outcome): void;
   measured(outcome: Outcome, durationMs: number): void;
 }
 
@@ -226,7 +226,8 @@ export class Partition implements PipelineCircuit, Keyed {
     now: number,
     pushback?: Pushback,
   ): void {
-    if (permit.probe) this.owner.probed(this, permit, outcome === 'success' && !slow);
+    if (permit.probe)
+      this.owner.probed(this, permit, outcome === 'success' && slow ? 'failure' : outcome);
     this.breaker.settle(permit, outcome, slow, now, pushback);
   }
 }

@@ -1,4 +1,3 @@
-import { openDuration } from '../breaker/open-duration.js';
 import { snapshotOf } from '../events/reports.js';
 import type { Partition } from './partition.js';
 import type { SharedPartition } from './store.js';
@@ -9,11 +8,7 @@ export const shared = (partition: Partition): SharedPartition => ({
   settings: () => partition.settings,
   takesPart: () => partition.settings.enforce && !partition.breaker.override,
   incident: () => partition.breaker.phaseAt(performance.now()).incident,
-  ownWait() {
-    const now = performance.now();
-    const fresh = { openedAt: now, startedAt: now, calls: 0, refused: 0, reopenings: 0 };
-    return openDuration(partition.settings, partition.breaker.phaseAt(now).incident ?? fresh, now);
-  },
+  ownWait: () => partition.breaker.ownWait(performance.now()),
   failureMs() {
     const { failure, failureMs, breaker } = partition;
     const now = performance.now();

@@ -4,6 +4,7 @@ import type { EventBus, Log } from '../events/event-bus.js';
 import type { HistoryEntry } from '../events/events.js';
 import type { HistoryStore } from '../events/history.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { Outcome } from '../options/options.js';
 import type { Settings } from '../options/settings.js';
 
 /** Shares circuits across a fleet. `RedisCircuitStore` is the one there is. */
@@ -76,7 +77,8 @@ export interface StoreSession extends HistoryStore {
   changed(partition: SharedPartition, transition: Transition): void;
   /** Before a denial, the store opens the partition until it may ask again. */
   lease(partition: SharedPartition, probe: Permit): Promise<boolean> | boolean;
-  probed(partition: SharedPartition, probe: Permit, succeeded: boolean): void;
+  /** A slow probe is a failure. */
+  probed(partition: SharedPartition, probe: Permit, outcome: Outcome): void;
 
   /** When the fleet's present outage began, by this instance's wall clock. */
   openedAt(partition: SharedPartition): number | undefined;

@@ -1,11 +1,12 @@
 import * as v from 'valibot';
 import { Clock } from './clock.js';
-import type { Connection } from './connection.js';
+import { type Connection, ignore } from './connection.js';
 import { type News, type Reply, replySchema } from './format.js';
 import { type Reading, Replica, type ReplicaListener } from './replica.js';
 
 const BATCH_SIZE = 100;
 const MAX_QUEUE = 50_000;
+const LINGER_MS = 20;
 
 /** One of the script's operations, with its arguments. */
 export type Operation = { readonly op: string } & Record<string, unknown>;
@@ -29,6 +30,8 @@ export class Exchange {
   joinedAt?: number;
   /** The number of instances, as last heard. */
   size = 1;
+  /** When the last request was sent. */
+  sentAt = 0;
   private readonly replica: Replica;
   /** Votes and turns are held under this number, so a new one voids those of before. */
   private term = 0;
@@ -59,6 +62,13 @@ export class Exchange {
       this.queue.push({ operation, answer: (result) => resolve(result as Result) });
       void this.run();
     });
+  }
+
+  /** For what is in no hurry: in a busy instance, it travels with the next request. */
+  tell(operation: Operation): void {
+    if (!this.joined) return;
+    this.queue.push({ operation, answer: ignore });
+    setTimeout(() => void this.run(), LINGER_MS).unref();
   }
 
   /** Says that we are alive, and finds out whether our state is behind. Never rejects. */
@@ -103,7 +113,8 @@ export class Exchange {
     const batch = this.queue.splice(0, BATCH_SIZE);
     const { reading } = this;
     const request = this.requestFor(batch.map(({ operation }) => operation));
-    const [sentAt, knownVersion] = [performance.now(), this.replica.version];
+    const sentAt = (this.sentAt = performance.now());
+    const knownVersion = this.replica.version;
     let results: Reply['results'] = {};
     try {
       const reply = v.parse(replySchema, await this.connection.run(request));

@@ -20,11 +20,14 @@ export interface Pace {
   readonly patience: number;
 }
 
-export function paceOf(partition: SharedPartition, { startedAt, calls }: Incident): Pace {
+export function paceOf(partition: SharedPartition, incident: Incident): Pace {
+  const { startedAt, calls, probing } = incident;
   const age = performance.now() - startedAt;
   const wait = waitAt(age, partition);
   const failureMs = partition.failureMs();
-  const cycle = Math.max(MIN_GAP * TURNS_PER_CYCLE, failureMs + wait + age / Math.max(calls, 1));
+  // An adaptive circuit does not wait for a probe's answer.
+  const alone = (probing ? 0 : failureMs) + wait + age / Math.max(calls, 1);
+  const cycle = Math.max(MIN_GAP * TURNS_PER_CYCLE, alone);
   return {
     wait: Math.max(MIN_GAP, wait),
     cycle,

@@ -3,6 +3,7 @@ import type { Permit, Transition } from '../breaker/state.js';
 import type { HistoryEntry } from '../events/events.js';
 import { summarize } from '../events/failure-summary.js';
 import type { ManualAction, SharedPartition, StoreHost, StoreSession } from '../circuits/store.js';
+import type { Outcome } from '../options/options.js';
 import { Actions } from './actions.js';
 import { Connection, type ConnectionListener, ignore, PATIENCE, within } from './connection.js';
 import { Consensus } from './consensus.js';
@@ -107,8 +108,8 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     return this.turns.request(partition, probe);
   }
 
-  probed(partition: SharedPartition, probe: Permit, succeeded: boolean): void {
-    this.turns.probed(partition, probe, succeeded);
+  probed(partition: SharedPartition, probe: Permit, outcome: Outcome): void {
+    this.turns.probed(partition, probe, outcome);
   }
 
   openedAt(partition: SharedPartition): number | undefined {

@@ -1,6 +1,7 @@
 import type { Permit, Transition } from '../breaker/state.js';
 import type { SharedPartition, StoreHost } from '../circuits/store.js';
 import { eventBase } from '../events/reports.js';
+import type { Outcome } from '../options/options.js';
 import { within } from './connection.js';
 import type { Exchange } from './exchange.js';
 import { idOf } from './format.js';
@@ -12,7 +13,10 @@ const VERDICT_GONE = -1;
 
 /** An instance's right to probe. It lasts until the circuit leaves half-open. */
 interface Turn {
+  /** Tells the outage that it belongs to. */
+  readonly since: number;
   granted: Promise<boolean> | boolean;
+  succeeded?: boolean;
 }
 
 /** This instance's place in line, for one circuit or key. */
@@ -42,8 +46,9 @@ export class Turns {
     const verdict = this.verdicts.followedBy(partition);
     if (!verdict) return true;
     const place = this.placeOf(partition);
-    if (!place.turn) {
-      const turn: Turn = (place.turn = { granted: true });
+    // An adaptive circuit's probes overlap without limit, so each asks, until one has succeeded.
+    if (!place.turn || (partition.incident()?.probing && !place.turn.succeeded)) {
+      const turn: Turn = (place.turn = { since: verdict.since, granted: true });
       if (!place.urgent && this.health.status === 'up') {
         turn.granted = this.ask(partition, verdict, place).then((ok) => (turn.granted = ok));
       }
@@ -52,29 +57,29 @@ export class Turns {
     return place.turn.granted;
   }
 
-  probed(partition: SharedPartition, probe: Permit, succeeded: boolean): void {
-    const place = this.places.get(idOf(partition));
+  probed(partition: SharedPartition, probe: Permit, outcome: Outcome): void {
     const turn = this.probes.get(probe);
-    if (!turn || turn !== place?.turn) return;
-    if (succeeded) return void this.reportSuccess(partition);
-    // A failure reopens the circuit in this same tick. Any other probe was ignored.
-    queueMicrotask(() => {
-      if (place.turn !== turn) return;
+    const verdict = this.verdicts.followedBy(partition);
+    if (!turn || turn.since !== verdict?.since || !partition.incident()) return;
+    const place = this.placeOf(partition);
+    const id = idOf(partition);
+    if (outcome === 'success') {
+      turn.succeeded = true;
+      void this.reportSuccess(partition, verdict);
+    } else if (outcome === 'failure') {
+      place.lastTurnAt = performance.now();
+      this.exchange.tell({ op: 'failed', id, since: turn.since });
+    } else if (turn === place.turn && !turn.succeeded) {
       place.turn = undefined;
-      void this.exchange.ask({ op: 'handBack', id: idOf(partition) });
-    });
+      void this.exchange.ask({ op: 'handBack', id });
+    }
   }
 
   changed(partition: SharedPartition, { to, trigger }: Transition): void {
     if (to.state === 'closed') return this.forget(partition);
-    const verdict = this.verdicts.followedBy(partition);
-    if (!verdict && !this.places.has(idOf(partition))) return;
+    if (!this.verdicts.followedBy(partition) && !this.places.has(idOf(partition))) return;
     const urgent = to.state === 'half-open' && trigger === 'manual';
     Object.assign(this.placeOf(partition), { turn: undefined, yielded: false, urgent });
-    if (verdict && to.state === 'open' && trigger === 'probe') {
-      this.placeOf(partition).lastTurnAt = performance.now();
-      void this.exchange.ask({ op: 'failed', id: idOf(partition), since: verdict.since });
-    }
   }
 
   /** A wait of its own is kept, so that no instance probes more often than it would alone. */
@@ -104,7 +109,10 @@ export class Turns {
     const owed = performance.now() - place.lastTurnAt >= this.exchange.size * cycle;
     const terms = { gap, waits: owed ? MIN_GAP : gap, patience };
     const answer = this.exchange.ask({ op: 'turn', id: idOf(partition), ...terms });
-    const due = await within(this.leaseWait, answer).catch((error) => this.health.tooSlow(error));
+    const due = await within(this.leaseWait, answer).catch((error: unknown) => {
+      // After a stall of our own, the question may only just have been sent.
+      if (performance.now() - this.exchange.sentAt > this.leaseWait / 2) this.health.tooSlow(error);
+    });
     if (due === VERDICT_GONE) this.verdicts.drop(verdict);
     if (!due || !this.verdicts.followedBy(partition)) return true;
     if (partition.snapshot().state === 'half-open') {
@@ -115,10 +123,8 @@ export class Turns {
     return false;
   }
 
-  private async reportSuccess(partition: SharedPartition): Promise<void> {
-    const verdict = this.verdicts.followedBy(partition);
-    const incident = partition.incident();
-    if (!verdict || !incident) return;
+  private async reportSuccess(partition: SharedPartition, verdict: Known): Promise<void> {
+    const { refused } = partition.incident()!;
     const { successThreshold: threshold } = partition.settings();
     const report = { op: 'succeeded', id: idOf(partition), since: verdict.since, threshold };
     const closing = await this.exchange.ask<{ failedProbes: number }>(report);
@@ -131,7 +137,7 @@ export class Turns {
       trigger: 'fleet',
       reason: "the fleet's probes succeeded",
       durationMs: Math.round(this.exchange.clock.now() - (verdict.openedAt ?? verdict.since)),
-      refused: incident.refused,
+      refused,
       failedProbes: closing.failedProbes,
     });
   }

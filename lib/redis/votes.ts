@@ -42,7 +42,7 @@ export class Votes {
   add(partition: SharedPartition): void {
     const vote: Vote = { partition };
     this.votes.set(idOf(partition), vote);
-    if (!(partition.settings() as { adaptive?: boolean }).adaptive) return void this.cast(vote);
+    if (!partition.settings().adaptive) return void this.cast(vote);
     vote.timer = setTimeout(() => {
       vote.timer = undefined;
       if (this.isUndecided(vote)) void this.cast(vote);

@@ -5,7 +5,7 @@ import { fail, sleep, succeed } from '../support/calls.js';
 import { eventually, fleet, HEARTBEAT, instanceOn, settled, statesOf } from '../support/fleet.js';
 import { lossyLink } from '../support/lossy-link.js';
 import { describeWith } from '../support/programs.js';
-import { clientOf, redisServer } from '../support/redis.js';
+import { clientOf, quiet, redisServer } from '../support/redis.js';
 
 /** As docs/fleet.md gives them. */
 const RIGHTS =
@@ -58,6 +58,35 @@ describeWith('redis-server', "the store's connections", () => {
       await eventually(() => events.map(({ status }) => status)).toEqual(['down', 'up']);
       circuit.forceOpen();
       await eventually(() => instances[0].circuit.state).toBe('open');
+    });
+
+    it('leaves a frozen master, with failoverDetector', { timeout: 60_000 }, async () => {
+      const master = await redisServer(['repl-diskless-sync-delay 0']);
+      const replica = await redisServer([`replicaof 127.0.0.1 ${master.port}`]);
+      await eventually(() => replica.admin.info('replication')).toContain('master_link_status:up');
+      const watch = [
+        `monitor main 127.0.0.1 ${master.port} 1`,
+        'down-after-milliseconds main 1000',
+        'failover-timeout main 3000',
+      ];
+      const { port } = await redisServer(
+        watch.map((line) => `sentinel ${line}`),
+        ['--sentinel'],
+      );
+      const options = {
+        sentinels: [{ host: '127.0.0.1', port }],
+        name: 'main',
+        failoverDetector: true,
+      };
+      const pair = [
+        await instanceOn(quiet(new Redis(options))),
+        await instanceOn(quiet(new Redis(options))),
+      ];
+      await eventually(() => pair.map(({ health }) => health().store)).toEqual(['up', 'up']);
+      master.pause();
+      pair[0].circuit.forceOpen();
+      await eventually(() => replica.admin.info('replication')).toContain('role:master');
+      await eventually(() => pair[1].circuit.state).toBe('open');
     });
 
     it('needs no more rights than the docs name', async () => {

@@ -28,11 +28,17 @@ const members = between(2, 9).chain((size) =>
   fc.array(member, { minLength: size, maxLength: size }),
 );
 
-const options = fc.record({
-  openDuration: oneOf('auto', 'auto', 'auto', 300, 1000, 5000, { initial: 500, max: 8000 }),
-  halfOpenMaxCalls: oneOf(1, 1, 3),
-  successThreshold: oneOf(3, 3, 1, 5),
-});
+const options = fc.oneof(
+  { weight: 1, arbitrary: fc.constant({ adaptive: true }) },
+  {
+    weight: 3,
+    arbitrary: fc.record({
+      openDuration: oneOf('auto', 'auto', 'auto', 300, 1000, 5000, { initial: 500, max: 8000 }),
+      halfOpenMaxCalls: oneOf(1, 1, 3),
+      successThreshold: oneOf(3, 3, 1, 5),
+    }),
+  },
+);
 
 const withSick = (all: Member[], count) => all.map((one, i) => ({ ...one, sick: i < count }));
 

@@ -36,7 +36,7 @@ export interface Scenario {
 
 const START = Date.UTC(2030, 0);
 
-/** Plays a scenario in virtual time, with a store if there is a Redis. */
+/** Plays a scenario, with a store if there is a Redis. A probe is noted by its time since the opening. */
 export async function play(scenario: Scenario, admin?) {
   const { members, options, outage, until, stayClosed = Infinity, evictions = [] } = scenario;
   await admin?.flushall();
@@ -50,7 +50,12 @@ export async function play(scenario: Scenario, admin?) {
   const now = () => clock.now - START;
   const due: (() => unknown)[] = [];
   const at = (time, step) => setTimeout(() => due.push(step), time - now());
-  const seen = members.map(() => ({ refused: 0, probes: 0, lastFailedAt: 0, closedAt: 0 }));
+  const seen = members.map(() => ({
+    refused: 0,
+    probes: [] as number[],
+    lastFailedAt: 0,
+    closedAt: 0,
+  }));
 
   async function start(index) {
     const { every, latency, failsAfter = latency, sick, delay = 1, loss = 0 } = members[index];
@@ -64,12 +69,16 @@ export async function play(scenario: Scenario, admin?) {
       circuits: { dep: { timeout: false, ...options } },
     });
     const circuit = registry.get('dep');
-    registry.on('opened', () => (record.closedAt = Infinity));
+    let openedAt = 0;
+    registry.on('opened', ({ from }) => {
+      if (from === 'closed') openedAt = now();
+      record.closedAt = Infinity;
+    });
     registry.on('closed', () => (record.closedAt = now()));
     record.closedAt = 0;
 
     async function work() {
-      if (circuit.state !== 'closed') record.probes++;
+      if (circuit.state !== 'closed') record.probes.push(now() - openedAt);
       if (!sick && (now() < outage.from || now() >= outage.to)) return sleep(latency);
       record.lastFailedAt = now();
       await sleep(failsAfter);

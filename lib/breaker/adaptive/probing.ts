@@ -61,6 +61,11 @@ export class Probing {
     this.hurried--;
   }
 
+  /** Another instance probes instead. That counts as wasted, up to what it would waste alone. */
+  leftToOthers(): void {
+    this.wasted = Math.min(this.wasted, Math.sqrt(this.calls));
+  }
+
   /** Takes back a probe that said nothing. */
   withdrawn(): void {
     this.wasted--;
