@@ -52,7 +52,7 @@ function showTimes(end, minutes) {
   const [span, every] = [minutes * MINUTE, RANGES[minutes] * MINUTE];
   const times = Array.from({ length: span / every }, (_, i) => end - (end % every) - i * every);
   ticks.show(times, ({ root }, time) => {
-    root.style.left = percent(1 - (end - time) / span);
+    root.style.left = `min(${percent(1 - (end - time) / span)}, 100% - 1rem)`;
     write(root, CLOCK.format(time));
   });
 }

@@ -20,7 +20,7 @@ export function columnsOf(points, stepMs, slots, { startedAt, now }) {
     const slot = slots - 1 - (points.at(-1).at - point.at) / stepMs;
     const seconds = Math.max(MIN_MEASURED, measured) / 1000;
     const rates = Object.keys(SERIES).map((series) => point[series] / seconds);
-    return { ...point, slot, rates, partial: measured < MIN_MEASURED };
+    return { ...point, slot, rates, partial: measured < MIN_MEASURED && slot === slots - 1 };
   });
 }
 
@@ -52,9 +52,9 @@ export class Plot {
     const scale = HEIGHT / (top || 1);
     const width = slots > SLOTS_WITH_ROOM_BETWEEN ? 1 : 0.8;
     const totals = Object.entries(SERIES).map(([series, verb], i) => {
-      const bar = ({ slot, rates }) => {
+      const bar = ({ slot, rates, partial }) => {
         const y = HEIGHT - sum(rates.slice(0, i)) * scale;
-        return rates[i] ? `M${slot} ${y}v${-rates[i] * scale}h${width}V${y}z` : '';
+        return rates[i] && !partial ? `M${slot} ${y}v${-rates[i] * scale}h${width}V${y}z` : '';
       };
       this.bars.children[i].setAttribute('d', columns.map(bar).join(''));
       return `${counted(sum(columns.map((column) => column[series])), 'call')} ${verb}`;
