@@ -12,9 +12,9 @@ import { CONSUMERS, installConsumer, pack } from '../../scripts/consumers.js';
 // The second app without the module shows how much of a difference is noise.
 const SETTINGS = { 'No module': '', 'No module, again': '', "'filter'": 'filter', true: 'true' };
 const NAMES = Object.keys(SETTINGS);
-const STARTS = 3;
-const WARM_UP = 20_000;
-const BURST = 2000;
+const STARTS = Number(process.env.STARTS ?? 3);
+const WARM_UP = 10_000;
+const BURST = 1000;
 
 async function start(script, platform, name) {
   const child = fork(script, [platform, SETTINGS[name]]);
@@ -61,6 +61,7 @@ for (const consumer of CONSUMERS) {
     while (runs.length < STARTS) runs.push(await compare(script, platform));
     const [base, ...ratios] = NAMES.map((_, i) => mean(runs.map((run) => run[i])));
     rows.push([`${consumer}, ${platform}`, `${base.toFixed(0)} µs`, ...ratios.map(percent)]);
+    console.error(rows.at(-1).join('  '));
   }
 }
 table('Processor time for a request, by the option interceptor', rows);

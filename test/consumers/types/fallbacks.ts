@@ -28,6 +28,8 @@ const second = <T>(_error: unknown, value: T): T => value;
 const Kept: CircuitBreakerDecorator<'exact'> = CircuitBreaker<'exact'>('a', { fallback: 'exact' });
 const Composed = () => applyDecorators(CircuitBreaker('a', { fallback: 'exact' }));
 export const Wrapped = <T>(value: T) => CircuitBreaker('a', { fallback: () => value });
+export const Annotated = (): CircuitBreakerDecorator<string> =>
+  CircuitBreaker('a', { fallback: (_error, _id: string) => quote });
 export const Own = () => CircuitBreaker('a', { timeout: '1s' });
 export const plain: MethodDecorator = CircuitBreaker('a', { fallback: () => null });
 
