@@ -30,6 +30,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Circuit {{ $labels.circuit }} is still forced
+      - alert: CircuitLimited
+        expr: circuit_breaker_limited > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The dependency of {{ $labels.circuit }} cannot take all of its calls
       - alert: BulkheadFull
         expr: rate(circuit_breaker_refusals_total{reason="bulkhead"}[5m]) > 0
         for: 10m

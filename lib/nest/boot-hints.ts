@@ -15,8 +15,12 @@ export interface Used {
 
 /** Tells of options that are valid, but cannot do what was probably meant. */
 export function hintAtBoot(all: readonly Used[], log: AppLog): void {
+  const named = all.filter(({ circuit, uses }) => uses[0] ?? listings(circuit).some(isFeature));
   for (const used of all) {
-    const hints = [misspelt(used, all), ...CALL_OPTIONS.map((option) => overridden(used, option))];
+    const hints = [
+      misspelt(used, named),
+      ...CALL_OPTIONS.map((option) => overridden(used, option)),
+    ];
     for (const hint of hints) if (hint) log.warn(hint, { circuit: used.circuit.name });
   }
   const names = all.filter(lacksTimeout).map(({ circuit }) => JSON.stringify(circuit.name));
@@ -32,13 +36,15 @@ const lacksTimeout = ({ circuit, uses }: Used): boolean =>
 
 const listings = ({ layers }: NamedCircuit): Declared[] => layers.declared.filter(({ by }) => by);
 
-function misspelt({ circuit, uses }: Used, all: readonly Used[]): string | undefined {
-  const [listing, ...others] = listings(circuit);
-  const namedElsewhere = uses.length > 0 || others.some(({ place }) => place !== listing?.place);
-  if (!listing || namedElsewhere) return undefined;
-  for (const other of all) {
-    // The root may mean a decorator's or a feature's circuit, and a feature only a decorator's.
-    const meant = other.uses[0] ?? (listing.by === 'root' ? listings(other.circuit)[0] : undefined);
+const isFeature = ({ by }: Declared): boolean => by === 'feature';
+
+/** `named` are the circuits of decorators and features, which a listing may have meant. */
+function misspelt({ circuit, uses }: Used, named: readonly Used[]): string | undefined {
+  const [listing, second] = listings(circuit);
+  if (!listing || second || uses.length > 0) return undefined;
+  for (const other of named) {
+    // One feature is not taken to mean another's circuit.
+    const meant = other.uses[0] ?? (isFeature(listing) ? undefined : listings(other.circuit)[0]);
     if (!meant || !isSlip(circuit.name, other.circuit.name)) continue;
     if (listings(other.circuit).some(({ place }) => place === listing.place)) continue;
     return (

@@ -11,6 +11,7 @@ import {
   isObject,
   orFalse,
   percentage,
+  percentageOrNone,
   ratio,
   syncCallback,
   text,
@@ -140,7 +141,7 @@ const HOUR = 3_600_000;
 export const faultSchema = orFalse(
   v.pipe(
     fields({
-      failureRate: v.optional(v.lazy((input) => (input === 0 ? v.literal(0) : percentage))),
+      failureRate: v.optional(percentageOrNone),
       error: v.optional(
         v.union([text(1, 200), anyObject], 'an error, or a text of up to 200 characters'),
       ),

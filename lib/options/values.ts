@@ -40,6 +40,10 @@ const share = (min: number, all: number, hint = ''): Schema<number> =>
   );
 
 export const percentage = share(1, 100, ' (a percentage: 50 means half)');
+export const percentageOrNone = v.pipe(
+  share(0, 100),
+  v.check((value) => value === 0 || value >= 1, '0, or a percentage from 1 to 100: 50 means half'),
+);
 export const ratio = share(0, 1);
 
 export const whole = (min: number, max = 1_000_000): Schema<number> => {

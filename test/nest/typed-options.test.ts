@@ -70,3 +70,12 @@ test('options() is plain JSON with the defaults, follows configure, and is a cop
     slidingWindow: { size: 100 },
   });
 });
+
+test.each([0, '0', ' 0% '])(
+  'a fault with a failureRate of %j fails nothing',
+  async (failureRate) => {
+    const { registry } = await boot({ allowFaults: '1', circuits: { dep: {} } });
+    registry.get('dep').inject({ failureRate, duration: '1s' });
+    expect(await registry.get('dep').execute(() => 'ok')).toBe('ok');
+  },
+);

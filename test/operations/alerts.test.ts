@@ -8,9 +8,16 @@ import { AggregatorRegistry, Registry } from 'prom-client';
 import { expect, onTestFinished, test } from 'vitest';
 import { boot, tick, useFakeTime } from '../support/app.js';
 import { begin, fail, succeed } from '../support/calls.js';
+import { eventually, instanceOn } from '../support/fleet.js';
 import { describeWith } from '../support/programs.js';
+import { clientOf, redisServer } from '../support/redis.js';
 
 const RULES = fileURLToPath(new URL('../../docs/alerts.yml', import.meta.url));
+
+async function summed(registries) {
+  const all = await Promise.all(registries.map((registry) => registry.getMetricsAsJSON()));
+  return AggregatorRegistry.aggregate(all).metrics();
+}
 
 /** Plays `minute` to workers of one cluster, and scrapes the sum of their metrics after each. */
 async function scraped(minutes, minute, options = {}) {
@@ -25,8 +32,7 @@ async function scraped(minutes, minute, options = {}) {
   const series = new Map<string, string[]>();
   for (let index = 0; index <= minutes; index++) {
     await minute(circuits, index);
-    const all = await Promise.all(registries.map((registry) => registry.getMetricsAsJSON()));
-    const text = await AggregatorRegistry.aggregate(all).metrics();
+    const text = await summed(registries);
     for (const [, name, value] of text.matchAll(/^(circuit_breaker_(?!call_)\S+) (\S+)$/gm)) {
       series.set(name!, [...(series.get(name!) ?? []), value!]);
     }
@@ -88,9 +94,26 @@ describeWith('promtool', 'the alert rules, on what the library exports', () => {
     expectFiring(await scraped(minutes, minute, options), minutes, alerts);
   });
 
-  test('a store that is away', () => {
-    expectFiring([{ series: 'circuit_breaker_store_up', values: '1 0x9' }], 9, [
-      'CircuitStoreAway',
-    ]);
+  test.each([
+    ['circuit_breaker_store_up', '1 0x20', 'CircuitStoreAway'],
+    ['circuit_breaker_limited{circuit="dep"}', '0 2x20', 'CircuitLimited'],
+  ])('%s at %s', (series, values, alert) => {
+    expectFiring([{ series, values }], 20, [alert]);
+  });
+});
+
+describeWith('redis-server', "a cluster's metrics", () => {
+  test('show the store as away while one worker has lost it', async () => {
+    const registries = [new Registry(), new Registry()];
+    const { port } = await redisServer();
+    const [, lost] = await Promise.all(
+      registries.map((registry) => {
+        const imports = [CircuitBreakerPrometheusModule.register({ registry })];
+        return instanceOn(clientOf(port), { metadata: { imports } });
+      }),
+    );
+    await eventually(() => summed(registries)).toContain('circuit_breaker_store_up 1');
+    lost!.client.disconnect();
+    await eventually(() => summed(registries)).toContain('circuit_breaker_store_up 0');
   });
 });
