@@ -6,8 +6,11 @@ export function write(element, text) {
   if (element.textContent !== wanted) element.textContent = wanted;
 }
 
-/** An element, with its `data-part` elements by name. */
+/** An element, with its `data-part` elements by name. Each slot is filled with its template. */
 export function partsOf(root) {
+  for (const slot of root.querySelectorAll('slot')) {
+    slot.replaceWith(byId(slot.name).content.cloneNode(true));
+  }
   const parts = [...root.querySelectorAll('[data-part]')].map((part) => [part.dataset.part, part]);
   return { root, ...Object.fromEntries(parts) };
 }
