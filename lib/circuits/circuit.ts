@@ -1,9 +1,8 @@
 import { defer, type Observable, type ObservedValueOf } from 'rxjs';
 import type { CircuitState } from '../breaker/state.js';
 import { callObservable } from '../pipeline/shapes/observable.js';
-import { callPlain, isPlain } from '../pipeline/shapes/plain.js';
-import { callPromise } from '../pipeline/shapes/promise.js';
-import { callSettingsOf, noCallSettings } from '../options/call-settings.js';
+import { callPromise } from '../pipeline/shapes/short-way.js';
+import { callSettingsOf, NO_CALL_SETTINGS } from '../options/call-settings.js';
 import type { OptionsInEffect } from '../options/in-effect.js';
 import { callIterable } from '../pipeline/shapes/reader.js';
 import type { CircuitOptions, ExecuteOptions, FaultOptions } from '../options/options.js';
@@ -21,10 +20,6 @@ import { keyText } from './key.js';
 import type { NamedCircuit } from './named-circuit.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { ManualAction } from './store.js';
-
-const NO_OPTIONS: CallSettings = noCallSettings();
-
-const runJob = (job: Job): unknown => job.run();
 
 /** The items that a stream's fallback stands for. */
 export type FallbackItem<Answer> = Answer extends string | ArrayBufferView
@@ -64,10 +59,7 @@ export class Circuit {
       const settings = this.#settings(options);
       const partition = this.#partition();
       const job = new Job(this.#work(work), partition);
-      const call = isPlain(partition, settings)
-        ? callPlain(partition, runJob, undefined, job)
-        : callPromise(partition, settings, job);
-      return call as Promise<Awaited<Result | Fallback>>;
+      return callPromise(partition, settings, job) as Promise<Awaited<Result | Fallback>>;
     } catch (error) {
       return Promise.reject(error);
     }
@@ -158,7 +150,7 @@ export class Circuit {
   }
 
   #settings(options: unknown): CallSettings {
-    return options === undefined ? NO_OPTIONS : callSettingsOf(options, this.#named.place);
+    return options === undefined ? NO_CALL_SETTINGS : callSettingsOf(options, this.#named.place);
   }
 
   #work<Work>(work: Work): Work {

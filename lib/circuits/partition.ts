@@ -64,7 +64,7 @@ export class Partition implements PipelineCircuit, Keyed {
   /** How long the last failure took, or NaN if it was not timed. */
   failureMs = 0;
   limiters = BREAKER_ALONE;
-  waitingRoom?: { wake(): void };
+  waitingRoom?: PipelineCircuit['waitingRoom'];
   private inFlight = 0;
   /** Kept up only while it is not closed. */
   private usedAt = 0;

@@ -3,8 +3,7 @@ import { Logger } from '@nestjs/common';
 import { Observable } from 'rxjs';
 import type { Work } from '../pipeline/contracts.js';
 import { callObservable } from '../pipeline/shapes/observable.js';
-import { callPlain, isPlain } from '../pipeline/shapes/plain.js';
-import { callPromise } from '../pipeline/shapes/promise.js';
+import { callPromise } from '../pipeline/shapes/short-way.js';
 import { callIterable } from '../pipeline/shapes/reader.js';
 import { callUnknown, type Kind } from '../pipeline/shapes/unknown.js';
 import type { Declaration } from './declaration.js';
@@ -55,12 +54,8 @@ export function protect(method: Method, declaration: Declaration): Method {
     }
     const { returns = declaration.kind } = binding.checked;
     const plan = binding.optionsFor(this, args);
-    if (returns === 'promise') {
-      const circuit = binding.partitionFor(this, args);
-      if (isPlain(circuit, plan)) return callPlain(circuit, method, this, ...args);
-      return callPromise(circuit, plan, new Invocation(method, this, args));
-    }
     const work = new Invocation(method, this, args);
+    if (returns === 'promise') return callPromise(binding.partitionFor(this, args), plan, work);
     const partition = binding.partitionFor.bind(binding, this, args);
     if (returns === 'iterable') return callIterable(partition, plan, work);
     if (!returns) return callUnknown(partition, plan, work, (kind) => (declaration.kind = kind));

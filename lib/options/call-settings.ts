@@ -1,80 +1,71 @@
 import * as v from 'valibot';
 import { callEntries, type CallSettings, executeSchema } from './schema.js';
-import { parse } from './values.js';
+import { isObject, parse } from './values.js';
 
 /** More than the values that an app's call sites give one option, unless it is computed. */
 const REMEMBERED = 8;
 
 type Fields = Record<string, unknown>;
 
-const BAD = Symbol('bad');
-
-const isPlain = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
-
-function sameFields(known: Fields, given: Fields): boolean {
-  let count = 0;
-  for (const field in given) {
-    if (given[field] !== known[field] || !(field in known)) return false;
-    count++;
-  }
-  return count === Object.keys(known).length;
+function isSame(known: unknown, given: unknown): boolean {
+  if (!isObject(known) || !isObject(given)) return known === given;
+  for (const field in given) if (given[field] !== known[field] || !(field in known)) return false;
+  for (const field in known) if (!(field in given)) return false;
+  return true;
 }
 
 /** Checks one option by its part of the schema, and remembers the values that passed. */
-class Option {
-  private readonly known: { given: unknown; checked: unknown }[] = [];
-
-  constructor(private readonly schema: v.GenericSchema) {}
-
-  check(given: unknown): unknown {
-    const plain = isPlain(given);
-    // Functions and signals are quick to check, and hold on to their request.
-    const memorable = plain || Object(given) !== given;
-    for (const entry of memorable ? this.known : []) {
-      const same = plain
-        ? isPlain(entry.given) && sameFields(entry.given, given)
-        : entry.given === given;
-      if (same) return entry.checked;
-    }
-    const { success, output: checked } = v.safeParse(this.schema, given);
-    if (!success) return BAD;
-    if (
-      memorable &&
-      this.known.unshift({ given: plain ? { ...given } : given, checked }) > REMEMBERED
-    ) {
-      this.known.pop();
-    }
+function remembering<T>(schema: v.GenericSchema<unknown, T>): (given: unknown) => T | undefined {
+  const known: { given: unknown; checked: T }[] = [];
+  return (given) => {
+    if (given === undefined) return undefined;
+    // The fields of a class's instance may be getters, which a copy would miss.
+    if (isObject(given) && given.constructor !== Object) return v.parse(schema, given);
+    for (const entry of known) if (isSame(entry.given, given)) return entry.checked;
+    const checked = v.parse(schema, given);
+    known.unshift({ given: isObject(given) ? { ...given } : given, checked });
+    known.length = Math.min(known.length, REMEMBERED);
     return checked;
-  }
+  };
 }
 
-const OPTIONS = new Map(
-  Object.entries(callEntries).map(([name, schema]) => [name, new Option(schema)]),
-);
+const timeout = remembering(callEntries.timeout);
+const retry = remembering(callEntries.retry);
+const idleTimeout = remembering(callEntries.idleTimeout);
+const maxWait = remembering(callEntries.maxWait);
+const detached = remembering(callEntries.detached);
+const hedge = remembering(callEntries.hedge);
 
-/** Every option is listed, so that all calls' settings share one shape and are quick to read. */
-export const noCallSettings = (): CallSettings => ({
-  timeout: undefined,
-  retry: undefined,
-  idleTimeout: undefined,
-  maxWait: undefined,
-  detached: undefined,
-  signal: undefined,
-  hedge: undefined,
-  fallback: undefined,
-  fallbackIf: undefined,
-});
+/** Functions and signals are new for each call, and would hold on to its request. */
+const afresh = <T>(schema: v.GenericSchema<unknown, T>, given: unknown): T | undefined =>
+  given === undefined ? undefined : v.parse(schema, given);
+
+function check(given: Fields): CallSettings | undefined {
+  for (const name in given) if (!NAMES.has(name)) return undefined;
+  return {
+    timeout: timeout(given.timeout),
+    retry: retry(given.retry),
+    idleTimeout: idleTimeout(given.idleTimeout),
+    maxWait: maxWait(given.maxWait),
+    detached: detached(given.detached),
+    signal: afresh(callEntries.signal, given.signal),
+    hedge: hedge(given.hedge),
+    fallback: afresh(callEntries.fallback, given.fallback),
+    fallbackIf: afresh(callEntries.fallbackIf, given.fallbackIf),
+  } satisfies Record<keyof CallSettings, unknown>;
+}
+
+const NAMES = new Set(Object.keys(callEntries));
+
+export const NO_CALL_SETTINGS = check({})!;
 
 /** Like parsing with the whole schema, which would cost many times the call itself. */
 export function callSettingsOf(given: unknown, place: string): CallSettings {
-  if (!isPlain(given)) return parse(executeSchema, given, place);
-  const settings: Fields = noCallSettings();
-  for (const name in given) {
-    const option = OPTIONS.get(name);
-    settings[name] = option ? option.check(given[name]) : BAD;
-    // For the error that names the cause.
-    if (settings[name] === BAD) return parse(executeSchema, given, place);
+  try {
+    const settings = isObject(given) && check(given);
+    if (settings) return settings;
+  } catch {
+    // The whole schema gives the error that names place and cause.
   }
-  return settings;
+  return parse(executeSchema, given, place);
 }

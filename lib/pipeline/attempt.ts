@@ -1,6 +1,5 @@
 import type { Ticket } from '../breaker/adaptive/traffic.js';
 import type { Permit } from '../breaker/state.js';
-import { isRefused } from '../classify/classify.js';
 import { CallTimeoutError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
 import { Admission } from './admission.js';
@@ -11,10 +10,15 @@ import { launchWithFault } from './fault.js';
 import { refuse } from './refusal.js';
 import { ABANDON_AFTER, Scope } from './scope.js';
 import { afterWaitingAnswers, retire } from './timers.js';
-import { errorOf, judge } from './verdict.js';
+import { judge, resultOf } from './verdict.js';
 
 /** The innermost stage. */
-export const attempt: Stage = (call, sink) => new SingleAttempt(call, sink).admission.proceed();
+export const attempt: Stage = (call, sink) => {
+  const { firstResult } = call;
+  call.firstResult = undefined;
+  if (firstResult) sink.settle(firstResult);
+  else new SingleAttempt(call, sink).admission.proceed();
+};
 
 /** One try at the work, with all that it holds: its limiters, its timer and its scope. */
 class SingleAttempt implements Attempt, Suspect {
@@ -102,7 +106,7 @@ class SingleAttempt implements Attempt, Suspect {
     if (this.permit!.probe) this.count(outcome);
     else this.stopClock();
     this.admission.answered();
-    this.sink.settle({ kind: 'answer', threw: false, value, error: undefined, attempt: this });
+    this.sink.settle(resultOf(this.call.circuit, false, value, outcome, this));
   }
 
   cancel(cancellation: Cancellation): void {
@@ -128,8 +132,7 @@ class SingleAttempt implements Attempt, Suspect {
     circuit.note({ type: 'timeout', timeoutMs });
     this.count(blamed ? outcome : 'ignored');
     this.abandon();
-    const kind = outcome === 'failure' ? 'failure' : 'answer';
-    return { kind, threw: true, value: error, error, attempt: this };
+    return resultOf(circuit, true, error, outcome, this);
   }
 
   count(outcome: Outcome): void {
@@ -144,16 +147,11 @@ class SingleAttempt implements Attempt, Suspect {
 
   private conclude(threw: boolean, value: unknown, outcome: Outcome): Result {
     const { circuit, options } = this.call;
-    const failed = outcome === 'failure';
-    const error = (this.error = failed
-      ? errorOf(circuit, threw, value)
-      : threw
-        ? value
-        : undefined);
+    const result = resultOf(circuit, threw, value, outcome, this);
+    this.error = result.error;
     if (!threw && options.signal) this.scope.follow(options.signal);
-    this.count(failed && !blameFailure(circuit, this, value) ? 'ignored' : outcome);
-    const kind = failed ? 'failure' : threw && isRefused(value) ? 'refusal' : 'answer';
-    return { kind, threw, value, error, attempt: this };
+    this.count(outcome === 'failure' && !blameFailure(circuit, this, value) ? 'ignored' : outcome);
+    return result;
   }
 
   private abort(cancellation: Cancellation): void {

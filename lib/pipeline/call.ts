@@ -19,6 +19,7 @@ export abstract class BaseCall implements Call, Sink, Running {
   attempts = 0;
   waitedMs = 0;
   lastError: unknown;
+  firstResult: Result | undefined;
   private running?: Running[];
   private context?: AsyncResource;
 
@@ -52,6 +53,13 @@ export abstract class BaseCall implements Call, Sink, Running {
     }
     if (enclosing?.running) (enclosing.nested ??= new Set()).add(this);
     pipelineFor(circuit.settings, options)(this, this);
+  }
+
+  /** Takes over from a first attempt that has been made and counted. */
+  startAfter(result: Result): void {
+    this.attempts = 1;
+    this.firstResult = result;
+    this.start();
   }
 
   settle(result: Result): void {

@@ -30,6 +30,9 @@ const PIPELINES = Array.from({ length: 2 ** STAGES.length }, (_, bits) =>
 export const pipelineFor = (settings: Settings, options: CallSettings): Stage =>
   PIPELINES[stagesOf(settings, options)]!;
 
+export const actsOnFailure = (settings: Settings, options: CallSettings): boolean =>
+  stagesOf(settings, options) !== 0;
+
 /** Every circuit has these, and they only act while it is not closed. */
 export const BREAKER_ALONE: readonly Limiter[] = [breaker, lease];
 
@@ -48,13 +51,14 @@ export function limitersFor(circuit: PipelineCircuit): readonly Limiter[] {
   return optional.length > 0 ? BREAKER_ALONE.concat(optional) : BREAKER_ALONE;
 }
 
-/** Whether nothing but the breaker stands between a call and its work. */
-export const isEmpty = (
-  { settings, limiters, fault }: PipelineCircuit,
+/** Whether nothing but the breaker stands between a call and its first attempt's answer. */
+export const isClear = (
+  { settings, limiters, waitingRoom, fault }: PipelineCircuit,
   options: CallSettings,
 ): boolean =>
   limiters === BREAKER_ALONE &&
-  stagesOf(settings, options) === 0 &&
+  !options.hedge &&
   !(options.timeout ?? settings.timeout) &&
+  !waitingRoom?.line.size &&
   !options.signal &&
   !fault;

@@ -75,6 +75,8 @@ export interface Call {
   attempts: number;
   waitedMs: number;
   lastError: unknown;
+  /** That of an attempt which went the short way, until the stages have heard it. */
+  firstResult: Result | undefined;
   launch(attempt: Attempt): void;
   /** Has `running` cancelled with the call. */
   track(running: Running): void;
@@ -117,7 +119,7 @@ export interface Attempt extends Running {
 export interface Work {
   readonly self: unknown;
   readonly args: readonly unknown[];
-  run(attempt: Attempt): unknown;
+  run(attempt?: Attempt): unknown;
 }
 
 /** What happened to a call, for the totals and the events. */
@@ -160,7 +162,7 @@ export interface PipelineCircuit {
   /** Shared by a circuit's keys. */
   readonly crowd: { waiters: number };
   /** Made by the first call that has a `maxWait`. */
-  waitingRoom?: { wake(): void };
+  waitingRoom?: { readonly line: { readonly size: number }; wake(): void };
   /** Whether anything wants to know how long calls take. */
   readonly timed: boolean;
 

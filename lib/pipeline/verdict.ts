@@ -1,7 +1,7 @@
-import { classifyError, classifyResult, isOutcome } from '../classify/classify.js';
+import { classifyError, classifyResult, isOutcome, isRefused } from '../classify/classify.js';
 import { FailedResultError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
-import type { PipelineCircuit } from './contracts.js';
+import type { Attempt, PipelineCircuit, Result } from './contracts.js';
 
 /** The value of a stream that has ended well. */
 export const NOTHING = Symbol('nothing');
@@ -16,6 +16,17 @@ export function judge(circuit: PipelineCircuit, threw: boolean, value: unknown):
   return threw ? classifyError(value) : classifyResult(value);
 }
 
-/** The error that stands for a failure: what was thrown, or a wrapper around what was returned. */
-export const errorOf = ({ name, key }: PipelineCircuit, threw: boolean, value: unknown): unknown =>
-  threw ? value : new FailedResultError(name, { key, result: value });
+export function resultOf(
+  { name, key }: PipelineCircuit,
+  threw: boolean,
+  value: unknown,
+  outcome: Outcome,
+  attempt?: Attempt,
+): Result {
+  if (outcome === 'failure') {
+    const error = threw ? value : new FailedResultError(name, { key, result: value });
+    return { kind: 'failure', threw, value, error, attempt };
+  }
+  const kind = threw && isRefused(value) ? 'refusal' : 'answer';
+  return { kind, threw, value, error: threw ? value : undefined, attempt };
+}

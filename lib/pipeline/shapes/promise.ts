@@ -1,7 +1,6 @@
 import { discard } from '../../classify/response.js';
-import type { CallSettings } from '../../options/schema.js';
 import { BaseCall } from '../call.js';
-import type { Attempt, PipelineCircuit, Result, Work } from '../contracts.js';
+import type { Attempt, Result } from '../contracts.js';
 import { soon } from '../timers.js';
 
 export class PromiseCall extends BaseCall {
@@ -44,14 +43,4 @@ export class PromiseCall extends BaseCall {
     if (threw) soon(() => this.reject(value));
     else this.resolve(value);
   }
-}
-
-export function callPromise(
-  circuit: PipelineCircuit,
-  options: CallSettings,
-  work: Work,
-): Promise<unknown> {
-  const call = new PromiseCall(circuit, options, work);
-  call.start();
-  return call.promise;
 }
