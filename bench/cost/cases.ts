@@ -106,7 +106,7 @@ export const WEIGHED: Record<string, Case> = {
   ),
   'memory per keyed circuit: cockatiel': mapOf(cockatielBreaker, (b) => b.execute(() => work(0))),
   "memory per stream's item": items('a circuit'),
-  'memory per adaptive keyed circuit': () => ours({ ...manyKeys, adaptive: true }),
+  'memory per adaptive keyed circuit': () => ours({ ...manyKeys, adaptive: true, timeout: 1000 }),
   'memory per keyed circuit that has failed': () =>
     ours({ ...manyKeys, classifyResult: () => 'failure' }),
 };

@@ -1,8 +1,6 @@
 import type { Pushback } from '../breaker/adaptive/probing.js';
 import { Breaker } from '../breaker/breaker.js';
 import type { Permit, Transition } from '../breaker/state.js';
-import { isThrottling } from '../classify/classify.js';
-import { retryAfterOf } from '../classify/retry-hints.js';
 import { Adaptive } from '../pipeline/limiters/adaptive.js';
 import { BREAKER_ALONE, limitersFor } from '../pipeline/compile.js';
 import type {
@@ -22,11 +20,6 @@ import { summarize } from '../events/failure-summary.js';
 import type { Keyed } from './key-table.js';
 import { eventBase, transitionEvent } from '../events/reports.js';
 import { countOutcome, noTotals, type Tally, TOTAL_OF } from '../events/tally.js';
-
-const pushbackOf = (failure: unknown): Pushback => ({
-  throttled: isThrottling(failure),
-  retryAfterMs: retryAfterOf(failure),
-});
 
 /** What the partitions of one named circuit share. */
 export interface PartitionOwner {
@@ -102,8 +95,7 @@ export class Partition implements PipelineCircuit, Keyed {
   }
 
   get timed(): boolean {
-    const { slowCallDuration, adaptive } = this.settings;
-    return adaptive || slowCallDuration !== false || this.owner.observed;
+    return this.settings.slowCallDuration !== false || this.owner.observed;
   }
 
   get idle(): boolean {
@@ -119,7 +111,7 @@ export class Partition implements PipelineCircuit, Keyed {
   }
 
   limit(): Limit | undefined {
-    return this.limiters.find((limiter) => limiter instanceof Adaptive)?.limit();
+    return this.adaptive?.limit();
   }
 
   callStarted(): void {
@@ -160,8 +152,9 @@ export class Partition implements PipelineCircuit, Keyed {
       this.failureMs = now - permit.issuedAt;
     }
     if (duration >= 0) owner.measured(outcome, duration);
-    const { slowCallDuration, adaptive } = owner.settings;
-    const pushback = adaptive && outcome === 'failure' ? pushbackOf(failure) : undefined;
+    const { slowCallDuration } = owner.settings;
+    const pushback =
+      outcome === 'failure' ? this.adaptive?.failed(failure, this.inFlight) : undefined;
     this.decide(permit, outcome, duration > (slowCallDuration || Infinity), now, pushback);
   }
 
@@ -217,6 +210,10 @@ export class Partition implements PipelineCircuit, Keyed {
     this.limiters = limitersFor(this);
     for (const limiter of before) limiter.configure?.();
     this.waitingRoom?.wake();
+  }
+
+  private get adaptive(): Adaptive | undefined {
+    return this.limiters.find((limiter) => limiter instanceof Adaptive);
   }
 
   private decide(

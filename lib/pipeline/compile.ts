@@ -51,12 +51,15 @@ export function limitersFor(circuit: PipelineCircuit): readonly Limiter[] {
   return optional.length > 0 ? BREAKER_ALONE.concat(optional) : BREAKER_ALONE;
 }
 
+const isResting = (limiters: readonly Limiter[]): boolean =>
+  limiters.length === BREAKER_ALONE.length + 1 && limiters[BREAKER_ALONE.length]!.resting === true;
+
 /** Whether nothing but the breaker stands between a call and its first attempt's answer. */
 export const isClear = (
   { settings, limiters, waitingRoom, fault }: PipelineCircuit,
   options: CallSettings,
 ): boolean =>
-  limiters === BREAKER_ALONE &&
+  (limiters === BREAKER_ALONE || isResting(limiters)) &&
   !options.hedge &&
   !(options.timeout ?? settings.timeout) &&
   !waitingRoom?.line.size &&

@@ -46,6 +46,8 @@ export interface Limiter {
   configure?(): void;
   /** Whether an attempt keeps this while it asks for a new permit. */
   readonly outlivesPermit?: boolean;
+  /** Whether it has no need to see a call that has no timeout. */
+  readonly resting?: boolean;
   /** Whether it holds something that evicting its key would lose. */
   readonly busy?: boolean;
   /** Whether the dependency has all that it can take, so that retries and hedges would do harm. */

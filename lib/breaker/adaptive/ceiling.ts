@@ -1,4 +1,4 @@
-import type { Ticket } from './traffic.js';
+import type { Ticket, Traffic } from './traffic.js';
 
 /** Where fewer than this share of calls are rejected, a limit would cost more than it saves. */
 const TOLERATED = 0.1;
@@ -20,11 +20,11 @@ const FADING = 0.998;
  * Finds the most that a dependency takes without rejecting calls, in any unit. It comes on as a
  * trial, yields at each rejection, and gives up if sending less does not end them.
  */
-export class Ceiling {
+export abstract class Ceiling {
   /** `Infinity` while it is off. */
   value = Infinity;
   refusedAt = 0;
-  private evidence = 0;
+  protected evidence = 0;
   private needed: number;
   /** Since the evidence began, or since the ceiling came on. */
   private after = 0;
@@ -42,6 +42,10 @@ export class Ceiling {
     this.needed = leastEvidence;
   }
 
+  get on(): boolean {
+    return this.value < Infinity;
+  }
+
   refused(now: number): void {
     this.refusedAt = now;
     this.rises = RISES;
@@ -52,23 +56,18 @@ export class Ceiling {
   sent(): void {
     this.evidence = Math.max(0, this.evidence - TOLERATED);
     if (this.evidence === 0) this.needed = Math.max(this.leastEvidence, this.needed * FADING);
-    if (this.value < Infinity && this.rises-- > 0) this.grow();
+    if (this.on && this.rises-- > 0) this.grow();
   }
 
-  /** A failure of another kind, which suggests that the quick ones are chance. */
-  doubt(): void {
-    this.evidence = Math.max(0, this.evidence - 1);
-  }
-
-  /** `startAt` gives the first value, from the share of calls that were accepted. */
-  rejected(call: Ticket, sent: number, now: number, startAt: (accepted: number) => number): void {
-    if (this.value < Infinity) return call.serial > this.after ? this.yield(sent) : undefined;
+  rejected(call: Ticket, traffic: Traffic, now: number): void {
+    const { sent } = traffic;
+    if (this.on) return call.serial > this.after ? this.yield(sent) : undefined;
     if (this.evidence === 0) this.countFrom(call.serial - 1);
     this.rejections++;
     if (++this.evidence < this.needed) return;
     const calls = Math.max(sent - this.after, this.rejections + 1);
     this.shareBefore = this.rejections / calls;
-    this.value = this.peak = this.held = startAt(1 - this.shareBefore);
+    this.value = this.peak = this.held = this.startAt(1 - this.shareBefore, traffic, call);
     this.passed = this.offered = HEAD_START;
     this.streak = this.rises = 0;
     this.refusedAt = now;
@@ -79,6 +78,9 @@ export class Ceiling {
     this.value = Infinity;
     this.evidence = 0;
   }
+
+  /** The first value, from the share of calls that were accepted. */
+  protected abstract startAt(accepted: number, traffic: Traffic, call: Ticket): number;
 
   private countFrom(serial: number): void {
     this.after = serial;

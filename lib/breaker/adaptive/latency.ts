@@ -37,7 +37,8 @@ export class Latency {
   }
 
   /** Not for answers under a limit, whose time is our own queue and must not become usual. */
-  learn(load: number): void {
+  learn(took: number, load: number): void {
+    this.record(took);
     this.usual += (this.recent - this.usual) / (ROUNDS_TO_LEARN * load);
     if (this.audit?.passed(load)) this.audit = undefined;
   }

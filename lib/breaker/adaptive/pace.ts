@@ -9,35 +9,44 @@ const BURST_MS = 200;
 const LEAST_BURST = 2;
 
 /** A limit on calls a millisecond, for a dependency that answers 429. */
-export class Pace {
-  readonly ceiling = new Ceiling(EVIDENCE);
+export class Pace extends Ceiling {
   private turns = 0;
   /** In the future while a `Retry-After` is obeyed. */
   private countedAt = 0;
 
+  constructor() {
+    super(EVIDENCE);
+  }
+
   /** The time until a call may go. */
   wait(now: number): number {
-    const { value: rate } = this.ceiling;
-    if (rate === Infinity) return 0;
+    if (!this.on) return 0;
+    const rate = this.value;
     if (now > this.countedAt) {
       const burst = Math.max(LEAST_BURST, rate * BURST_MS);
       this.turns = Math.min(burst, this.turns + (now - this.countedAt) * rate);
       this.countedAt = now;
     }
-    return this.countedAt - now + Math.max(0, 1 - this.turns) / rate;
+    const wait = this.countedAt - now + Math.max(0, 1 - this.turns) / rate;
+    if (wait > 0) this.refused(this.countedAt);
+    return wait;
   }
 
-  sent(): void {
+  override sent(): void {
     this.turns--;
-    this.ceiling.sent();
+    super.sent();
   }
 
-  throttled(call: Ticket, { sent, gapMs }: Traffic, retryAfterMs: number, now: number): void {
+  throttled(call: Ticket, traffic: Traffic, retryAfterMs: number, now: number): void {
     // While it stands still, more of them say nothing new.
-    if (now >= this.countedAt) this.ceiling.rejected(call, sent, now, (share) => share / gapMs);
-    if (this.ceiling.value === Infinity) return;
+    if (now >= this.countedAt) this.rejected(call, traffic, now);
+    if (!this.on) return;
     this.countedAt = Math.max(this.countedAt, now + Math.min(retryAfterMs, LONGEST_WAIT));
-    this.ceiling.refusedAt = Math.max(this.ceiling.refusedAt, this.countedAt);
+    this.refusedAt = this.countedAt;
     this.turns = Number(this.countedAt > now);
+  }
+
+  protected startAt(accepted: number, { gapMs }: Traffic): number {
+    return accepted / gapMs;
   }
 }

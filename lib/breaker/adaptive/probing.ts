@@ -1,5 +1,6 @@
 /** What a failure says beyond itself. Only an adaptive circuit asks. */
 export interface Pushback {
+  /** Whether it asks for fewer calls, and not for none. */
   readonly throttled: boolean;
   readonly retryAfterMs: number;
 }

@@ -21,23 +21,33 @@ const SHORTEST_GAP = 0.001;
 export class Traffic {
   inFlight = 0;
   sent = 0;
+  /** The highest serial that the dependency has worked on and answered. */
+  newestAnswered = 0;
   /** The mean time between two calls. */
   gapMs = 0;
   latencyMs = 0;
   /** The mean load at which calls succeeded. */
   load = 0;
-  private sentAt = -Infinity;
-  private successes = 0;
+  private sentAt = 0;
+  /** How many the mean is of. The first call has none before it. */
+  private gaps = -1;
 
   send(now: number, timeoutMs: number): Ticket {
     const gap = Math.min(Math.max(now - this.sentAt, SHORTEST_GAP), LONGEST_GAP);
-    this.gapMs += (gap - this.gapMs) / Math.min(++this.sent, RECENT_CALLS);
+    if (this.gaps < RECENT_CALLS) this.gaps++;
+    this.gapMs += (gap - this.gapMs) / Math.max(1, this.gaps);
     this.sentAt = now;
-    return { serial: this.sent, sentAt: now, load: ++this.inFlight, timeoutMs };
+    return { serial: ++this.sent, sentAt: now, load: ++this.inFlight, timeoutMs };
+  }
+
+  /** Calls have gone by unseen, and `load` of them are in flight. */
+  resume(load: number): void {
+    this.gaps = -1;
+    this.load = load;
   }
 
   succeeded({ load }: Ticket, ms: number): void {
-    const count = Math.min(++this.successes, RECENT_ANSWERS);
+    const count = this.latencyMs === 0 ? 1 : RECENT_ANSWERS;
     this.latencyMs += (ms - this.latencyMs) / count;
     this.load += (load - this.load) / count;
   }

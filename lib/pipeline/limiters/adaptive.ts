@@ -1,5 +1,6 @@
 import { type Answer, Limits } from '../../breaker/adaptive/limits.js';
-import type { Transition } from '../../breaker/state.js';
+import type { Pushback } from '../../breaker/adaptive/probing.js';
+import type { LimitTrigger, Transition } from '../../breaker/state.js';
 import { isThrottling } from '../../classify/classify.js';
 import { retryAfterOf } from '../../classify/retry-hints.js';
 import { CallTimeoutError } from '../../errors.js';
@@ -9,12 +10,19 @@ import type { Attempt, Limit, Limiter, PipelineCircuit, Refusal } from '../contr
 /** No attempt ends when a limit lifts for calls that hang, so waiting calls look now and then. */
 const ASK_AGAIN_MS = 1000;
 
+/** For this many calls after a failure, even those with no timeout are watched. */
+const WATCHED_CALLS = 1000;
+
 const REASONS = {
   lateness: 'calls are nearing their timeout',
   shedding: 'calls are being rejected',
   throttling: 'the dependency asks for fewer calls',
   recovery: 'the dependency has just come back',
 };
+
+/** A limit for a queue is told only once it has refused a call, as after most closings it never does. */
+const isRejection = (trigger?: LimitTrigger): boolean =>
+  trigger === 'shedding' || trigger === 'throttling';
 
 const rounded = (value: number): number => Number(value.toPrecision(3));
 
@@ -35,7 +43,13 @@ export class Adaptive implements Limiter {
   /** Present from the `limited` event to the `unlimited` one. */
   private spell?: { readonly since: number; refused: number };
 
+  private toWatch = WATCHED_CALLS;
+
   constructor(private readonly circuit: PipelineCircuit) {}
+
+  get resting(): boolean {
+    return this.toWatch === 0;
+  }
 
   get limiting(): boolean {
     return this.circuit.settings.enforce && this.limit() !== undefined;
@@ -46,20 +60,27 @@ export class Adaptive implements Limiter {
     return this.spell && limitOf(this.limits);
   }
 
+  /** Hears of every failure, also of a call that passed it by, and reads it for the breaker. */
+  failed(failure: unknown, inFlight: number): Pushback {
+    if (this.resting) this.limits.traffic.resume(inFlight);
+    this.toWatch = WATCHED_CALLS;
+    const throttled = this.limits.trigger === 'shedding' || isThrottling(failure);
+    return { throttled, retryAfterMs: retryAfterOf(failure) };
+  }
+
   acquire(attempt: Attempt, now: number): Refusal | undefined {
     const { circuit } = this;
     if (!circuit.breaker.closed || circuit.breaker.override) return undefined;
     const { enclosing, options } = attempt.call;
     // Refusing it would waste the call that made it, whose place it shares.
     const nested = !!enclosing?.nearest((scope) => scope.running && scope.circuit === circuit);
-    if (this.limits.on) this.review(now);
+    if (this.limits.trigger) this.review(now);
     const wait = this.limits.wait(now, nested, circuit.runtime.stalls);
     if (wait > 0) return this.refuse(wait, now);
-    attempt.ticket = this.limits.send(
-      now,
-      (options.timeout ?? circuit.settings.timeout) || Infinity,
-    );
-    if (this.limits.on) attempt.scope.needsContext = true;
+    const timeout = options.timeout ?? circuit.settings.timeout;
+    attempt.ticket = this.limits.send(now, timeout || Infinity);
+    if (this.limits.trigger) attempt.scope.needsContext = true;
+    else if (this.toWatch > 0 && !timeout) this.toWatch--;
     return undefined;
   }
 
@@ -69,12 +90,14 @@ export class Adaptive implements Limiter {
   }
 
   settle(attempt: Attempt, outcome: Outcome): void {
-    const { ticket, durationMs, error } = attempt;
+    const { ticket, error } = attempt;
     if (!ticket) return;
     attempt.ticket = undefined;
     if (!this.circuit.settings.adaptive) return;
     const answer = answerOf(outcome, error);
-    const now = answer === 'success' ? ticket.sentAt + durationMs : performance.now();
+    const now = performance.now();
+    const durationMs =
+      now - ticket.sentAt - this.circuit.runtime.stalls.between(ticket.sentAt, now);
     this.limits.settle(
       ticket,
       answer,
@@ -83,18 +106,23 @@ export class Adaptive implements Limiter {
       answer === 'throttled' ? retryAfterOf(error) : 0,
     );
     if (this.spell) this.review(now);
-    else if (this.limits.rejected && this.circuit.breaker.closed) this.begin(now);
+    else if (isRejection(this.limits.trigger) && this.circuit.breaker.closed) this.begin(now);
   }
 
   changed({ to, trigger, at }: Transition): void {
     if (to.state !== 'closed') return this.end('the circuit opened', at);
-    if (trigger !== 'manual') return this.limits.restart(at);
+    if (trigger !== 'manual') return this.restart(at);
     this.limits.clear();
     this.end('it was lifted by hand', at);
   }
 
   configure(): void {
     if (!this.circuit.settings.adaptive) this.end('adaptive was switched off', performance.now());
+  }
+
+  private restart(now: number): void {
+    this.toWatch = WATCHED_CALLS;
+    this.limits.restart(now);
   }
 
   private refuse(wait: number, now: number): Refusal | undefined {
@@ -107,12 +135,13 @@ export class Adaptive implements Limiter {
 
   private review(now: number): void {
     this.limits.expire(now);
-    if (!this.limits.on) this.end('the limit is of no more use', now);
+    if (!this.limits.trigger) this.end('the limit is of no more use', now);
   }
 
   private begin(now: number): { refused: number } {
+    this.toWatch = WATCHED_CALLS;
     const spell = (this.spell = { since: now, refused: 0 });
-    const { trigger } = this.limits;
+    const trigger = this.limits.trigger!;
     this.circuit.report({
       type: 'limited',
       trigger,

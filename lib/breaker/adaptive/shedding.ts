@@ -1,0 +1,22 @@
+import { Ceiling } from './ceiling.js';
+import type { Ticket, Traffic } from './traffic.js';
+
+/** A quick error may be anything, so it takes more of them than of 429s. */
+const EVIDENCE = 8;
+
+/** A limit on calls in flight, for a dependency that turns calls away with a quick error. */
+export class Shedding extends Ceiling {
+  constructor() {
+    super(EVIDENCE);
+  }
+
+  /** A slow failure, which suggests that the quick ones are chance. */
+  doubt(): void {
+    this.evidence = Math.max(0, this.evidence - 1);
+  }
+
+  /** The load that was carried: by Little's law, or as successes met it, if calls come in bursts. */
+  protected startAt(accepted: number, { gapMs, latencyMs, load }: Traffic, call: Ticket): number {
+    return Math.min(call.load, Math.max((accepted * latencyMs) / gapMs, load - 1));
+  }
+}
