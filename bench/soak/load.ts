@@ -17,7 +17,9 @@ const [url, seconds] = process.argv.slice(2);
 const agent = new Agent({ keepAlive: true });
 
 function visit(n: number): Promise<Visit> {
-  const path = ['/orders', '/recommendations', `/sellers/s${n % 5000}/stock`][n % 3]!;
+  const stock = `/sellers/s${n % 5000}/stock`;
+  const paths = ['/orders', '/recommendations', stock, '/search', '/shipping', '/advice'];
+  const path = paths[n % paths.length]!;
   const method = path === '/orders' ? 'POST' : 'GET';
   const sentAt = performance.now();
   return new Promise((resolve) => {

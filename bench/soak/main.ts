@@ -22,11 +22,18 @@ const config = { providerUrl: provider.url, operatorPassword: 'soak' };
 const app = await NestFactory.create(AppModule.with(config), { logger: ['error'] });
 await app.listen(0, '127.0.0.1');
 const url = await app.getUrl();
-const payments = app.get(CircuitBreakerRegistry).get('payments');
+const registry = app.get(CircuitBreakerRegistry);
+const payments = registry.get('payments');
+registry.get('stock').configure({ adaptive: true });
+registry.get('shipping').configure({ rateLimit: { limit: 45, per: '1s' }, maxWait: '500ms' });
+registry.get('advice').configure({ bulkhead: { maxConcurrent: 30 }, maxWait: '500ms' });
+const heard = new Set<string>();
+registry.events$.subscribe(({ type }) => heard.add(type));
 let answered = 0;
 
 function setProvider(mode: Mode): void {
-  for (const path of ['/payments', '/recommendations']) provider.set(path, mode);
+  const paths = ['/payments', '/recommendations', '/search', '/shipping', '/advice'];
+  for (const path of paths) provider.set(path, mode);
 }
 
 /** The provider is in each mode for an equal share of the load, and healthy after it. */
@@ -58,6 +65,9 @@ for (let cycle = 0; cycle < CYCLES; cycle++) {
   for (let i = 0; i < 2; i++) await sleep(200).then(() => globalThis.gc!());
   heaps.push(process.memoryUsage().heapUsed);
 }
+
+for (const type of ['wait', 'hedge', 'limited'])
+  assert.ok(heard.has(type), `there was a ${type} event`);
 
 const latencies = [
   ['Orders during a 20 s hang', 'p50', 'p90', 'p99', 'Most hanging at the provider'],

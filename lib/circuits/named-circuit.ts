@@ -183,7 +183,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     }
     this.faults.set(key, fault, place);
     // An error object may hold anything, so the record has only what a snapshot has.
-    const options = quote(fault && this.faults.snapshot(key));
+    const options = fault ? quote(this.faults.snapshot(key)) : undefined;
     const base = eventBase({ name: this.name, key });
     this.bus.emit(present({ type: 'action', ...base, action: 'inject', options, ...by }));
   }

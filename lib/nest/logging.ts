@@ -13,7 +13,7 @@ const DONE = {
   reset: 'was reset',
   'probe-now': 'was told to probe now',
   configure: 'was configured',
-  inject: 'had its injected fault replaced',
+  inject: 'was given a fault',
 };
 
 /** Users' text is quoted, so that it cannot forge a line. */
@@ -154,8 +154,9 @@ export class EventLog {
 
   private acted(event: CircuitEventOf<'action'>): void {
     const { action, options, actor, instance, reason } = event;
+    const faultEnded = action === 'inject' && !options;
     const line = sentences(
-      `${subject(event)} ${DONE[action]}`,
+      `${subject(event)} ${faultEnded ? 'had its fault ended' : DONE[action]}`,
       options && `with ${options}`,
       actor !== undefined && `by ${quoted(actor)}`,
       instance !== undefined && `on instance ${quoted(instance)}`,

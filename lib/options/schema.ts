@@ -146,7 +146,10 @@ export const faultSchema = orFalse(
         v.union([text(1, 200), anyObject], 'an error, or a text of up to 200 characters'),
       ),
       delay: v.optional(duration(0), 0),
-      duration: v.pipe(duration(), v.maxValue(HOUR, 'at most an hour')),
+      duration: v.message(
+        v.pipe(duration(), v.maxValue(HOUR)),
+        "a duration of at most an hour, like '5m'",
+      ),
     }),
     v.transform(({ failureRate, error, ...rest }) => ({
       failureRate: failureRate ?? (rest.delay && !error ? 0 : 100),
