@@ -1,6 +1,6 @@
-// The tests that run against each mutant: the quick ones, with modules loaded once.
-import config from '../vitest.config.js';
+// The tests that `npm run mutate` runs against each mutant.
+export const folders = ['test/breaker', 'test/calls', 'test/registry'];
+export const files = ['test/nest/decorator.test.ts'];
 
-const include = ['test/{breaker,calls,registry}/*.test.ts', 'test/nest/decorator.test.ts'];
-
-export default { ...config, test: { ...config.test, include, isolate: false, testTimeout: 5000 } };
+/** Those that need a server, and one that passes only once in a process. */
+export const leftOut = /real PostgreSQL|real gRPC|sockets\.test|an instance that no app owns/;
