@@ -69,9 +69,10 @@ describe('inject', () => {
   test.each([(circuit) => circuit.inject(false), (circuit) => circuit.reset()])(
     'is ended by %s, keys included',
     async (end) => {
-      const { circuit } = await faulty();
+      const { circuit, logs } = await faulty();
       for (const each of [circuit, circuit.forKey('a')]) each.inject({ duration: 100 });
       end(circuit);
+      expect(logs.at(-1)).toMatch(/had its fault ended|was reset/);
       expect([await succeed(circuit), await succeed(circuit.forKey('a'))]).toEqual(['ok', 'ok']);
     },
   );
