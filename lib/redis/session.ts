@@ -85,7 +85,7 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     this.phase = 'stopped';
     this.exchange.joined = false;
     this.connection.close();
-    this.actions.reportUnshared();
+    this.actions.outbox.reportLost();
   }
 
   created(partition: SharedPartition): void {
@@ -127,7 +127,7 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   }
 
   synced(): Promise<boolean> {
-    return within(PATIENCE, this.actions.synced()).catch(() => false);
+    return within(PATIENCE, this.actions.outbox.synced()).catch(() => false);
   }
 
   append(entry: HistoryEntry): void {

@@ -29,6 +29,10 @@ export class Verdicts {
     return this.known.size > 0 ? this.known.get(idOf(address)) : undefined;
   }
 
+  saysOpen(id: string): boolean {
+    return this.known.get(id)?.open ?? false;
+  }
+
   /** Whether it says open, and nothing later has said otherwise. */
   holds(verdict: Known): boolean {
     const { open, overruled, trip, since } = verdict;

@@ -11,6 +11,7 @@ const RECAST_PER_HEARTBEAT = 20;
 const HICCUP_MS = 1000;
 
 interface Vote {
+  readonly id: string;
   readonly partition: SharedPartition;
   /** Set while it is held back. */
   timer?: NodeJS.Timeout;
@@ -40,8 +41,8 @@ export class Votes {
   ) {}
 
   add(partition: SharedPartition): void {
-    const vote: Vote = { partition };
-    this.votes.set(idOf(partition), vote);
+    const vote: Vote = { id: idOf(partition), partition };
+    this.votes.set(vote.id, vote);
     if (!partition.settings().adaptive) return void this.cast(vote);
     vote.timer = setTimeout(() => {
       vote.timer = undefined;
@@ -57,7 +58,8 @@ export class Votes {
   }
 
   addSpent(partition: SharedPartition): void {
-    this.votes.set(idOf(partition), { partition, spent: true });
+    const id = idOf(partition);
+    this.votes.set(id, { id, partition, spent: true });
   }
 
   withdraw(partition: SharedPartition): void {
@@ -86,17 +88,17 @@ export class Votes {
   }
 
   recast(limit: number): void {
-    const undecided = [...this.votes].filter(([, vote]) => this.isUndecided(vote));
-    for (const [id, vote] of undecided.slice(0, limit)) {
+    const undecided = [...this.votes.values()].filter((vote) => this.isUndecided(vote));
+    for (const vote of undecided.slice(0, limit)) {
       // To the back of the line.
-      this.votes.delete(id);
-      this.votes.set(id, vote);
+      this.votes.delete(vote.id);
+      this.votes.set(vote.id, vote);
       void this.cast(vote);
     }
   }
 
-  private isUndecided({ partition, spent, timer }: Vote): boolean {
-    return !spent && !timer && !this.verdicts.of(partition)?.open;
+  private isUndecided({ id, spent, timer }: Vote): boolean {
+    return !spent && !timer && !this.verdicts.saysOpen(id);
   }
 
   private async cast({ partition }: Vote): Promise<void> {

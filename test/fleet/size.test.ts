@@ -20,7 +20,7 @@ async function full(open: boolean) {
 }
 
 const pagesRead = async (admin) =>
-  Number(/cmdstat_hscan:calls=(\d+)/.exec(await admin.info('commandstats'))?.[1] ?? 0);
+  Number(/cmdstat_(?:hscan|hgetall):calls=(\d+)/.exec(await admin.info('commandstats'))?.[1] ?? 0);
 
 describeWith('redis-server', 'a store with 10,000 verdicts', () => {
   it('gives a newcomer the kill switches first, and then all the rest', async () => {

@@ -1,0 +1,74 @@
+import { placeOf } from '../circuits/option-layers.js';
+import type { Log } from '../events/event-bus.js';
+import { OnceAMinute } from '../events/once-a-minute.js';
+import type { Exchange } from './exchange.js';
+import { type Action, type Address, aim, MAX_ENTRIES } from './format.js';
+
+const NO_ROOM = -1;
+const MAX_NAMED = 10;
+
+export type Entry = Action & Address & { readonly wait?: number };
+
+const describe = ({ action, name, key }: Entry): string =>
+  `${action} of ${placeOf(name)}${key === undefined ? '' : `, key ${JSON.stringify(key)}`}`;
+
+/** This instance's own manual actions, until Redis has them. */
+export class Outbox {
+  /** With the local time of each. */
+  private readonly unshared = new Map<Entry, number>();
+  private readonly warnings = new OnceAMinute();
+
+  constructor(
+    private readonly exchange: Exchange,
+    private readonly log: Log,
+  ) {}
+
+  add(entry: Entry): void {
+    if (this.unshared.size >= MAX_ENTRIES) this.unshared.delete(this.unshared.keys().next().value!);
+    this.unshared.set(entry, performance.now());
+    void this.send(entry);
+  }
+
+  has(entry: Entry): boolean {
+    return this.unshared.has(entry);
+  }
+
+  async synced(): Promise<boolean> {
+    const awaited = [...this.unshared.keys()];
+    const done = (): boolean => !awaited.some((entry) => this.has(entry));
+    // The first request may only find that the store was flushed.
+    for (let round = 0; round < 2 && !done(); round++) await this.exchange.ask({ op: 'ping' });
+    return done();
+  }
+
+  /** Those from before Redis first answered were stamped by the wall clock. */
+  restamp(): void {
+    for (const [entry, madeAt] of this.unshared) entry.at = this.exchange.clock.fromLocal(madeAt);
+  }
+
+  resend(): void {
+    for (const entry of this.unshared.keys()) void this.send(entry);
+  }
+
+  /** At shutdown. */
+  reportLost(): void {
+    if (this.unshared.size === 0) return;
+    const lost = [...this.unshared.keys()].slice(-MAX_NAMED).map(describe).join('; ');
+    const more = this.unshared.size - MAX_NAMED;
+    this.log.warn(
+      `Shutting down, and these actions may not have reached the fleet: ${lost}` +
+        (more > 0 ? `; and ${more} before them.` : '.'),
+    );
+  }
+
+  async send(entry: Entry): Promise<void> {
+    const { at, action, reason, actor, instance, session, wait } = entry;
+    const text = JSON.stringify({ at, action, reason, actor, instance, session });
+    const op = action === 'trip' ? 'trip' : 'act';
+    const result = await this.exchange.ask({ op, ...aim(entry), text, wait });
+    if (result === 0) this.unshared.delete(entry);
+    else if (result === NO_ROOM && this.warnings.allows()) {
+      this.log.warn(`The store is full, so this holds on this instance only: ${describe(entry)}.`);
+    }
+  }
+}
