@@ -68,7 +68,8 @@ export class Turns {
       void this.reportSuccess(partition, verdict);
     } else if (outcome === 'failure') {
       place.lastTurnAt = performance.now();
-      this.exchange.tell({ op: 'failed', id, since: turn.since });
+      const sentAt = Math.round(this.exchange.clock.fromLocal(probe.issuedAt));
+      this.exchange.tell({ op: 'failed', id, since: turn.since, sentAt });
     } else if (turn === place.turn && !turn.succeeded) {
       place.turn = undefined;
       void this.exchange.ask({ op: 'handBack', id });

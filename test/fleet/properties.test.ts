@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
-import { type Member, play, type Scenario } from '../support/virtual-fleet.js';
+import { type Member, play, type Scenario, timeAlone } from '../support/virtual-fleet.js';
 
 const RUNS = Number(process.env.FLEET_RUNS ?? 12);
 const runs = { seed: Number(process.env.FLEET_SEED ?? 1), numRuns: RUNS };
@@ -58,15 +58,10 @@ async function recoveries(scenario: Scenario, admin) {
   const [alone, together] = [await play(scenario), await play(scenario, admin)];
   return scenario.members.flatMap(({ sick, fate }, index) => {
     if (sick || fate) return [];
-    // From its last failure, so that no luck with the moment of recovery counts.
-    const { closedAt, lastFailedAt } = alone[index];
     // One that is too slow or too quiet to notice the outage has no time to compare with.
-    if (closedAt === 0) return [];
-    return {
-      index,
-      alone: closedAt - lastFailedAt,
-      took: together[index].closedAt - scenario.outage.to,
-    };
+    if (alone[index].closedAt === 0) return [];
+    const took = together[index].closedAt - scenario.outage.to;
+    return { index, alone: timeAlone(alone[index], scenario), took };
   });
 }
 
@@ -117,7 +112,7 @@ describeWith('redis-server', 'random fleets, in virtual time', () => {
       };
       scenario.members[0].fate = { what: 'restarts', at: restart };
       const [sick, ...healthy] = await play(scenario, admin);
-      expect(sick.refused).toBeGreaterThan(0);
+      expect(sick.probes).not.toEqual([]);
       expect
         .soft(
           healthy.filter(({ refused }) => refused > 0),

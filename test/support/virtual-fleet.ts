@@ -53,7 +53,7 @@ export async function play(scenario: Scenario, admin?) {
   const seen = members.map(() => ({
     refused: 0,
     probes: [] as number[],
-    lastFailedAt: 0,
+    sent: [] as number[],
     closedAt: 0,
   }));
 
@@ -78,9 +78,9 @@ export async function play(scenario: Scenario, admin?) {
     record.closedAt = 0;
 
     async function work() {
+      record.sent.push(now());
       if (circuit.state !== 'closed') record.probes.push(now() - openedAt);
       if (!sick && (now() < outage.from || now() >= outage.to)) return sleep(latency);
-      record.lastFailedAt = now();
       await sleep(failsAfter);
       throw boom;
     }
@@ -117,4 +117,18 @@ export async function play(scenario: Scenario, admin?) {
     mocked.mockRestore();
   }
   return seen;
+}
+
+/**
+ * An instance's time to close with no store, had the outage ended just after a probe was sent. So
+ * no luck with that moment counts. Where probes go several at a time, it is after the last of them.
+ */
+export function timeAlone({ sent, closedAt }, { outage, options }: Scenario) {
+  const { halfOpenMaxCalls = 1 } = options as any;
+  const good = sent.findIndex((at) => at >= outage.to);
+  const gaps = Array.from(
+    { length: halfOpenMaxCalls },
+    (_, i) => sent[good - i] - sent[good - i - 1],
+  );
+  return Math.max(...gaps) + closedAt - sent[good];
 }

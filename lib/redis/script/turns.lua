@@ -18,8 +18,8 @@ local function turnsOf(ballot)
 end
 
 local function failedLately(turns)
-  for _, session in ipairs(turns.failed) do
-    if session == request.session then return true end
+  for _, failure in ipairs(turns.failed) do
+    if failure.session == request.session then return true end
   end
   return false
 end
@@ -64,7 +64,9 @@ function operations.failed(op)
   turns.failures = turns.failures + 1
   if turns.holder == member then turns.holder = nil end
   if not failedLately(turns) then
-    table.insert(turns.failed, 1, request.session)
+    -- By when they were sent, so that a slow failure does not make room for a sick instance's next.
+    table.insert(turns.failed, { session = request.session, sentAt = op.sentAt })
+    table.sort(turns.failed, function(a, b) return a.sentAt > b.sentAt end)
     turns.failed[DISTRUSTED + 1] = nil
     turns.successes, turns.silentSince = 0, nil
   end
