@@ -107,7 +107,7 @@ export class Turns {
   private async ask(partition: SharedPartition, verdict: Known, place: Place): Promise<boolean> {
     const { wait, cycle, gap, patience } = paceOf(partition, partition.incident()!);
     // Once every other instance could have had a turn, it jumps the line.
-    const owed = performance.now() - place.lastTurnAt >= this.exchange.size * cycle;
+    const owed = performance.now() - place.lastTurnAt >= (this.exchange.size - 1) * cycle;
     const terms = { gap, waits: owed ? MIN_GAP : gap, patience };
     const answer = this.exchange.ask({ op: 'turn', id: idOf(partition), ...terms });
     const due = await within(this.leaseWait, answer).catch((error: unknown) => {

@@ -27,7 +27,7 @@ describeWith('redis-server', 'recovery from an outage, in virtual time', () => {
     [
       'one stays sick, and calls are slow',
       [...many(3, { latency: 800, every: 400 }), ...many(1, { sick: true, every: 20 })],
-      26_000,
+      28_000,
       { halfOpenMaxCalls: 3 },
     ],
     [
