@@ -54,6 +54,7 @@ const ours =
 /** The peers are set up as their READMEs show. */
 export const CONTESTANTS = {
   adaptive: ours({ adaptive: true }),
+  'adaptive, hedged': ours({ adaptive: true }, { hedge: { delay: 'auto' } }),
   'our defaults': ours({}),
   'cockatiel, exponential': cockatiel(new ExponentialBackoff()),
   'cockatiel, 10 s': cockatiel(10_000),

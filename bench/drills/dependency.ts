@@ -2,7 +2,10 @@ import type { Call } from './traffic.js';
 import type { World } from './world.js';
 
 export type Status = 200 | 429 | 503;
-export type Send = (call: Call, answer: (status: Status) => void) => void;
+export type Send = (
+  call: Pick<Call, 'hangs' | 'fails' | 'serviceMs'>,
+  answer: (status: Status) => void,
+) => void;
 
 /** Milliseconds since the drill began, real or virtual. */
 export interface Clock {
