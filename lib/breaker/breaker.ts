@@ -1,11 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Outcome } from '../options/options.js';
-import { opensOnDebt, type Settings, waitsAdaptively } from '../options/settings.js';
-import { Debt } from './adaptive/debt.js';
+import { type Settings, waitsAdaptively } from '../options/settings.js';
 import { Probing, type Pushback } from './adaptive/probing.js';
 import { openDuration } from './open-duration.js';
 import type { Cause, Incident, Override, Permit, Phase, Transition } from './state.js';
-import { brokenRule } from './trip-rules.js';
+import { TripRules } from './trip-rules.js';
 import { createWindow, type Window } from './window.js';
 
 const CLOSED: Phase = { state: 'closed' };
@@ -14,13 +13,9 @@ const NO_GENERATION = -1;
 /** The state machine. It holds no timer and reads no clock: time moves on when it is asked. */
 export class Breaker {
   override?: Override;
-  window: Window;
+  private rules: TripRules;
   private phase = CLOSED;
   private generation = 0;
-  private streak = 0;
-  private streakStartedAt = 0;
-  /** Made at an adaptive circuit's first failure, unless the user has named a rule. */
-  private debt?: Debt;
   private lastProbing?: Probing;
   /** Adaptive probes overlap, so all from this generation on still count. */
   private probesCountFrom = 0;
@@ -29,7 +24,11 @@ export class Breaker {
     private settings: Settings,
     private readonly listener: { changed(transition: Transition): void },
   ) {
-    this.window = createWindow(settings);
+    this.rules = new TripRules(settings);
+  }
+
+  get window(): Window {
+    return this.rules.window;
   }
 
   /** Needs no time, since only an outcome or an order leads into or out of closed. */
@@ -81,8 +80,7 @@ export class Breaker {
   }
 
   /** The wait that it would take by itself, were it to open now. */
-  ownWait(now: number): number {
-    const incident = this.incidentAt(now);
+  ownWait(now: number, incident = this.incidentAt(now)): number {
     return incident.probing?.pause(now) ?? openDuration(this.settings, incident, now);
   }
 
@@ -148,10 +146,10 @@ export class Breaker {
 
   close(cause: Cause, now: number): void {
     if (this.override === 'open') return;
-    this.streak = 0;
-    this.window = createWindow(this.settings);
     const byHand = cause.trigger === 'manual';
-    this.debt = byHand ? undefined : this.debt?.forgiven();
+    const { debt } = this.rules;
+    this.rules = new TripRules(this.settings);
+    if (!byHand) this.rules.debt = debt?.forgiven();
     this.lastProbing = byHand ? undefined : this.phase.incident?.probing?.endedAt(now);
     this.enter(CLOSED, cause, now);
   }
@@ -165,10 +163,9 @@ export class Breaker {
 
   configure(settings: Settings): void {
     if (!isDeepStrictEqual(settings.slidingWindow, this.settings.slidingWindow)) {
-      this.window = createWindow(settings);
+      this.rules.window = createWindow(settings);
     }
     this.settings = settings;
-    if (!opensOnDebt(settings)) this.debt = undefined;
     if (this.phase.incident) this.withProbing(this.phase.incident);
   }
 
@@ -183,18 +180,15 @@ export class Breaker {
     now: number,
     pushback?: Pushback,
   ): void {
-    if (!failed) this.streak = 0;
-    else if (this.streak++ === 0) this.streakStartedAt = now;
-    this.window.record(failed, slow, now);
-    if (failed && opensOnDebt(this.settings)) this.debt ??= new Debt();
-    if (pushback?.throttled) this.debt?.throttled(permit.issuedAt, now);
-    else this.debt?.record(failed);
-    const cause = brokenRule(this.settings, this.streak, this.window, failed && this.debt?.tooHigh);
+    const { rules, settings } = this;
+    rules.record(failed, slow, now, settings);
+    if (pushback?.throttled) rules.debt?.throttled(permit.issuedAt, now);
+    else rules.debt?.record(failed);
+    const cause = rules.broken(settings);
     if (!cause || this.override) return;
     const incident = this.incidentAt(now);
     incident.probing?.failed(now, pushback);
-    const wait = incident.probing?.pause(now) ?? openDuration(this.settings, incident, now);
-    this.enter({ state: 'open', until: now + wait, incident }, cause, now);
+    this.enter({ state: 'open', until: now + this.ownWait(now, incident), incident }, cause, now);
   }
 
   private probeSucceeded(phase: Exclude<Phase, { state: 'closed' }>, now: number): void {
@@ -218,14 +212,9 @@ export class Breaker {
   private incidentAt(now: number): Incident {
     const { incident } = this.phaseAt(now);
     if (incident) return incident;
-    const startedAt = this.streak > 0 ? this.streakStartedAt : now;
-    return this.withProbing({
-      openedAt: now,
-      startedAt,
-      calls: this.streak,
-      refused: 0,
-      reopenings: 0,
-    });
+    const { streak: calls, streakStartedAt } = this.rules;
+    const startedAt = calls > 0 ? streakStartedAt : now;
+    return this.withProbing({ openedAt: now, startedAt, calls, refused: 0, reopenings: 0 });
   }
 
   /** Commits first and tells after, so that a listener may read or change the state. */

@@ -47,7 +47,9 @@ export class OptionLayers {
   configure(options: ParsedOptions): OptionLayers {
     // Naming one failure rule drops the default other, so both are first pinned as they are.
     const { failureThreshold, failureRateThreshold } = this.resolve();
-    const configured = merge(this.configured, { failureThreshold, failureRateThreshold }, options);
+    const namesRule = (options.failureThreshold ?? options.failureRateThreshold) !== undefined;
+    const pinned = namesRule ? { failureThreshold, failureRateThreshold } : {};
+    const configured = merge(this.configured, pinned, options);
     return new OptionLayers(this.name, this.defaults, this.declared, configured);
   }
 

@@ -154,7 +154,9 @@ export class Partition implements PipelineCircuit, Keyed {
     if (duration >= 0) owner.measured(outcome, duration);
     const { slowCallDuration } = owner.settings;
     const pushback =
-      outcome === 'failure' ? this.adaptive?.failed(failure, this.inFlight) : undefined;
+      outcome === 'failure'
+        ? this.adaptive?.failed(failure, permit.issuedAt, this.inFlight)
+        : undefined;
     this.decide(permit, outcome, duration > (slowCallDuration || Infinity), now, pushback);
   }
 

@@ -42,6 +42,8 @@ export interface Limiter {
   release?(attempt: Attempt): void;
   /** A stream has given its first item, and its verdict is still to come. */
   answered?(attempt: Attempt): void;
+  /** Whether all calls are being held up this long, so that a hedge would only join the queue. */
+  queuesFor?(ms: number): boolean;
   changed?(transition: Transition): void;
   configure?(): void;
   /** Whether an attempt keeps this while it asks for a new permit. */

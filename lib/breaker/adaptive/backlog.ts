@@ -24,6 +24,11 @@ export class Backlog {
     return this.calls.length === 0;
   }
 
+  /** The call whose wait says how long the queue is. */
+  get telling(): Ticket | undefined {
+    return this.calls.at(LATE_IN_A_ROW - 1);
+  }
+
   add(call: Ticket): this {
     this.calls.push(call);
     return this;
@@ -43,7 +48,7 @@ export class Backlog {
 
   /** The call that shows calls to be taking over `late` of their timeout, if they are. */
   overdue(late: number, now: number, stalls: Stalls | undefined): Ticket | undefined {
-    const call = this.calls.at(LATE_IN_A_ROW - 1);
+    const call = this.telling;
     if (!call) return undefined;
     const excess = now - call.sentAt - late * call.timeoutMs;
     return excess > (stalls?.between(call.sentAt, now) ?? 0) ? call : undefined;

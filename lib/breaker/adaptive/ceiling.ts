@@ -4,7 +4,7 @@ import type { Ticket, Traffic } from './traffic.js';
 const TOLERATED = 0.1;
 /** What a rejection takes off. Ten of them halve the ceiling. */
 const STEP = 0.07;
-/** The most that one call adds. */
+/** The most that one call adds, unless far more are refused than pass. */
 const FASTEST_GROWTH = 0.1;
 /** A ceiling that refuses nothing is not being tested, so each refusal lets this many raise it. */
 const RISES = 3;
@@ -95,7 +95,7 @@ export abstract class Ceiling {
     if (this.offered > MEMORY) [this.passed, this.offered] = [this.passed / 2, this.offered / 2];
     const cycle = (2 * ++this.passed) / Math.sqrt(++this.offered);
     const growth = ((4 * STEP) / cycle) * (++this.streak / cycle) ** 3;
-    this.value *= 1 + Math.min(FASTEST_GROWTH, growth);
+    this.value *= 1 + Math.min(Math.max(FASTEST_GROWTH, 1 / (1 + cycle)), growth);
     this.held += (this.value - this.held) / this.streak;
   }
 

@@ -12,6 +12,8 @@ export type Answer = 'success' | 'failure' | 'throttled' | 'timeout' | 'ignored'
 /** A limit lifts when it has refused nothing for this long, and for this many rounds of calls. */
 const CALM_MS = 5000;
 const CALM_ROUNDS = 20;
+/** At a very slow pace, that many rounds could take hours. */
+const LONGEST_CALM_MS = 300_000;
 /** After an outage, calls start at the load that succeeded before, with room for chance. */
 const RESTART = 1.5;
 
@@ -45,6 +47,16 @@ export class Limits {
     return this.shedding?.on ? 'shedding' : this.queue?.trigger;
   }
 
+  /** Whether a call's failure is one that a limit is already dealing with. */
+  dealsWith(sentAt: number): boolean {
+    return this.shedding?.on === true || this.queue?.drains(sentAt) === true;
+  }
+
+  /** Whether calls in a row have all waited for over `ms`, and no later one has been answered. */
+  queuesFor(ms: number, now: number): boolean {
+    return (this.backlog?.telling?.sentAt ?? now) < now - ms;
+  }
+
   /** Lifts the limits that are no longer needed. */
   expire(now: number): void {
     const { queue, shedding, pace, dueAt = Infinity } = this;
@@ -52,7 +64,8 @@ export class Limits {
     // Calls that never end must not keep their places for good.
     if (queue && Math.min(queue.refusedAt, dueAt) < calmSince) this.queue = undefined;
     if (shedding?.on && Math.min(shedding.refusedAt, dueAt) < calmSince) shedding.lift();
-    if (pace?.on && pace.refusedAt < now - calmFor(1 / pace.value)) pace.lift();
+    if (pace?.on && pace.refusedAt < now - Math.min(calmFor(1 / pace.value), LONGEST_CALM_MS))
+      pace.lift();
   }
 
   /** The time until a call may go: 0 for now, and `Infinity` for when another has ended. */

@@ -47,6 +47,6 @@ export class Pace extends Ceiling {
   }
 
   protected startAt(accepted: number, { gapMs }: Traffic): number {
-    return accepted / gapMs;
+    return Math.max(accepted / gapMs, 1 / LONGEST_WAIT);
   }
 }

@@ -1,7 +1,7 @@
 import type { Latency } from './latency.js';
 import type { Ticket } from './traffic.js';
 
-/** What a round of timeouts takes off. */
+/** What a round of timeouts takes off: less than half, as they may be calls that were lost. */
 const TIMEOUT_CUT = 0.3;
 /** Added in each round, so that instances that share a queue drift to even shares. */
 const FAIRNESS = 0.1;
@@ -17,20 +17,27 @@ export class QueueLimit {
   refusedAt: number;
   /** Whether it came on in silence, which may be a hang or only a slower dependency. */
   silent = false;
-  private cutAt: number;
+  private cutAt = 0;
+  private alive = false;
 
   constructor(
     public value: number,
     readonly trigger: 'lateness' | 'recovery',
     private readonly latency: Latency,
-    now: number,
+    private readonly since: number,
   ) {
-    this.refusedAt = this.cutAt = now;
+    this.refusedAt = since;
     latency.limited();
   }
 
+  /** Whether a call joined the queue that this limit is already draining. */
+  drains(sentAt: number): boolean {
+    return this.alive && sentAt < this.since;
+  }
+
   /** Returns whether the limit is still of use. */
-  succeeded({ load, timeoutMs }: Ticket, ms: number): boolean {
+  succeeded({ sentAt, load, timeoutMs }: Ticket, ms: number): boolean {
+    this.alive = true;
     if (timeoutMs === Infinity) {
       // With no timeout to aim at, it doubles in each round.
       this.resize(load, 2);
@@ -45,12 +52,14 @@ export class QueueLimit {
     // One answer is noisy and the mean is late: by whole rounds, where calls go one at a time.
     const seen = this.value < 2 ? took : (took + latency.recent) / 2;
     this.resize(load, latency.aim / Math.max(seen, latency.aim / MOST_ROOM));
-    return !latency.acquits(took, this.value);
+    // Only calls that were sent under the limit can show whether it helps.
+    return sentAt < this.since || !latency.acquits(took, this.value);
   }
 
   timedOut({ sentAt, load }: Ticket, now: number): void {
     this.silent = false;
-    if (sentAt < this.cutAt) return;
+    // Calls from before a hang say nothing of the limit that the dependency will need.
+    if (sentAt < (this.alive ? this.cutAt : Math.max(this.cutAt, this.since))) return;
     this.cutAt = now;
     this.value = Math.max(LEAST, Math.min(this.value, load) * (1 - TIMEOUT_CUT));
     this.latency.resized(TIMEOUT_CUT);

@@ -55,16 +55,20 @@ export class Adaptive implements Limiter {
     return this.circuit.settings.enforce && this.limit() !== undefined;
   }
 
+  queuesFor(ms: number): boolean {
+    return this.limits.queuesFor(ms, performance.now());
+  }
+
   limit(): Limit | undefined {
     if (this.spell) this.review(performance.now());
     return this.spell && limitOf(this.limits);
   }
 
   /** Hears of every failure, also of a call that passed it by, and reads it for the breaker. */
-  failed(failure: unknown, inFlight: number): Pushback {
+  failed(failure: unknown, sentAt: number, inFlight: number): Pushback {
     if (this.resting) this.limits.traffic.resume(inFlight);
     this.toWatch = WATCHED_CALLS;
-    const throttled = this.limits.trigger === 'shedding' || isThrottling(failure);
+    const throttled = this.limits.dealsWith(sentAt) || isThrottling(failure);
     return { throttled, retryAfterMs: retryAfterOf(failure) };
   }
 

@@ -53,10 +53,18 @@ class Race implements Sink {
     this.sink.settle(result);
   }
 
+  /** A delay that the user has named is followed, whatever the other calls do. */
+  private wouldQueue(): boolean {
+    const { circuit, options } = this.call;
+    if (!options.hedge || options.hedge.delay !== 'auto') return false;
+    return circuit.limiters.some((limiter) => limiter.queuesFor?.(tailOf(circuit).startsAt!));
+  }
+
   private addAttempt(): void {
     const { circuit, work } = this.call;
     const { breaker, budget, limiters, runtime, settings } = circuit;
     if (!breaker.closed || limiters.some(({ limiting }) => limiting)) return;
+    if (this.wouldQueue()) return;
     if (streamsIn(work.args).length > 0) {
       return circuit.warn('a call was not hedged, as there is a stream among its arguments.');
     }

@@ -1,0 +1,83 @@
+import { CircuitBreakerHealthIndicator } from 'nestjs-circuit-breaker';
+import { CircuitBreakerPrometheusModule } from 'nestjs-circuit-breaker/prometheus';
+import { Registry } from 'prom-client';
+import { expect, test } from 'vitest';
+import { boot, tick, useFakeTime } from '../support/app.js';
+import { circuitWith, fail, succeed } from '../support/calls.js';
+import { httpError } from '../support/load.js';
+
+async function throttle(circuit) {
+  for (let i = 0; i < 4; i++) await fail(circuit, 1, httpError(429)).then(() => tick(10));
+}
+
+async function hiccup(circuit, ms = 100) {
+  await fail(circuit, 4);
+  await tick(ms);
+  await succeed(circuit, 3);
+  await tick(6000 - ms);
+}
+
+const typesIn = async (registry) => (await registry.history()).map(({ type }) => type).reverse();
+
+test('a limit has a log line each way, history entries and listeners', async () => {
+  const { circuit, registry, logs } = await circuitWith({ adaptive: true });
+  const heard: unknown[] = [];
+  registry.on('limited', ({ limit }) => heard.push(limit));
+  await throttle(circuit);
+  await tick(6000);
+  circuit.snapshot();
+  expect(heard).toEqual([{ rate: 20 }]);
+  expect(logs).toEqual([
+    'warn: Circuit "dep" is limited to 20 calls a second: the dependency asks for fewer calls.',
+    'log: Circuit "dep" is no longer limited, after 6.0 s: the limit is of no more use. Calls over the limit: 0.',
+  ]);
+  expect(await typesIn(registry)).toEqual(['limited', 'unlimited']);
+});
+
+test('health and metrics show it, and it fails no check', async () => {
+  useFakeTime();
+  const metrics = new Registry();
+  const { app, registry } = await boot(
+    { circuits: { dep: { adaptive: true, critical: true }, other: {} } },
+    { imports: [CircuitBreakerPrometheusModule.register({ registry: metrics })] },
+  );
+  await throttle(registry.get('dep'));
+  await throttle(registry.get('dep').forKey('a'));
+  expect(app.get(CircuitBreakerHealthIndicator).isHealthy('all').all).toMatchObject({
+    status: 'up',
+    circuits: { dep: { limit: { rate: 20 }, keys: { limited: 1 } } },
+  });
+  expect((await metrics.metrics()).match(/^circuit_breaker_limit.*/gm)).toEqual([
+    'circuit_breaker_limited{circuit="dep"} 1',
+    'circuit_breaker_limit_rate{circuit="dep"} 20',
+    'circuit_breaker_limited_keys{circuit="dep"} 1',
+  ]);
+});
+
+test('brief openings are listed once a minute, with a count of the rest', async () => {
+  const { circuit, registry, logs, events } = await circuitWith({ adaptive: true });
+  for (let i = 0; i < 11; i++) await hiccup(circuit);
+  expect(events.filter(({ type }) => type === 'opened')).toHaveLength(11);
+  expect(await typesIn(registry)).toEqual(['opened', 'closed', 'opened', 'closed']);
+  expect((await registry.history())[1]).toMatchObject({ unlisted: 9 });
+  expect(logs).toHaveLength(4);
+  expect(logs[2]).toContain('Left out since the last such line: 9.');
+});
+
+test('an opening that lasts a second is always listed, with its own time', async () => {
+  const { circuit, registry, logs } = await circuitWith({ adaptive: true });
+  await hiccup(circuit);
+  const at = new Date().toISOString();
+  await hiccup(circuit, 1000);
+  expect((await registry.history())[1]).toMatchObject({ type: 'opened', at });
+  expect(logs).toHaveLength(4);
+});
+
+test('many limited keys make one line and one entry a minute', async () => {
+  const { circuit, registry, logs } = await circuitWith({ adaptive: true });
+  for (let key = 0; key < 50; key++) await throttle(circuit.forKey(key));
+  await tick(20_000);
+  expect(circuit.snapshot().keys).toMatchObject({ limited: 0 });
+  expect(await typesIn(registry)).toEqual(['limited', 'unlimited']);
+  expect(logs).toHaveLength(2);
+});
