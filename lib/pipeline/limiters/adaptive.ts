@@ -6,6 +6,7 @@ import { retryAfterOf } from '../../classify/retry-hints.js';
 import { CallTimeoutError } from '../../errors.js';
 import type { Outcome } from '../../options/options.js';
 import type { Attempt, Limit, Limiter, PipelineCircuit, Refusal } from '../contracts.js';
+import { Spell } from './spell.js';
 
 /** No attempt ends when a limit lifts for calls that hang, so waiting calls look now and then. */
 const ASK_AGAIN_MS = 1000;
@@ -13,23 +14,9 @@ const ASK_AGAIN_MS = 1000;
 /** For this many calls after a failure, even those with no timeout are watched. */
 const WATCHED_CALLS = 1000;
 
-const REASONS = {
-  lateness: 'calls are nearing their timeout',
-  shedding: 'calls are being rejected',
-  throttling: 'the dependency asks for fewer calls',
-  recovery: 'the dependency has just come back',
-};
-
-/** A limit for a queue is told only once it has refused a call, as after most closings it never does. */
+/** Other limits are told only once they refuse a call, which after most closings they never do. */
 const isRejection = (trigger?: LimitTrigger): boolean =>
   trigger === 'shedding' || trigger === 'throttling';
-
-const rounded = (value: number): number => Number(value.toPrecision(3));
-
-const limitOf = ({ concurrency, rate }: Limits): Limit => ({
-  ...(concurrency < Infinity && { concurrency: rounded(concurrency) }),
-  ...(rate < Infinity && { rate: rounded(rate * 1000) }),
-});
 
 function answerOf(outcome: Outcome, error: unknown): Answer {
   if (outcome !== 'failure') return outcome;
@@ -40,9 +27,7 @@ function answerOf(outcome: Outcome, error: unknown): Answer {
 /** Keeps a closed circuit's calls within its `Limits`, and tells when they come on and lift. */
 export class Adaptive implements Limiter {
   private readonly limits = new Limits();
-  /** Present from the `limited` event to the `unlimited` one. */
-  private spell?: { readonly since: number; refused: number };
-
+  private spell?: Spell;
   private toWatch = WATCHED_CALLS;
 
   constructor(private readonly circuit: PipelineCircuit) {}
@@ -61,7 +46,7 @@ export class Adaptive implements Limiter {
 
   limit(): Limit | undefined {
     if (this.spell) this.review(performance.now());
-    return this.spell && limitOf(this.limits);
+    return this.spell?.limit;
   }
 
   /** Hears of every failure, also of a call that passed it by, and reads it for the breaker. */
@@ -100,15 +85,8 @@ export class Adaptive implements Limiter {
     if (!this.circuit.settings.adaptive) return;
     const answer = answerOf(outcome, error);
     const now = performance.now();
-    const durationMs =
-      now - ticket.sentAt - this.circuit.runtime.stalls.between(ticket.sentAt, now);
-    this.limits.settle(
-      ticket,
-      answer,
-      durationMs,
-      now,
-      answer === 'throttled' ? retryAfterOf(error) : 0,
-    );
+    const ms = now - ticket.sentAt - this.circuit.runtime.stalls.between(ticket.sentAt, now);
+    this.limits.settle(ticket, answer, ms, now, answer === 'throttled' ? retryAfterOf(error) : 0);
     if (this.spell) this.review(now);
     else if (isRejection(this.limits.trigger) && this.circuit.breaker.closed) this.begin(now);
   }
@@ -142,28 +120,16 @@ export class Adaptive implements Limiter {
     if (!this.limits.trigger) this.end('the limit is of no more use', now);
   }
 
-  private begin(now: number): { refused: number } {
+  private begin(now: number): Spell {
     this.toWatch = WATCHED_CALLS;
-    const spell = (this.spell = { since: now, refused: 0 });
-    const trigger = this.limits.trigger!;
-    this.circuit.report({
-      type: 'limited',
-      trigger,
-      reason: REASONS[trigger],
-      limit: limitOf(this.limits),
-    });
+    const spell = (this.spell = new Spell(this.limits, now));
+    this.circuit.report(spell.beginning());
     return spell;
   }
 
   private end(reason: string, now: number): void {
-    if (!this.spell) return;
-    const { since, refused } = this.spell;
+    const { spell } = this;
     this.spell = undefined;
-    this.circuit.report({
-      type: 'unlimited',
-      reason,
-      durationMs: Math.round(now - since),
-      refused,
-    });
+    if (spell) this.circuit.report(spell.ending(reason, now));
   }
 }
