@@ -17,8 +17,6 @@ export class Breaker {
   private phase = CLOSED;
   private generation = 0;
   private lastProbing?: Probing;
-  /** Adaptive probes overlap, so all from this generation on still count. */
-  private probesCountFrom = 0;
 
   constructor(
     private settings: Settings,
@@ -112,7 +110,7 @@ export class Breaker {
     }
 
     const { probing } = phase.incident;
-    const from = probing && permit.probe ? this.probesCountFrom : this.generation;
+    const from = probing && permit.probe ? probing.countsFrom : this.generation;
     if (permit.generation < from) return;
     if (phase.state === 'half-open') phase.probes = phase.probes.filter((each) => each !== permit);
     if (outcome === 'failure' || (outcome === 'success' && slow)) {
@@ -223,7 +221,8 @@ export class Breaker {
     this.phase = to;
     this.generation++;
     const ordered = trigger === 'manual' || trigger === 'fleet';
-    if (ordered || from.state === 'closed') this.probesCountFrom = this.generation;
+    const probing = to.incident?.probing;
+    if (probing && (ordered || from.state === 'closed')) probing.countsFrom = this.generation;
     this.listener.changed({ from, to, trigger, reason, at });
   }
 }

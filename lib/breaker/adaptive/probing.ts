@@ -16,6 +16,9 @@ const RELAPSE = 1 / 4;
 
 /** When to probe during one outage, and when the probes have shown enough. */
 export class Probing {
+  /** Probes overlap, so all from this generation on still count. */
+  countsFrom = 0;
+  closedAt = Infinity;
   /** Successful probes less failed ones, and never below zero. */
   private credit = 0;
   /** Probes less twice their successes: what they have lost, if those in flight fail. */
@@ -23,7 +26,6 @@ export class Probing {
   private probedAt: number;
   private hurried = 0;
   private notBefore = 0;
-  closedAt = Infinity;
   private readonly startedAt: number;
   private readonly earlierCalls: number = 0;
 
