@@ -1,5 +1,6 @@
 // What the tests import in place of Vitest: its own `expect` and `vi`, and tests that can be run
 // one at a time, over and over, in one process.
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { performance } from 'node:perf_hooks';
 import fc from 'fast-check';
 
@@ -27,6 +28,14 @@ fc.configureGlobal({ endOnFailure: true });
 
 const { setInterval, clearInterval, setImmediate } = globalThis;
 const idleTime = () => performance.nodeTiming.idleTime;
+
+// Every storage that has been entered slows all promises until it is disabled, so they would pile up.
+const storages = new Set();
+const enter = Reflect.get(AsyncLocalStorage.prototype, 'run');
+AsyncLocalStorage.prototype.run = function (...args) {
+  storages.add(this);
+  return enter.apply(this, args);
+};
 
 export const collected = [];
 let path = [];
@@ -82,6 +91,8 @@ export async function run({ body }, patience) {
   await finish(body, patience).catch(note);
   for (const cleanup of cleanups.toReversed()) await finish(cleanup, patience).catch(note);
   vi.useRealTimers().restoreAllMocks();
+  for (const storage of storages) storage.disable();
+  storages.clear();
 
   const { user, system } = process.cpuUsage(before.cpu);
   const idle = idleTime() - before.idle;

@@ -5,7 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { leftOut } from '../../test/mutation.config.js';
 
 /** A mutant has survived once it has passed this many milliseconds of tests, quickest first. */
-const BUDGET = Number(process.env.MUTANT_BUDGET ?? 2000);
+const BUDGET = Number(process.env.MUTANT_BUDGET ?? 4000);
 /** What the run without mutants measured, for the other processes. */
 const BASELINE = 'baseline.json';
 
@@ -54,15 +54,18 @@ class Runner {
     return { status: 'complete', tests, mutantCoverage: stryker.mutantCoverage };
   }
 
-  /** The tests to try, in order. Without a filter the mutant acts while loading, so any may tell. */
-  plan(testFilter) {
+  /** The tests to try, in order. */
+  plan(mutant, testFilter) {
     this.baseline ??= JSON.parse(readFileSync(BASELINE, 'utf8'));
-    const covering = (testFilter?.map((id) => this.baseline[id]) ?? this.baseline).toSorted(
-      (a, b) => a.cost - b.cost,
-    );
+    const covering = testFilter?.map((id) => this.baseline[id]) ?? this.baseline;
     let spent = 0;
-    const affordable = covering.filter(({ cost }) => (spent += cost) - cost < BUDGET);
-    return new Set([...this.killers.filter((test) => affordable.includes(test)), ...affordable]);
+    const affordable = covering
+      .toSorted((a, b) => a.cost - b.cost)
+      .filter(({ cost }) => (spent += cost) - cost < BUDGET);
+    // Any test may tell of a mutant that acts while loading, but most likely one that runs its code.
+    const near = testFilter ? [] : affordable.filter(({ hits }) => hits?.[Number(mutant) + 1]);
+    const proven = this.killers.filter((test) => affordable.includes(test));
+    return new Set([...near, ...proven, ...affordable]);
   }
 
   async failureOf({ id, idle, hits }, mutant, whileLoading) {
@@ -93,7 +96,7 @@ class Runner {
 
   async mutantRun({ activeMutant: { id: mutant }, testFilter }) {
     let nrOfTests = 0;
-    for (const test of this.plan(testFilter)) {
+    for (const test of this.plan(mutant, testFilter)) {
       nrOfTests++;
       const trial = [test, mutant, !testFilter];
       const failureMessage = (await this.failureOf(...trial)) && (await this.confirm(...trial));
