@@ -1,15 +1,11 @@
 import { describe, expect, test, vi } from 'vitest';
-import { boot, tick, useFakeTime } from '../support/app.js';
+import { tick } from '../support/app.js';
 import { begin, deferred, fail, succeed } from '../support/calls.js';
+import { inScriptedFleet } from '../support/scripted-store.js';
 
-/** A half-open circuit in a fleet whose store does nothing but answer requests for a lease. */
 async function probing(lease) {
-  useFakeTime();
-  const idle = ['start', 'stop', 'created', 'changed', 'probed', 'acted', 'openedAt', 'append'];
-  const session = { ...Object.fromEntries(idle.map((name) => [name, () => {}])), lease };
-  const store = { formatVersion: 1, connect: () => session };
   const dep = { failureThreshold: 1, successThreshold: 1, openDuration: 100 };
-  const circuit = (await boot({ store, circuits: { dep } })).registry.get('dep');
+  const { circuit } = await inScriptedFleet(dep, lease);
   await fail(circuit);
   await tick(100);
   return circuit;

@@ -1,0 +1,66 @@
+import { describe, expect, test } from 'vitest';
+import { tick } from '../support/app.js';
+import { begin, fail } from '../support/calls.js';
+import { inScriptedFleet } from '../support/scripted-store.js';
+
+describe("the fleet's verdict", () => {
+  test.each([
+    ['forceClosed', 'open', 'closed'],
+    ['forceOpen', 'half-open', 'open'],
+    ['forceOpen', 'closed', 'open'],
+    ['reset', 'half-open', 'closed'],
+    ['reset', 'closed', 'closed'],
+    ['reset', 'open', 'open'],
+    ['trip', 'half-open', 'half-open'],
+    ['trip', 'closed', 'closed'],
+  ])('after %s, being %s, leaves a circuit %s', async (action, verdict, state) => {
+    const { circuit, follow } = await inScriptedFleet({});
+    circuit[action]();
+    follow(verdict);
+    expect(circuit.state).toBe(state);
+  });
+
+  test('reopens a half-open circuit for the time given, and is no failed probe', async () => {
+    const openDuration = { initial: 100, max: 1000 };
+    const { circuit, follow } = await inScriptedFleet({ failureThreshold: 1, openDuration });
+    await fail(circuit);
+    await tick(100);
+    follow('open', 70);
+    expect(circuit.snapshot().retryAfterMs).toBe(70);
+    await tick(70);
+    await fail(circuit);
+    expect(circuit.snapshot().retryAfterMs).toBe(200);
+  });
+
+  test('leaves the probes of an adaptive circuit from before it with no say', async () => {
+    const { circuit, follow } = await inScriptedFleet({ adaptive: true, successThreshold: 1 });
+    await fail(circuit, 4);
+    await tick(20);
+    const probe = begin(circuit);
+    follow('open', 1000);
+    await probe.succeed();
+    expect(circuit.state).toBe('open');
+  });
+
+  test.each([
+    ['when it is half-open', true, 3],
+    ['but not when it is open', false, 5],
+  ])(
+    'caps the waste of an adaptive circuit at the root of its calls %s',
+    async (_, half, wasted) => {
+      const { circuit, follow } = await inScriptedFleet({ adaptive: true });
+      const start = performance.now();
+      await fail(circuit, 4);
+      for (let i = 0; i < 5; i++) {
+        await tick(circuit.snapshot().retryAfterMs);
+        await fail(circuit);
+      }
+      if (half) follow('half-open');
+      follow('open', 1000);
+      await tick(1000);
+      await fail(circuit);
+      const age = performance.now() - start;
+      expect(circuit.snapshot().retryAfterMs).toBe(Math.ceil((2 * (wasted + 1) * age) / 10));
+    },
+  );
+});

@@ -1,0 +1,14 @@
+import { boot, useFakeTime } from './app.js';
+
+const IDLE = ['start', 'stop', 'created', 'changed', 'probed', 'acted', 'openedAt', 'append'];
+
+/** A circuit in fake time, in a fleet whose leases and verdicts come from the test. */
+export async function inScriptedFleet(dep, lease: () => unknown = () => true) {
+  useFakeTime();
+  const session = { ...Object.fromEntries(IDLE.map((name) => [name, () => {}])), lease };
+  let host;
+  const store = { formatVersion: 1, connect: (given) => ((host = given), session) };
+  const circuit = (await boot({ store, circuits: { dep } })).registry.get('dep');
+  const follow = (state, wait?) => host.circuits.get('dep').view().follow(state, 'agreed', wait);
+  return { circuit, follow };
+}
