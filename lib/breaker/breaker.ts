@@ -54,9 +54,9 @@ export class Breaker {
     phase.incident.calls++;
     if (phase.state === 'half-open') {
       if (enclosing && this.isCurrent(enclosing)) return this.issue(now, false);
-      const { probeTimeout, halfOpenMaxCalls } = this.settings;
+      const { probeTimeout } = this.settings;
       phase.probes = phase.probes.filter((probe) => now < probe.issuedAt + probeTimeout);
-      if (phase.probes.length < halfOpenMaxCalls && this.untilNextProbe(now) === 0) {
+      if (this.untilNextProbe(now) === 0) {
         const probe = this.issue(now, true);
         phase.incident.probing?.sent(now);
         phase.probes.push(probe);
@@ -100,8 +100,6 @@ export class Breaker {
   }
 
   settle(permit: Permit, outcome: Outcome, slow: boolean, now: number, pushback?: Pushback): void {
-    if (permit.settled) return;
-    permit.settled = true;
     const { phase } = this;
     if (phase.state === 'closed') {
       const counts = outcome !== 'ignored' && this.isCurrent(permit);
@@ -168,7 +166,7 @@ export class Breaker {
   }
 
   private issue(now: number, probe: boolean, generation = this.generation): Permit {
-    return { generation, probe, issuedAt: now, settled: false };
+    return { generation, probe, issuedAt: now };
   }
 
   private count(
@@ -192,8 +190,8 @@ export class Breaker {
   private probeSucceeded(phase: Exclude<Phase, { state: 'closed' }>, now: number): void {
     const { successThreshold: needed } = this.settings;
     const { probing } = phase.incident;
-    if (phase.state === 'half-open') phase.successes++;
-    const successes = probing?.succeeded(needed) ?? (phase.state === 'open' ? 0 : phase.successes);
+    const inThisPhase = phase.state === 'half-open' ? ++phase.successes : 0;
+    const successes = probing?.succeeded(needed) ?? inThisPhase;
     const reason = `${successes === 1 ? 'a probe' : `${successes} probes`} succeeded`;
     if (successes >= needed) this.close({ trigger: 'probe', reason }, now);
     else if (probing?.wait(now) === 0) this.halfOpen({ trigger: 'probe', reason }, now);

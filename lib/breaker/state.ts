@@ -51,5 +51,4 @@ export interface Permit {
   readonly generation: number;
   readonly probe: boolean;
   readonly issuedAt: number;
-  settled: boolean;
 }
