@@ -63,7 +63,12 @@ export class Breaker {
         return probe;
       }
     }
-    return this.enforcing ? undefined : this.issue(now, false, NO_GENERATION);
+    return this.enforcing ? undefined : this.uncounted(now);
+  }
+
+  /** A permit for a call that goes ahead whatever the state, and decides nothing. */
+  uncounted(now: number): Permit {
+    return this.issue(now, false, NO_GENERATION);
   }
 
   /** The time until a probe may go, unless one ends first. */

@@ -30,6 +30,8 @@ function moveToEnd(node: RingNode, head: RingNode): void {
   head.older = node;
 }
 
+const isDispensable = (node: Partial<Keyed>): boolean => Boolean(node.idle || node.stale);
+
 /** Keyed circuits in order of use. Every step takes the same time, however many there are. */
 export class KeyTable<Member extends Keyed> {
   private readonly members = new Map<string | undefined, Member>();
@@ -61,8 +63,8 @@ export class KeyTable<Member extends Keyed> {
 
   /** Removes the least recently used stale or idle member, or else the least recently used. */
   evict(): Member {
-    let oldest = (this.spared.newer as Member).stale ? this.spared.newer : this.recent.newer;
-    while (oldest !== this.recent && !(oldest as Member).idle && !(oldest as Member).stale) {
+    let oldest = isDispensable(this.spared.newer) ? this.spared.newer : this.recent.newer;
+    while (oldest !== this.recent && !isDispensable(oldest)) {
       moveToEnd(oldest, this.spared);
       oldest = this.recent.newer;
     }

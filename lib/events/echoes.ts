@@ -2,14 +2,16 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Stalls } from '../pipeline/stalls.js';
 import { MINUTE } from './once-a-minute.js';
 
-/** Room for a listener's own call to be retried, refused and answered by its fallback. */
-const MAX_ECHOES = 5;
+/** Listeners may cause this many events from one, over this many rounds. */
+const MAX_ECHOES = 100;
+const MAX_ROUNDS = 5;
 /** For a loop that runs through a queue, and so has lost its async context. */
 const FROZEN = { ms: 1000, events: 10_000 };
 
-/** An event that no listener caused, and those that its listeners have caused since. */
+/** Where an event stands among those that listeners have caused from a first one. */
 export interface Origin {
-  echoes: number;
+  readonly round: number;
+  readonly echoes: { count: number };
   /** A socket that a listener opened keeps its context for good. */
   readonly until: number;
 }
@@ -29,8 +31,10 @@ export class Echoes {
     this.eventsInStall = stalledMs ? this.eventsInStall + 1 : 0;
     if (stalledMs > FROZEN.ms && this.eventsInStall > FROZEN.events) return undefined;
     const origin = context.getStore();
-    if (!origin || now >= origin.until) return { echoes: 0, until: now + MINUTE };
-    return ++origin.echoes <= MAX_ECHOES ? origin : undefined;
+    if (!origin || now >= origin.until)
+      return { round: 0, echoes: { count: 0 }, until: now + MINUTE };
+    const allowed = origin.round < MAX_ROUNDS && ++origin.echoes.count <= MAX_ECHOES;
+    return allowed ? { ...origin, round: origin.round + 1 } : undefined;
   }
 
   within(origin: Origin, deliver: () => void): void {

@@ -1,5 +1,5 @@
 import { isTimeoutReason } from '../classify/classify.js';
-import { type Cancellation, type Running, spreading, timedOut } from './cancellation.js';
+import { type Cancellation, type Running, spreading } from './cancellation.js';
 
 /** One listener serves all the calls on a signal: Node warns of a leak beyond ten. */
 const watches = new WeakMap<AbortSignal, { since: number; members: Set<Running> }>();
@@ -8,7 +8,7 @@ const watches = new WeakMap<AbortSignal, { since: number; members: Set<Running> 
 export function cancellationBy(signal: AbortSignal): Cancellation {
   const reason: unknown = signal.reason;
   const since = watches.get(signal)?.since ?? performance.now();
-  return spreading(reason) ?? (isTimeoutReason(reason) ? timedOut(reason, since) : { reason });
+  return spreading(reason) ?? { reason, since: isTimeoutReason(reason) ? since : undefined };
 }
 
 function onAbort(this: AbortSignal): void {

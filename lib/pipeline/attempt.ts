@@ -4,7 +4,7 @@ import { CallTimeoutError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
 import { Admission } from './admission.js';
 import { blameCancellation, blameFailure, nextSerial, type Suspect } from './blame.js';
-import { type Cancellation, timedOut } from './cancellation.js';
+import type { Cancellation } from './cancellation.js';
 import type { Attempt, Call, Refusal, Result, Sink, Stage } from './contracts.js';
 import { launchWithFault } from './fault.js';
 import { refuse } from './refusal.js';
@@ -20,7 +20,13 @@ export const attempt: Stage = (call, sink) => {
   else new SingleAttempt(call, sink).admission.proceed();
 };
 
-/** One try at the work, with all that it holds: its limiters, its timer and its scope. */
+/**
+ * One try at the work, with all that it holds: its limiters, its timer and its scope.
+ *
+ * It is `refused`, or `admitted` and launched. Then its work can `emit` a first value and `end`,
+ * unless `timeOut` or `cancel` comes first. Whichever way it goes, its limiters get one verdict
+ * through `count`, and are let go by `release` when the work has really ended.
+ */
 class SingleAttempt implements Attempt, Suspect {
   readonly scope: Scope;
   readonly admission: Admission;
@@ -41,12 +47,8 @@ class SingleAttempt implements Attempt, Suspect {
     readonly call: Call,
     readonly sink: Sink,
   ) {
-    this.scope = new Scope(call.circuit, call.enclosing);
+    this.scope = new Scope(call.circuit, call.enclosing, call.options.signal);
     this.admission = new Admission(this, call.circuit.limiters);
-  }
-
-  get hasNested(): boolean | undefined {
-    return this.scope.needsContext ? this.scope.nested !== undefined : undefined;
   }
 
   admitted(now: number): void {
@@ -115,7 +117,8 @@ class SingleAttempt implements Attempt, Suspect {
     if (!this.scope.running) return this.stop?.();
     const { circuit } = this.call;
     const satisfied = cancellation.left && this.answered;
-    const blamed = blameCancellation(circuit, this, cancellation);
+    // One deadline counts once for a call, however many hedges it has.
+    const blamed = !this.sink.impatient && blameCancellation(circuit, this, cancellation);
     this.abort(cancellation);
     if (blamed) this.count(judge(circuit, true, cancellation.reason));
     else this.count(satisfied ? 'success' : 'ignored');
@@ -125,7 +128,7 @@ class SingleAttempt implements Attempt, Suspect {
   timeOut(timeoutMs: number): Result {
     const { circuit } = this.call;
     const error = new CallTimeoutError(circuit.name, { key: circuit.key, timeoutMs });
-    const cancellation = timedOut(error, this.waitingSince);
+    const cancellation = { reason: error, since: this.waitingSince };
     const blamed = blameCancellation(circuit, this, cancellation);
     this.abort(cancellation);
     const outcome = judge(circuit, true, error);
@@ -146,10 +149,10 @@ class SingleAttempt implements Attempt, Suspect {
   }
 
   private conclude(threw: boolean, value: unknown, outcome: Outcome): Result {
-    const { circuit, options } = this.call;
+    const { circuit } = this.call;
     const result = resultOf(circuit, threw, value, outcome, this);
     this.error = result.error;
-    if (!threw && options.signal) this.scope.follow(options.signal);
+    if (!threw) this.scope.followCaller();
     this.count(outcome === 'failure' && !blameFailure(circuit, this, value) ? 'ignored' : outcome);
     return result;
   }

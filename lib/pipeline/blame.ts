@@ -1,94 +1,118 @@
+import { types } from 'node:util';
 import { causesOf, isObject } from '../classify/causes.js';
-import { isTimeoutReason } from '../classify/classify.js';
+import { isTimeout } from '../classify/families/aborts.js';
 import { CallTimeoutError } from '../errors.js';
 import type { Cancellation } from './cancellation.js';
 import type { PipelineCircuit } from './contracts.js';
+import type { Scope } from './scope.js';
 
 /** An attempt that has failed, which may not be its dependency's doing. */
 export interface Suspect {
-  /** Its place among all attempts. Only an earlier attempt can enclose another. */
+  /** Its place among all attempts. */
   readonly serial: number;
-  /** Whether it has made a protected call. Not known of one that ran without a context. */
-  readonly hasNested: boolean | undefined;
+  readonly scope?: Scope;
   /** Since when it has been waiting for its dependency. NaN where that is not known. */
   readonly waitingSince: number;
 }
 
-let lastSerial = 0;
-export const nextSerial = (): number => ++lastSerial;
+type Place = Pick<Suspect, 'serial' | 'scope'>;
 
-/** The attempt that first counted an error on a circuit, and when the error last moved outward. */
+/** The first attempt to count an error, the latest's scope, and when it last moved outward. */
 interface Count {
   readonly serial: number;
+  scope?: Scope;
   at: number;
 }
 
 /** Without a context, only its speed tells an error on its way out from one that is used again. */
 const WAY_OUT = 1000;
+/** How far back to look for a stall, for an attempt that was not timed. */
+const JUST_NOW = 200;
 
-const counted = new WeakMap<object, WeakMap<PipelineCircuit, Count>>();
+let lastSerial = 0;
+export const nextSerial = (): number => ++lastSerial;
 
-/** For each reason, the attempt blamed for it (0 for none), and the last that it can reach. */
-const cancellations = new WeakMap<object, { blamed: number; reaches: number }>();
+/** What each circuit has counted. Of thrown texts, which nothing would free, only the last. */
+const counted = new WeakMap<
+  PipelineCircuit,
+  { errors: WeakMap<object, Count>; text?: [unknown, Count] }
+>();
 
-const encloses = (suspect: Suspect, serial = 0): boolean =>
-  suspect.hasNested !== false && suspect.serial < serial;
+/** For each reason, the outermost attempt blamed for it, and the last attempt that it can reach. */
+const cancellations = new WeakMap<object, { blamed?: Place; reaches: number }>();
+
+/** An attempt that ran without a context may enclose any that came after it. */
+function encloses({ serial, scope }: Suspect, inner: Place | undefined): boolean {
+  if (!scope?.needsContext) return inner !== undefined && serial < inner.serial;
+  return inner?.scope?.nearest((each) => each === scope) !== undefined;
+}
 
 /** Remembers a reason, which may reach unrelated calls through a shared promise. */
-export function markCancellation(reason: unknown, blamed = 0): void {
+export function markCancellation(reason: unknown, blamed?: Place): void {
   if (!isObject(reason)) return;
   // A caller's own reason may be an error that is thrown again, for real, by later calls.
   const reaches = reason instanceof CallTimeoutError ? Infinity : lastSerial;
-  cancellations.set(reason, { blamed: cancellations.get(reason)?.blamed || blamed, reaches });
+  cancellations.set(reason, { blamed: cancellations.get(reason)?.blamed ?? blamed, reaches });
 }
 
 /** Whether a failure counts: not if it has already, or was another call's, or our own stall's. */
 export function blameFailure(circuit: PipelineCircuit, suspect: Suspect, value: unknown): boolean {
   for (const error of causesOf(value)) {
+    // Equal texts say nothing of where they came from, so only a context can tell.
+    const traceable = isObject(error) || suspect.scope?.needsContext;
+    if (traceable && cameFromInside(suspect, countOf(circuit, error))) return false;
     if (!isObject(error)) continue;
-    if (cameFromInside(suspect, counted.get(error)?.get(circuit))) return false;
     const { blamed, reaches = 0 } = cancellations.get(error) ?? {};
     if (suspect.serial <= reaches && !encloses(suspect, blamed)) return false;
-    if (isTimeoutReason(error) && mostlyStalled(circuit, suspect)) return false;
+    if (mostlyStalled(circuit, suspect) && !types.isProxy(error) && isTimeout(error)) return false;
   }
   markCounted(circuit, suspect, value);
   return true;
 }
 
-/** A cancellation counts only if it is a deadline, and the attempt had half of the time. */
+/** A cancellation counts if time ran out, of which the attempt had half, and not for a call around it. */
 export function blameCancellation(
   circuit: PipelineCircuit,
   suspect: Suspect,
-  { reason, deadline }: Cancellation,
+  { reason, since }: Cancellation,
 ): boolean {
   const blamed =
-    deadline !== undefined &&
-    !deadline.blamed.has(circuit) &&
-    suspect.waitingSince <= (deadline.since + performance.now()) / 2 &&
+    since !== undefined &&
+    suspect.waitingSince <= (since + performance.now()) / 2 &&
+    !suspect.scope?.nearest(
+      (each) => each.circuit === circuit && each.cancellation?.reason === reason,
+    ) &&
     !mostlyStalled(circuit, suspect);
-  markCancellation(reason, blamed ? suspect.serial : 0);
-  if (!blamed) return false;
-  deadline.blamed.add(circuit);
-  markCounted(circuit, suspect, reason);
-  return true;
+  markCancellation(reason, blamed ? { serial: suspect.serial, scope: suspect.scope } : undefined);
+  if (blamed) markCounted(circuit, suspect, reason);
+  return blamed;
 }
 
-function markCounted(circuit: PipelineCircuit, { serial }: Suspect, error: unknown): void {
-  if (!isObject(error)) return;
-  const firsts = counted.get(error) ?? new WeakMap<PipelineCircuit, Count>();
-  if (firsts.has(circuit)) return;
-  counted.set(error, firsts.set(circuit, { serial, at: performance.now() }));
+function countOf(circuit: PipelineCircuit, error: unknown): Count | undefined {
+  const { errors, text } = counted.get(circuit) ?? {};
+  if (isObject(error)) return errors?.get(error);
+  return text && text[0] === error ? text[1] : undefined;
+}
+
+function markCounted(circuit: PipelineCircuit, { serial, scope }: Suspect, error: unknown): void {
+  const count = countOf(circuit, error) ?? { serial, at: performance.now() };
+  count.scope = scope;
+  const known = counted.get(circuit) ?? { errors: new WeakMap() };
+  counted.set(circuit, known);
+  if (isObject(error)) known.errors.set(error, count);
+  else known.text = [error, count];
 }
 
 function cameFromInside(suspect: Suspect, count: Count | undefined): boolean {
-  if (!count || !encloses(suspect, count.serial)) return false;
+  if (!count || !encloses(suspect, count)) return false;
   const now = performance.now();
-  if (!suspect.hasNested && now - count.at > WAY_OUT) return false;
+  if (!suspect.scope?.needsContext && now - count.at > WAY_OUT) return false;
   count.at = now;
   return true;
 }
 
 function mostlyStalled({ runtime }: PipelineCircuit, { waitingSince }: Suspect): boolean {
   const now = performance.now();
-  return runtime.stalls.between(waitingSince, now) > (now - waitingSince) / 2;
+  const start = Number.isNaN(waitingSince) ? now - JUST_NOW : waitingSince;
+  return runtime.stalls.between(start, now) > (now - start) / 2;
 }

@@ -70,8 +70,8 @@ export abstract class BaseCall implements Call, Sink, Running {
 
   /** Only the caller's own deadline is covered by the fallback. */
   cancel(cancellation: Cancellation): void {
-    const { reason: error, deadline } = cancellation;
-    const covered = !this.answered && deadline && this.options.signal?.aborted;
+    const { reason: error, since } = cancellation;
+    const covered = !this.answered && since !== undefined && this.options.signal?.aborted;
     this.interrupt(cancellation);
     const result: Result = { kind: 'failure', threw: true, value: error, error };
     if (covered) this.inContext(() => this.deliver(orFallback(this, result)));

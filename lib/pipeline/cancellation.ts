@@ -3,8 +3,8 @@ import { soon } from './timers.js';
 
 export interface Cancellation {
   readonly reason: unknown;
-  /** Present if time ran out. It is blamed on each circuit at most once. */
-  readonly deadline?: { readonly since: number; readonly blamed: Set<object> };
+  /** Where time ran out, when that time began. */
+  readonly since?: number;
   /** Whether a reader left, which after an item is a success. */
   readonly left?: boolean;
 }
@@ -15,11 +15,6 @@ export interface Running {
 
 export const abortError = (message: string, cause?: unknown): Error =>
   Object.assign(new Error(message, cause === undefined ? {} : { cause }), { name: 'AbortError' });
-
-export const timedOut = (reason: unknown, since: number): Cancellation => ({
-  reason,
-  deadline: { since, blamed: new Set() },
-});
 
 export const readerLeft = (): Cancellation => ({
   reason: abortError('Nobody is reading the answer any more'),

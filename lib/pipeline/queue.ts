@@ -14,8 +14,11 @@ export class Queue<Item> {
     return this.link({ item, before: this.last, after: undefined });
   }
 
-  unshift(item: Item): Place<Item> {
-    return this.link({ item, before: undefined, after: this.first });
+  /** Puts an item in its order, which takes one step where that is at either end. */
+  insert(item: Item, rank: (item: Item) => number): Place<Item> {
+    let before = this.first && rank(item) < rank(this.first.item) ? undefined : this.last;
+    while (before && rank(before.item) > rank(item)) before = before.before;
+    return this.link({ item, before, after: before ? before.after : this.first });
   }
 
   /** Does nothing for a place that has been left. */

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { getEventListeners, setMaxListeners } from 'node:events';
 import { follow } from './abort-watch.js';
 import { type Cancellation, forNested, type Running, spread } from './cancellation.js';
 
@@ -30,15 +31,18 @@ export class Scope {
   told = false;
   /** The protected calls that the work has in flight. Absent until it makes one. */
   nested?: Set<Running>;
-  private cancellation?: Cancellation;
+  cancellation?: Cancellation;
   private liveUntil = 0;
   private controller?: AbortController;
   private signalOwner?: Scope;
-  private callerSignal?: AbortSignal;
+  private followsCaller = false;
 
   constructor(
     readonly circuit?: object,
     private parent?: Scope,
+    private readonly callerSignal: AbortSignal | undefined = parent?.running
+      ? parent.callerSignal
+      : undefined,
   ) {}
 
   static current(): Scope | undefined {
@@ -72,9 +76,9 @@ export class Scope {
   }
 
   /** Lets the caller go on aborting what the work has returned, such as a response's body. */
-  follow(callerSignal: AbortSignal): void {
-    this.callerSignal = callerSignal;
-    if (this.controller) follow(callerSignal, this.controller);
+  followCaller(): void {
+    this.followsCaller = true;
+    if (this.controller && this.callerSignal) follow(this.callerSignal, this.controller);
   }
 
   /** The cancellation, if it has not reached the work yet. It is given out once. */
@@ -95,7 +99,9 @@ export class Scope {
     this.end();
     this.cancellation = cancellation;
     this.liveUntil = performance.now() + ABANDON_AFTER;
-    if (this.nested?.size) this.told = true;
+    // A response that a nested call has returned may still be listening to the signal.
+    const listeners = this.controller && getEventListeners(this.controller.signal, 'abort');
+    if (this.nested?.size || listeners?.length) this.told = true;
     spread(cancellation, () => {
       this.controller?.abort(cancellation.reason);
       const passedOn = forNested(cancellation);
@@ -107,8 +113,10 @@ export class Scope {
   private ownSignal(): AbortSignal {
     if (!this.controller) {
       this.controller = new AbortController();
+      // Any number of nested calls may share it.
+      setMaxListeners(Infinity, this.controller.signal);
       if (this.cancellation) this.controller.abort(this.cancellation.reason);
-      else if (this.callerSignal) follow(this.callerSignal, this.controller);
+      else if (this.followsCaller) this.followCaller();
     }
     return this.controller.signal;
   }

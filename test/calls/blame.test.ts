@@ -79,7 +79,7 @@ describe('a timeout', () => {
     expect(totalsOf(circuit)).toMatchObject({ failures: 1, ignored: 5000 });
   });
 
-  test('over many calls counts once on each circuit, through Observables too', async () => {
+  test('further out counts for each call that hung, through Observables too', async () => {
     const { circuit, registry } = await circuitWith({ timeout: 100 });
     const [many, middle, last] = ['many', 'middle', 'last'].map((name) =>
       registry.getOrCreate(name),
@@ -91,9 +91,8 @@ describe('a timeout', () => {
     void outcomeOf(firstValueFrom(circuit.execute$(work)));
     await tick(100);
     expect([circuit, many, middle, last].map((each) => totalsOf(each).failures)).toEqual([
-      1, 1, 1, 1,
+      1, 20, 1, 1,
     ]);
-    expect(totalsOf(many).ignored).toBe(19);
   });
 
   test.each([false, '1h'] as const)(
@@ -160,18 +159,19 @@ describe('a listener that calls an open circuit', () => {
   const warning = expect.stringMatching(/^warn: A listener makes protected calls/);
 
   test.each([
-    ['at once', (call) => call()],
-    ['after an await', (call) => Promise.resolve().then(call)],
-    ['twice', (call) => (call(), call())],
-  ])('%s does not loop, and gets one warning', async (_, when) => {
+    ['at once', (call) => call(), 12],
+    ['after an await', (call) => Promise.resolve().then(call), 12],
+    ['twice', (call) => (call(), call()), 126],
+    ['ten times', (call) => Array.from({ length: 10 }, call), 202],
+  ])('%s does not loop, and gets one warning', async (_, when, heard) => {
     const { circuit, registry, logs, events } = await circuitWith();
     circuit.forceOpen();
     logs.length = events.length = 0;
     registry.events$.subscribe(() => when(() => succeed(circuit)));
     await succeed(circuit, 2);
     await tick();
-    expect([events.length, logs]).toEqual([12, [warning]]);
-    expect(totalsOf(circuit).refused).toBeGreaterThan(12);
+    expect([events.length, logs]).toEqual([heard, [warning]]);
+    expect(totalsOf(circuit).refused).toBeGreaterThan(heard);
   });
 
   test('through a queue of its own lets the event loop turn again', async () => {
@@ -224,6 +224,16 @@ describe('on real timers, a stall of the event loop', () => {
           sleep(100).then(() => Promise.reject(new DOMException('', 'TimeoutError'))),
         ),
     ],
+    [
+      "a client's own timeout, in a call that is not timed",
+      {},
+      (circuit) =>
+        circuit.execute(() =>
+          sleep(100).then(() =>
+            Promise.reject({ name: 'AxiosTimeoutError', code: 'ECONNABORTED' }),
+          ),
+        ),
+    ],
   ])('is not blamed on the dependency through %s', async (_, options, call) => {
     const circuit = await circuitOf(options);
     const outcome = outcomeOf(call(circuit));
@@ -250,4 +260,11 @@ describe('on real timers, a stall of the event loop', () => {
     await after.succeed();
     expect(circuit.snapshot().window).toMatchObject({ calls: 2, slow: 0 });
   });
+});
+
+test('a thrown text counts once where the calls have a context', async () => {
+  const { circuit } = await circuitWith({ timeout: '1h' });
+  for (let i = 0; i < 2; i++)
+    await outcomeOf(recurse(circuit, 10, () => Promise.reject('page 10')));
+  expect(totalsOf(circuit)).toMatchObject({ failures: 2, ignored: 18 });
 });

@@ -377,3 +377,45 @@ test.each([
   await circuit.execute(() => ({ lift: true }));
   expect(logs).toEqual([expect.stringContaining(`Use ${remedy}`)]);
 });
+
+test('a cancellation is delivered through a signal that a nested call left something listening to', async () => {
+  const made = await nested();
+  const body = (signal) => new Promise((resolve) => signal.addEventListener('abort', resolve));
+  expect(await afterTimeout(made, () => made.inner.execute(currentSignal).then(body))).toEqual([
+    'ok',
+    'ok',
+  ]);
+});
+
+test.each([
+  ['that the timeout opened', () => {}, 'ok'],
+  ['but not a kill switch', (circuit) => circuit.forceOpen(), 'CIRCUIT_OPEN'],
+])('clean-up passes its own circuit, %s', async (_, act, outcome) => {
+  const { circuit, registry } = await circuitWith({ timeout: 100, failureThreshold: 1 });
+  const other = registry.getOrCreate('other', { openDuration: '1h' });
+  other.trip();
+  const first = () => begin(circuit, { timeout: false }).outcome.then(() => act(circuit));
+  const targets = [circuit, other];
+  const outcomes = await afterTimeout({ outer: circuit, inner: other }, first, () =>
+    succeed(targets.shift()),
+  );
+  expect([outcomes, circuit.state]).toEqual([[outcome, 'CIRCUIT_OPEN'], 'open']);
+});
+
+test("a caller's signal reaches what a nested call with a timeout has returned", async () => {
+  const { outer, inner } = await nested({ timeout: 10 });
+  const caller = new AbortController();
+  const signal = await outer.execute(() => inner.execute(currentSignal), { signal: caller.signal });
+  caller.abort('gone');
+  expect(signal.reason).toBe('gone');
+});
+
+test("a call that began first is not blamed for another's cancellation, whatever calls it has made", async () => {
+  const { outer, inner, registry } = await nested();
+  const other = registry.getOrCreate('other', { timeout: '1s' });
+  let shared;
+  void outcomeOf(other.execute(() => inner.execute(() => sleep(10)).then(() => shared)));
+  void outcomeOf(outer.execute(() => (shared = inner.execute(never))));
+  await tick(100);
+  expect(totalsOf(other)).toMatchObject({ ignored: 1, failures: 0 });
+});

@@ -223,3 +223,16 @@ test('a hedge is refused on a class, on a circuit, and with one attempt', async 
     /hedge.attempts is 1/,
   );
 });
+
+test.each([
+  [() => new Response('', { status: 409 }), 'first'],
+  [() => Promise.reject({ statusCode: 409 }), 'first'],
+  [() => Promise.reject({ response: { status: 409 } }), 'first'],
+  [() => Promise.reject({ status: 404 }), { status: 404 }],
+])("a hedge's 409 does not beat the attempt that holds the key (%#)", async (second, outcome) => {
+  const { circuit } = await circuitWith();
+  const work = ({ attempt }) => (attempt === 1 ? sleep(60, 'first') : second());
+  const call = outcomeOf(circuit.execute(work, { hedge: { delay: 10 } }));
+  await tick(60);
+  expect(await call).toEqual(outcome);
+});

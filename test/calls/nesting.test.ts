@@ -141,3 +141,25 @@ describe('none starts of the queued calls that are cancelled together', () => {
     expect([work.mock.calls.length, load(circuit)]).toEqual([2, IDLE]);
   });
 });
+
+test("calls that are made for a nested stream's items do not wait for it to end", async () => {
+  const { circuit } = await slots(1);
+  const rows = () =>
+    circuit.stream(async function* () {
+      yield* [1, 2];
+    });
+  const seen = { now: 0, most: 0, updates: 0 };
+  const update = () =>
+    circuit.execute(async () => {
+      seen.most = Math.max(seen.most, ++seen.now);
+      await sleep(1);
+      seen.now--;
+      seen.updates++;
+    });
+  void circuit.execute(async () => {
+    for await (const _ of rows())
+      for await (const __ of rows()) await Promise.all([update(), update()]);
+  });
+  await tick(10);
+  expect([seen, load(circuit)]).toEqual([{ now: 0, most: 1, updates: 8 }, IDLE]);
+});

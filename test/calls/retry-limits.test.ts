@@ -82,6 +82,7 @@ describe('an argument that can be read only once', () => {
     ['a Request', post, (body) => body.text()],
     ['a Response', () => new Response('data'), (body) => body.text()],
     ['a generator', () => (async function* () {})(), undefined],
+    ['an iterator', () => ({ return() {}, [Symbol.asyncIterator]() {} }), undefined],
     ['a form', () => ({ getBoundary() {} }), undefined],
     ['a field', () => ({ input: { files: [node()] } }), (body) => body.input.files[0].read()],
     ['an incoming upload', request, undefined],

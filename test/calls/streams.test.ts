@@ -494,3 +494,62 @@ describe('an Observable with idleTimeout', () => {
     expect(begin(circuit, { fallback: never }).started).toBe(true);
   });
 });
+
+test.each([
+  ['the abort that comes with it', (signal) => signal.reason, DONE],
+  ['anything else', () => boom, boom],
+])('leaving a stream whose clean-up fails for %s', async (_, errorOf, outcome) => {
+  const { circuit } = await circuitWith();
+  const stream = circuit.stream(async function* ({ signal }) {
+    try {
+      yield 'a';
+    } finally {
+      await Promise.reject(errorOf(signal));
+    }
+  });
+  await stream.next();
+  expect(await outcomeOf(stream.return!())).toEqual(outcome);
+});
+
+test('a generator that times out before its first item can clean up', async () => {
+  const { circuit } = await circuitWith();
+  let cleanUp;
+  const work = async function* () {
+    try {
+      yield await sleep(100);
+    } finally {
+      cleanUp = await succeed(circuit);
+    }
+  };
+  await Promise.all([drain(circuit.stream(work, { timeout: 10 })), tick(100)]);
+  expect(cleanUp).toBe('ok');
+});
+
+test('a Node stream that arrives after its timeout has its error heard', async () => {
+  const { circuit } = await circuitWith({ timeout: 10 });
+  const source = new Readable({ read() {} });
+  void drain(circuit.stream(() => sleep(20, source) as any));
+  await tick(20);
+  expect(() => source.emit('error', boom)).not.toThrow();
+});
+
+test('what a reader sends reaches the generator', async () => {
+  const { circuit } = await circuitWith();
+  const stream = circuit.stream(async function* (): any {
+    yield yield 'ready';
+  });
+  await stream.next();
+  expect((await stream.next('sent')).value).toBe('sent');
+});
+
+test('a method that returns a cursor still gives that cursor', async () => {
+  const cursor = { toArray() {}, next() {}, async *[Symbol.asyncIterator]() {} };
+  class Service {
+    @CircuitBreaker('dep')
+    find() {
+      return cursor;
+    }
+  }
+  const { service } = await serviceOf(Service);
+  expect(await service.find()).toBe(cursor);
+});

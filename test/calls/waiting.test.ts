@@ -229,3 +229,25 @@ test('maxWait is an option of the decorator', async () => {
   await tick(1000);
   expect(await call).toBe('done');
 });
+
+test("calls that an opening turns out of the bulkhead's queue keep their order", async () => {
+  const { circuit } = await circuitWith({
+    maxWait: '5s',
+    openDuration: 30,
+    bulkhead: { maxConcurrent: 1, maxQueue: 3 },
+  });
+  const order: number[] = [];
+  const numbers = [0, 1, 2, 3, 4, 5, 6];
+  for (const n of numbers) void circuit.execute(() => sleep(5, order.push(n)));
+  circuit.trip();
+  await tick(100);
+  expect(order).toEqual(numbers);
+});
+
+test('a waiter that gives up is told the time that is left', async () => {
+  const { circuit } = await circuitWith({ rateLimit: { limit: 1, per: '1s' }, maxWait: 600 });
+  await succeed(circuit);
+  const call = succeed(circuit);
+  await tick(600);
+  expect(await call).toMatchObject({ code: 'THROTTLED', retryAfterMs: 400 });
+});

@@ -34,3 +34,15 @@ test('a half-open key stays while it is called', async () => {
   await failInTurn();
   expect(circuit.snapshot().keys).toEqual({ total: 20, open: 19 });
 });
+
+test('keys that were once busy with a rateLimit make room too', async () => {
+  const { circuit } = await circuitWith({
+    maxKeys: 5,
+    failureThreshold: 3,
+    rateLimit: { limit: 1, per: 10 },
+  });
+  for (let i = 0; i < 6; i++) await succeed(circuit.forKey(i));
+  for (let i = 0; i < 3; i++)
+    for (const key of ['a', 'b']) await tick(20).then(() => fail(circuit.forKey(key)));
+  expect(circuit.snapshot().keys).toEqual({ total: 5, open: 2 });
+});

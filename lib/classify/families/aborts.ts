@@ -16,13 +16,17 @@ const TIMEOUT_CODES = new Set<unknown>(['ETIMEDOUT', 'ECONNABORTED']);
 
 export const isTimeoutReason = (reason: unknown): boolean => DEADLINES.has(read(reason, 'name'));
 
+/** A deadline's reason, or a client's own timeout. */
+export const isTimeout = (error: object): boolean =>
+  isTimeoutReason(error) ||
+  isNamed(error, CLIENT_TIMEOUTS) ||
+  TIMEOUT_CODES.has(read(error, 'code'));
+
 /** A caller who left says nothing about the dependency. A deadline that ran out does. */
 export function aborts(error: Fields): Verdict | undefined {
   if (isNamed(error, ABORTS) || error.code === 'ERR_CANCELED') {
     return isTimeoutReason(error.cause ?? error.config?.signal?.reason) ? 'failure' : 'ignored';
   }
   // A client's timeout may wrap the abort by which it was carried out.
-  const timedOut =
-    isTimeoutReason(error) || isNamed(error, CLIENT_TIMEOUTS) || TIMEOUT_CODES.has(error.code);
-  return timedOut ? 'failure' : undefined;
+  return isTimeout(error) ? 'failure' : undefined;
 }

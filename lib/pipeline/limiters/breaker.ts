@@ -14,11 +14,18 @@ function enclosingProbe({ call: { circuit, enclosing } }: Attempt): Permit | und
   return scope && probes.get(scope);
 }
 
+/** Timeouts open the circuit, which must not then refuse the rollbacks of the calls that timed out. */
+function cleanUpPermit({ call: { circuit, enclosing } }: Attempt, now: number): Permit | undefined {
+  const cleansUp = enclosing?.nearest((each) => each.circuit === circuit)?.cancellation;
+  return cleansUp && !circuit.breaker.override ? circuit.breaker.uncounted(now) : undefined;
+}
+
 export const breaker: Limiter = {
   acquire(attempt, now) {
     const { circuit } = attempt.call;
     const shared = circuit.breaker.closed ? undefined : enclosingProbe(attempt);
-    const permit = (attempt.permit = circuit.breaker.admit(now, shared));
+    const permit = (attempt.permit =
+      circuit.breaker.admit(now, shared) ?? cleanUpPermit(attempt, now));
     if (permit?.probe) {
       probes.set(attempt.scope, permit);
       attempt.scope.needsContext = true;

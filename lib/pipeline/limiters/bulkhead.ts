@@ -7,6 +7,7 @@ const FULL: Refusal = { reason: 'bulkhead' };
 
 /** An attempt's hold on a slot, which it lends to one of its nested calls at a time. */
 interface Hold {
+  readonly attempt: Attempt;
   lender?: Hold;
   borrower?: Hold;
   waiters?: Queue<Waiter>;
@@ -66,24 +67,29 @@ export class Bulkhead implements Limiter {
     this.drain();
   }
 
-  private take({ scope }: Attempt, lender?: Hold): undefined {
-    const hold: Hold = { lender, borrower: undefined, waiters: undefined };
-    this.holds.set(scope, hold);
+  private take(attempt: Attempt, lender?: Hold): undefined {
+    const hold: Hold = { attempt, lender, borrower: undefined, waiters: undefined };
+    this.holds.set(attempt.scope, hold);
     if (lender) lender.borrower = hold;
     else this.active++;
   }
 
   private lenderFor({ call }: Attempt): Hold | undefined {
     const scope = call.enclosing?.nearest((each) => this.holds.has(each));
-    return scope && this.holds.get(scope);
+    let hold = scope && this.holds.get(scope);
+    // A call made for a stream's item cannot wait for that stream to end, so the stream lends on.
+    while (hold?.borrower?.attempt.answered && !hold.borrower.attempt.cancelled)
+      hold = hold.borrower;
+    return hold;
   }
 
   private wait(attempt: Attempt, done: (refusal?: Refusal) => void, ms?: number): () => void {
+    const nested = ms === undefined;
     const leave = (): void => {
       clearTimeout(timer);
       this.queue.remove(place);
       waiter.lender?.waiters!.remove(waiter.place);
-      if (!timer) this.nestedWaiters--;
+      if (nested) this.nestedWaiters--;
     };
     const waiter: Waiter = {
       attempt,
@@ -94,8 +100,8 @@ export class Bulkhead implements Limiter {
       },
     };
     const place = this.queue.push(waiter);
-    const timer = ms ? setTimeout(() => (leave(), done(FULL)), ms) : undefined;
-    if (!timer) this.nestedWaiters++;
+    const timer = nested ? undefined : setTimeout(() => (leave(), done(FULL)), ms);
+    if (nested) this.nestedWaiters++;
     this.seekLender(waiter);
     return leave;
   }

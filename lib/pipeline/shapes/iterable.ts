@@ -1,3 +1,4 @@
+import { classifyError } from '../../classify/classify.js';
 import { unwatch, watch } from '../abort-watch.js';
 import { BaseCall } from '../call.js';
 import { readerLeft } from '../cancellation.js';
@@ -7,6 +8,11 @@ import { IdleWatch } from './idle-watch.js';
 import { isAsyncIterable, Source, type Step, toIterable } from './source.js';
 
 const ignore = (): void => {};
+
+/** Closing a source whose signal has just been aborted may fail for that alone. */
+function unlessAbort(error: unknown): void {
+  if (classifyError(error) !== 'ignored') throw error;
+}
 
 /** One stream. It asks its source for an item only when its reader does. */
 export class IterableCall extends BaseCall {
@@ -32,15 +38,15 @@ export class IterableCall extends BaseCall {
     return request;
   }
 
-  next(): Promise<Step> {
+  next(sent: unknown): Promise<Step> {
     const { ending, pending } = this;
-    if (pending) return pending.catch(ignore).then(() => this.next());
+    if (pending) return pending.catch(ignore).then(() => this.next(sent));
     const request = this.request();
     if (ending) {
       this.tellEnding(ending);
     } else {
       this.idle?.asked();
-      this.source!.next().then(this.onStep, this.onError);
+      this.source!.next(sent).then(this.onStep, this.onError);
     }
     return request;
   }
@@ -51,7 +57,7 @@ export class IterableCall extends BaseCall {
     this.end(false, undefined);
     this.ending!.threw = false;
     if (!ending) this.interrupt(readerLeft());
-    if (source?.closing && !source.busy) await source.closing;
+    if (source?.closing && !source.busy) await source.closing.catch(unlessAbort);
   }
 
   launch(attempt: Attempt): void {
@@ -64,7 +70,6 @@ export class IterableCall extends BaseCall {
     attempt.stop = () => void source.close().then(ended, ended);
     source.first().then(
       ({ done, value }) => {
-        source.rest();
         if (source.closing) return;
         if (done) ended();
         else attempt.emit(value, true);

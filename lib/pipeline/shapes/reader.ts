@@ -18,8 +18,8 @@ class Reader implements AsyncIterableIterator<unknown> {
     this.#begin = begin;
   }
 
-  next(): Promise<Step> {
-    if (this.#call) return this.#call.next();
+  next(sent?: unknown): Promise<Step> {
+    if (this.#call) return this.#call.next(sent);
     if (!this.#begin) return this.return();
     this.#call = this.#begin();
     dropped.register(this, this.#call);

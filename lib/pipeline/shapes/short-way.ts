@@ -57,7 +57,7 @@ function conclude(
     return value;
   }
   const result = resultOf(circuit, threw, value, outcome);
-  const suspect = { serial, hasNested: undefined, waitingSince };
+  const suspect = { serial, waitingSince };
   const excused = outcome === 'failure' && !blameFailure(circuit, suspect, value);
   circuit.settle(permit, excused ? 'ignored' : outcome, durationMs, result.error);
   circuit.callEnded();

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { isObject, read } from '../../classify/causes.js';
 import type { Scope } from '../scope.js';
 
@@ -5,6 +6,10 @@ export type Step = IteratorResult<unknown, unknown>;
 
 export const isAsyncIterable = (value: unknown): value is AsyncIterable<unknown> =>
   isObject(value) && Symbol.asyncIterator in value;
+
+/** A generator or its like, and not a cursor or stream whose other methods its caller may need. */
+export const isAsyncIterator = (value: unknown): boolean =>
+  typeof read(value, 'return') === 'function' && isAsyncIterable(value);
 
 /** Node's and the web's streams cannot be left through their iterators while a read is pending. */
 function iterate(iterable: AsyncIterable<unknown>): AsyncIterator<unknown> {
@@ -22,6 +27,8 @@ function iterate(iterable: AsyncIterable<unknown>): AsyncIterator<unknown> {
   const iterator = iterable[Symbol.asyncIterator]();
   const destroy = read(iterable, 'destroy');
   if (typeof destroy !== 'function') return iterator;
+  // One that is closed before its first read has nobody to hear its error.
+  if (iterable instanceof EventEmitter) iterable.on('error', () => {});
   return leaving(
     () => iterator.next(),
     () => (destroy.call(iterable), iterator.return?.()),
@@ -44,13 +51,16 @@ export class Source {
   }
 
   first(): Promise<Step> {
-    return this.opened.then(() => (this.closing ? { done: true, value: undefined } : this.next()));
+    const rested = (step: Step): Step => (this.rest(), step);
+    return this.opened.then(() =>
+      this.closing ? { done: true, value: undefined } : this.next().then(rested),
+    );
   }
 
-  next(): Promise<Step> {
+  next(sent?: unknown): Promise<Step> {
     this.busy = true;
     try {
-      return Promise.resolve(this.within(this.pull));
+      return Promise.resolve(this.within(() => this.iterator!.next(sent)));
     } catch (error) {
       return Promise.reject(error);
     }
@@ -67,8 +77,6 @@ export class Source {
     if (!this.busy) this.rest();
     return this.closing;
   }
-
-  private readonly pull = (): Promise<Step> => this.iterator!.next();
 
   private within<T>(step: () => T): T {
     return this.scope ? this.scope.enclose(step) : step();

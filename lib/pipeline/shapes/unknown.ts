@@ -1,4 +1,3 @@
-import { Stream } from 'node:stream';
 import { defer, isObservable, type Observable } from 'rxjs';
 import type { CallSettings } from '../../options/schema.js';
 import type { Attempt, PipelineCircuit, Work } from '../contracts.js';
@@ -6,18 +5,16 @@ import type { Scope } from '../scope.js';
 import { callObservable, toStream } from './observable.js';
 import { PromiseCall } from './promise.js';
 import { callIterable } from './reader.js';
-import { isAsyncIterable, toIterable } from './source.js';
+import { isAsyncIterator, toIterable } from './source.js';
 
 export type Kind = 'promise' | 'observable' | 'iterable';
 
 /** The shapes whose call starts only when the answer is read. */
 const LAZY_SHAPES = { observable: callObservable, iterable: callIterable };
 
-/** The caller of a method that gives a Node or web stream needs that very object. */
 function kindOfResult(result: unknown): Kind {
   if (isObservable(result)) return 'observable';
-  const isStream = result instanceof Stream || result instanceof ReadableStream;
-  return isAsyncIterable(result) && !isStream && !('then' in result) ? 'iterable' : 'promise';
+  return isAsyncIterator(result) ? 'iterable' : 'promise';
 }
 
 /** The method has run already, in `scope`, so its first attempt must not run it again. */

@@ -1,3 +1,4 @@
+import { read } from '../../classify/causes.js';
 import { attempt } from '../attempt.js';
 import { abortError } from '../cancellation.js';
 import type { Call, Result, Sink, Stage } from '../contracts.js';
@@ -9,6 +10,12 @@ export const hedge =
   (inner: Stage): Stage =>
   (call, sink) =>
     inner(call, new Race(call, sink));
+
+/** A 409 may only say that the rival holds the idempotency key. */
+const isConflict = (value: unknown): boolean =>
+  [value, read(value, 'response')].some(
+    (each) => (read(each, 'status') ?? read(each, 'statusCode')) === 409,
+  );
 
 /** The attempts of one try, of which the first to answer without failing wins. */
 class Race implements Sink {
@@ -42,7 +49,7 @@ class Race implements Sink {
 
   settle(result: Result): void {
     const { call } = this;
-    const won = result.kind === 'answer';
+    const won = result.kind === 'answer' && !isConflict(result.value);
     if (--this.running > 0 && !won) return drop(result);
     clearTimeout(this.timer);
     // The first attempt's time, or the least that it would have been.

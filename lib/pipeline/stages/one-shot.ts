@@ -3,6 +3,7 @@ import { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import { types } from 'node:util';
 import { isObject, read } from '../../classify/causes.js';
+import { isAsyncIterator } from '../shapes/source.js';
 
 /** Deep enough for `command.input.Body`, and bounded for an argument that leads to the whole app. */
 const MAX_DEPTH = 3;
@@ -13,7 +14,7 @@ export function streamsIn(args: readonly unknown[]): object[] {
   const streams: object[] = [];
   const depths = new Map<object, number>([[args, -1]]);
   for (const [holder, depth] of depths) {
-    for (const value of fieldsOf(holder)) {
+    for (const value of fieldsOf(holder, holder === args)) {
       if (!isObject(value) || ArrayBuffer.isView(value) || isPlumbing(value, holder)) continue;
       if (isStream(value)) streams.push(value);
       else if (depth + 1 < MAX_DEPTH && depths.size < MAX_OBJECTS && !depths.has(value)) {
@@ -31,11 +32,14 @@ export function wasRead(stream: object): boolean {
   return !(body instanceof ReadableStream) || body.locked || Readable.isDisturbed(body as never);
 }
 
-/** Without getters, which may do anything. */
-const fieldsOf = (holder: object): unknown[] =>
-  types.isProxy(holder)
-    ? []
-    : Object.values(Object.getOwnPropertyDescriptors(holder)).map(({ value }) => value as unknown);
+/** Without getters, which may do anything, and without lists of numbers or texts. */
+function fieldsOf(holder: object, isArguments: boolean): unknown[] {
+  if (types.isProxy(holder)) return [];
+  if (Array.isArray(holder))
+    return isArguments || isObject(holder[0]) ? holder.slice(0, MAX_OBJECTS) : [];
+  const names = Object.keys(holder).slice(0, MAX_OBJECTS);
+  return names.map((name) => Object.getOwnPropertyDescriptor(holder, name)!.value as unknown);
+}
 
 const isStream = (value: object): boolean =>
   !types.isProxy(value) &&
@@ -43,6 +47,7 @@ const isStream = (value: object): boolean =>
     value instanceof ReadableStream ||
     ((value instanceof Request || value instanceof Response) && value.body !== null) ||
     types.isGeneratorObject(value) ||
+    isAsyncIterator(value) ||
     // The form-data package.
     typeof read(value, 'getBoundary') === 'function');
 

@@ -2,7 +2,7 @@ import type { Call, Refusal, Result, Sink, Stage } from '../contracts.js';
 import type { Place } from '../queue.js';
 import { refuse } from '../refusal.js';
 import { pause } from './pause.js';
-import { WaitingRoom } from './waiting-room.js';
+import { type Turn, WaitingRoom } from './waiting-room.js';
 
 const MAX_WAITERS = 10_000;
 
@@ -14,8 +14,9 @@ export const wait =
 /** Turns a refusal into a wait of up to `maxWait`, over all of a call's tries. */
 class Waiter implements Sink {
   private readonly room: WaitingRoom;
-  private place?: Place<() => void>;
-  private waiting?: { since: number; ask: () => void; stop: () => void };
+  private place?: Place<Turn>;
+  private readonly number: number;
+  private waiting?: { since: number; turn: Turn; stop: () => void };
   private outOfTime = false;
 
   constructor(
@@ -24,6 +25,7 @@ class Waiter implements Sink {
     private readonly sink: Sink,
   ) {
     this.room = (call.circuit.waitingRoom ??= new WaitingRoom(call.circuit)) as WaitingRoom;
+    this.number = this.room.arrivals++;
   }
 
   arrive(): void {
@@ -32,11 +34,11 @@ class Waiter implements Sink {
     const nested = (): unknown =>
       call.enclosing?.nearest((scope) => scope.circuit === call.circuit);
     if (room.line.size === 0 || call.firstResult || nested()) this.inner(call, this);
-    else this.queue(room.refusal, 'push');
+    else this.queue(room.refusal);
   }
 
   refused(refusal: Refusal): void {
-    this.queue(refusal, 'unshift');
+    this.queue(refusal);
     this.room.blockedBy(refusal);
   }
 
@@ -49,23 +51,23 @@ class Waiter implements Sink {
     this.sink.settle(result);
   }
 
-  private queue(refusal: Refusal, end: 'push' | 'unshift'): void {
+  private queue(refusal: Refusal): void {
     const { call, room } = this;
     const { circuit } = call;
     const timeLeft = (call.options.maxWait ?? circuit.settings.maxWait) || 0;
     const ms = timeLeft - call.waitedMs;
     if (call.answered) return;
     if (this.outOfTime || ms <= 0 || circuit.runtime.closing.aborted) return this.giveUp(refusal);
-    if (this.waiting) return void (this.place = room.line[end](this.waiting.ask));
+    if (this.waiting) return void (this.place = room.join(this.waiting.turn));
     if (circuit.crowd.waiters >= MAX_WAITERS) {
       const why = `${MAX_WAITERS} calls are waiting already, which is the limit of maxWait`;
       circuit.warn(`a call was refused, as ${why}.`);
       return this.giveUp(refusal, why);
     }
     circuit.crowd.waiters++;
-    const ask = call.bind(() => this.ask());
-    this.waiting = { since: performance.now(), ask, stop: pause(call, ms, () => this.expire()) };
-    this.place = room.line[end](ask);
+    const turn = { number: this.number, ask: call.bind(() => this.ask()) };
+    this.waiting = { since: performance.now(), turn, stop: pause(call, ms, () => this.expire()) };
+    this.place = room.join(turn);
     call.track({ cancel: () => this.stopWaiting() });
     circuit.note({ type: 'wait', reason: refusal.reason });
   }

@@ -3,28 +3,47 @@ import type { PipelineCircuit, Refusal } from '../contracts.js';
 import { type Place, Queue } from '../queue.js';
 import { soon } from '../timers.js';
 
+export interface Turn {
+  readonly number: number;
+  ask(): void;
+}
+
 /** Calls that wait for their turn. Only the first asks, and only when something has changed. */
 export class WaitingRoom {
-  readonly line = new Queue<() => void>();
-  /** What stopped the last that asked. */
-  refusal: Refusal = { reason: 'open' };
+  readonly line = new Queue<Turn>();
+  /** The calls that have come so far, waiting or not. */
+  arrivals = 0;
+  private blocked: { by: Refusal; at: number } = { by: { reason: 'open' }, at: 0 };
   private awake = false;
   private timer?: NodeJS.Timeout;
 
   constructor(private readonly circuit: PipelineCircuit) {}
+
+  /** What stopped the last that asked, as of now. */
+  get refusal(): Refusal {
+    const { by, at } = this.blocked;
+    const left =
+      by.retryAfterMs && Math.max(0, Math.ceil(at + by.retryAfterMs - performance.now()));
+    return { reason: by.reason, retryAfterMs: left };
+  }
+
+  /** A call that was turned back from a later limiter gets its old place. */
+  join(turn: Turn): Place<Turn> {
+    return this.line.insert(turn, ({ number }) => number);
+  }
 
   wake(): void {
     if (this.awake || this.line.size === 0) return;
     this.awake = true;
     // Not at once, so that whatever woke the room has finished, and cancelled all that it will.
     soon(() => {
-      while (this.awake && this.line.first) this.line.first.item();
+      while (this.awake && this.line.first) this.line.first.item.ask();
       this.awake = false;
     });
   }
 
   blockedBy(refusal: Refusal): void {
-    this.refusal = refusal;
+    this.blocked = { by: refusal, at: performance.now() };
     this.awake = false;
     clearTimeout(this.timer);
     const { breaker } = this.circuit;
@@ -34,7 +53,7 @@ export class WaitingRoom {
     this.timer = setTimeout(() => this.wake(), Math.min(Math.ceil(ms), MAX_DURATION));
   }
 
-  leave(place: Place<() => void> | undefined): void {
+  leave(place: Place<Turn> | undefined): void {
     this.line.remove(place);
     if (this.line.size === 0) clearTimeout(this.timer);
   }
