@@ -65,7 +65,7 @@ export class Admission {
     if (due) this.attempt.call.circuit.waitingRoom?.wake();
   }
 
-  private hold(index: number): void {
+  hold(index: number): void {
     this.unsettled |= 1 << index;
     if (this.limiters[index]!.release) this.held |= 1 << index;
   }

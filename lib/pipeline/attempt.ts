@@ -5,7 +5,7 @@ import type { Outcome } from '../options/options.js';
 import { Admission } from './admission.js';
 import { blameCancellation, blameFailure, nextSerial, type Suspect } from './blame.js';
 import type { Cancellation } from './cancellation.js';
-import type { Attempt, Call, Refusal, Result, Sink, Stage } from './contracts.js';
+import type { Attempt, Call, HeadStart, Refusal, Result, Sink, Stage } from './contracts.js';
 import { launchWithFault } from './fault.js';
 import { refuse } from './refusal.js';
 import { ABANDON_AFTER, Scope } from './scope.js';
@@ -14,10 +14,11 @@ import { judge, resultOf } from './verdict.js';
 
 /** The innermost stage. */
 export const attempt: Stage = (call, sink) => {
-  const { firstResult } = call;
-  call.firstResult = undefined;
-  if (firstResult) sink.settle(firstResult);
-  else new SingleAttempt(call, sink).admission.proceed();
+  const { headStart } = call;
+  call.headStart = undefined;
+  const single = new SingleAttempt(call, sink, headStart?.scope);
+  if (headStart) single.takeUp(headStart);
+  else single.admission.proceed();
 };
 
 /**
@@ -28,7 +29,6 @@ export const attempt: Stage = (call, sink) => {
  * through `count`, and are let go by `release` when the work has really ended.
  */
 class SingleAttempt implements Attempt, Suspect {
-  readonly scope: Scope;
   readonly admission: Admission;
   number = 0;
   serial = 0;
@@ -46,8 +46,8 @@ class SingleAttempt implements Attempt, Suspect {
   constructor(
     readonly call: Call,
     readonly sink: Sink,
+    readonly scope: Scope = new Scope(call.circuit, call.enclosing, call.options.signal),
   ) {
-    this.scope = new Scope(call.circuit, call.enclosing, call.options.signal);
     this.admission = new Admission(this, call.circuit.limiters);
   }
 
@@ -73,6 +73,15 @@ class SingleAttempt implements Attempt, Suspect {
     else call.launch(this);
   }
 
+  takeUp(head: HeadStart): void {
+    head.attempt = this;
+    this.permit = head.permit;
+    this.startedAt = this.waitingSince = head.permit.issuedAt;
+    this.serial = head.serial;
+    this.number = ++this.call.attempts;
+    this.admission.hold(0);
+  }
+
   refused(refusal: Refusal): void {
     const { sink } = this;
     this.withdraw();
@@ -87,11 +96,12 @@ class SingleAttempt implements Attempt, Suspect {
     this.release();
   }
 
-  end(threw: boolean, value: unknown): void {
+  end(threw: boolean, value: unknown, outcome?: Outcome): void {
     const { answered, scope } = this;
     const { running } = scope;
     scope.end();
-    const result = running && this.conclude(threw, value, judge(this.call.circuit, threw, value));
+    const result =
+      running && this.conclude(threw, value, outcome ?? judge(this.call.circuit, threw, value));
     this.release();
     if (result && !answered) this.sink.settle(result);
   }
@@ -123,6 +133,13 @@ class SingleAttempt implements Attempt, Suspect {
     if (blamed) this.count(judge(circuit, true, cancellation.reason));
     else this.count(satisfied ? 'success' : 'ignored');
     this.abandon();
+  }
+
+  expire(timeoutMs: number): void {
+    if (this.answered) return;
+    afterWaitingAnswers(this.waitingSince + timeoutMs, () => {
+      if (!this.answered) this.sink.settle(this.timeOut(timeoutMs));
+    });
   }
 
   timeOut(timeoutMs: number): Result {
@@ -186,9 +203,4 @@ class SingleAttempt implements Attempt, Suspect {
   }
 }
 
-function onTimeout(late: SingleAttempt, timeoutMs: number): void {
-  if (late.answered) return;
-  afterWaitingAnswers(late.waitingSince + timeoutMs, () => {
-    if (!late.answered) late.sink.settle(late.timeOut(timeoutMs));
-  });
-}
+const onTimeout = (late: Attempt, timeoutMs: number): void => late.expire(timeoutMs);

@@ -4,7 +4,7 @@ import { cancellationBy, unwatch, watch } from './abort-watch.js';
 import { markCancellation } from './blame.js';
 import type { Cancellation, Running } from './cancellation.js';
 import { pipelineFor } from './compile.js';
-import type { Attempt, Call, PipelineCircuit, Result, Sink, Work } from './contracts.js';
+import type { Attempt, Call, HeadStart, PipelineCircuit, Result, Sink, Work } from './contracts.js';
 import { detached, Scope } from './scope.js';
 import { orFallback } from './stages/fallback.js';
 
@@ -19,7 +19,7 @@ export abstract class BaseCall implements Call, Sink, Running {
   attempts = 0;
   waitedMs = 0;
   lastError: unknown;
-  firstResult: Result | undefined;
+  headStart: HeadStart | undefined;
   private running?: Running[];
   private context?: AsyncResource;
 
@@ -53,13 +53,6 @@ export abstract class BaseCall implements Call, Sink, Running {
     }
     if (enclosing?.running) (enclosing.nested ??= new Set()).add(this);
     pipelineFor(circuit.settings, options)(this, this);
-  }
-
-  /** Takes over from a first attempt that has been made and counted. */
-  startAfter(result: Result): void {
-    this.attempts = 1;
-    this.firstResult = result;
-    this.start();
   }
 
   settle(result: Result): void {

@@ -30,9 +30,6 @@ const PIPELINES = Array.from({ length: 2 ** STAGES.length }, (_, bits) =>
 export const pipelineFor = (settings: Settings, options: CallSettings): Stage =>
   PIPELINES[stagesOf(settings, options)]!;
 
-export const actsOnFailure = (settings: Settings, options: CallSettings): boolean =>
-  stagesOf(settings, options) !== 0;
-
 /** Every circuit has these, and they only act while it is not closed. */
 export const BREAKER_ALONE: readonly Limiter[] = [breaker, lease];
 
@@ -56,12 +53,12 @@ const isResting = (limiters: readonly Limiter[]): boolean =>
 
 /** Whether nothing but the breaker stands between a call and its first attempt's answer. */
 export const isClear = (
-  { settings, limiters, waitingRoom, fault }: PipelineCircuit,
+  { limiters, waitingRoom, fault }: PipelineCircuit,
   options: CallSettings,
+  timeout: CallSettings['timeout'],
 ): boolean =>
-  (limiters === BREAKER_ALONE || isResting(limiters)) &&
+  (limiters === BREAKER_ALONE || (!timeout && isResting(limiters))) &&
   !options.hedge &&
-  !(options.timeout ?? settings.timeout) &&
-  !waitingRoom?.line.size &&
   !options.signal &&
+  !waitingRoom?.line.size &&
   !fault;

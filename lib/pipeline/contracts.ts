@@ -79,8 +79,8 @@ export interface Call {
   attempts: number;
   waitedMs: number;
   lastError: unknown;
-  /** That of an attempt which went the short way, until the stages have heard it. */
-  firstResult: Result | undefined;
+  /** Until the innermost stage has taken it up. */
+  headStart: HeadStart | undefined;
   launch(attempt: Attempt): void;
   /** Has `running` cancelled with the call. */
   track(running: Running): void;
@@ -108,9 +108,11 @@ export interface Attempt extends Running {
   /** Ends the work, where that can be done from outside. */
   stop?: () => void;
   /** The work has ended. */
-  end(threw: boolean, value: unknown): void;
+  end(threw: boolean, value: unknown, outcome?: Outcome): void;
   /** The work has given its first value, and goes on. */
   emit(value: unknown, judgedAtEnd: boolean): void;
+  /** Its time is up, unless its answer is waiting to be read. */
+  expire(timeoutMs: number): void;
   timeOut(timeoutMs: number): Result;
   /** Gives its limiters the verdict, unless they have had one. */
   count(outcome: Outcome): void;
@@ -119,11 +121,21 @@ export interface Attempt extends Running {
   withdraw(): void;
 }
 
+/** A first attempt that has started with the breaker's permit alone. */
+export interface HeadStart {
+  readonly permit: Permit;
+  readonly serial: number;
+  readonly number: 1;
+  readonly scope: Scope | undefined;
+  /** What it has become, once the pipeline has taken over. */
+  attempt: Attempt | undefined;
+}
+
 /** What to run: a method with its instance and arguments, or a function given to `execute`. */
 export interface Work {
   readonly self: unknown;
   readonly args: readonly unknown[];
-  run(attempt?: Attempt): unknown;
+  run(attempt: Attempt | HeadStart): unknown;
 }
 
 /** What happened to a call, for the totals and the events. */

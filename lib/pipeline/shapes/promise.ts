@@ -24,12 +24,14 @@ export class PromiseCall extends BaseCall {
       return attempt.end(true, error);
     }
     result.then(
-      (value) => {
-        if (attempt.answered) void discard(value);
-        attempt.end(false, value);
-      },
-      (error: unknown) => attempt.end(true, error),
+      (value) => this.ended(attempt, false, value),
+      (error: unknown) => this.ended(attempt, true, error),
     );
+  }
+
+  ended(attempt: Attempt, threw: boolean, value: unknown): void {
+    if (attempt.answered) void discard(value);
+    attempt.end(threw, value);
   }
 
   /** A query builder starts its work in `then()`, so that must be called from the scope too. */

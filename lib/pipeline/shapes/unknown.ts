@@ -20,10 +20,10 @@ function kindOfResult(result: unknown): Kind {
 /** The method has run already, in `scope`, so its first attempt must not run it again. */
 function resume(work: Work, result: unknown, scope: Scope): Work {
   let used = false;
-  const run = (attempt?: Attempt): unknown => {
+  const run: Work['run'] = (attempt) => {
     if (used) return work.run(attempt);
     used = true;
-    if (scope.told || scope.nested?.size) (attempt!.scope.nested ??= new Set()).add(scope);
+    if (scope.told || scope.nested?.size) (attempt.scope!.nested ??= new Set()).add(scope);
     return result;
   };
   return { self: work.self, args: work.args, run };

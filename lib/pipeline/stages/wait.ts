@@ -33,7 +33,7 @@ class Waiter implements Sink {
     // Those in line may be waiting for the very call that has made this one.
     const nested = (): unknown =>
       call.enclosing?.nearest((scope) => scope.circuit === call.circuit);
-    if (room.line.size === 0 || call.firstResult || nested()) this.inner(call, this);
+    if (room.line.size === 0 || call.headStart || nested()) this.inner(call, this);
     else this.queue(room.refusal);
   }
 
