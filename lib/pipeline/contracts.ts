@@ -125,10 +125,10 @@ export interface Attempt extends Running {
 export interface HeadStart {
   readonly permit: Permit;
   readonly serial: number;
-  readonly number: 1;
+  readonly number: number;
   readonly scope: Scope | undefined;
   /** What it has become, once the pipeline has taken over. */
-  attempt: Attempt | undefined;
+  attempt?: Attempt;
 }
 
 /** What to run: a method with its instance and arguments, or a function given to `execute`. */

@@ -1,7 +1,8 @@
+import type { Permit } from '../../breaker/state.js';
 import type { CallSettings } from '../../options/schema.js';
 import { nextSerial } from '../blame.js';
 import { isClear } from '../compile.js';
-import type { HeadStart, PipelineCircuit, Work } from '../contracts.js';
+import type { Attempt, HeadStart, PipelineCircuit, Work } from '../contracts.js';
 import { Scope } from '../scope.js';
 import { retire } from '../timers.js';
 import { judge } from '../verdict.js';
@@ -18,104 +19,92 @@ export function callPromise(
 ): Promise<unknown> {
   const timeout = options.timeout ?? circuit.settings.timeout;
   if (circuit.breaker.closed && isClear(circuit, options, timeout) && !Scope.current()) {
-    return timeout ? withTimeout(circuit, options, work, timeout) : plain(circuit, options, work);
+    const first = new FirstAttempt(circuit, options, work, timeout);
+    return timeout ? first.runWithin(timeout) : first.run();
   }
   const call = new PromiseCall(circuit, options, work);
   call.start();
   return call.promise;
 }
 
-function plain(circuit: PipelineCircuit, options: CallSettings, work: Work): Promise<unknown> {
-  const head = setOut(circuit, circuit.timed ? performance.now() : NaN, undefined);
-  return run(work, head).then(
-    (value) => arrive(circuit, options, work, head, false, value),
-    (error: unknown) => arrive(circuit, options, work, head, true, error),
-  );
-}
+class FirstAttempt implements HeadStart {
+  readonly permit: Permit;
+  readonly serial: number;
+  readonly scope: Scope | undefined;
+  attempt?: Attempt;
+  private call?: PromiseCall;
 
-function withTimeout(
-  circuit: PipelineCircuit,
-  options: CallSettings,
-  work: Work,
-  timeoutMs: number,
-): Promise<unknown> {
-  const scope = new Scope(circuit);
-  scope.needsContext = true;
-  const head = setOut(circuit, performance.now(), scope);
-  return new Promise((resolve) => {
-    let late: PromiseCall | undefined;
-    const timer = setTimeout(() => {
-      if (!scope.running) return;
-      late = takeOver(circuit, options, work, head);
-      resolve(late.promise);
-      head.attempt!.expire(timeoutMs);
-    }, timeoutMs);
-    const ended = (threw: boolean, value: unknown): void => {
-      if (late) return late.ended(head.attempt!, threw, value);
-      retire(timer);
-      resolve(arrive(circuit, options, work, head, threw, value));
-    };
-    scope
-      .enclose(() => run(work, head))
-      .then(
-        (value) => ended(false, value),
-        (error: unknown) => ended(true, error),
-      );
-  });
-}
-
-function setOut(circuit: PipelineCircuit, now: number, scope: Scope | undefined): HeadStart {
-  circuit.callStarted();
-  circuit.budget.earn(circuit.settings.retryBudget);
-  return {
-    permit: circuit.breaker.admit(now)!,
-    serial: nextSerial(),
-    number: 1,
-    scope,
-    attempt: undefined,
-  };
-}
-
-function run(work: Work, head: HeadStart): Promise<unknown> {
-  try {
-    return Promise.resolve(work.run(head));
-  } catch (error) {
-    return Promise.reject(error);
+  constructor(
+    private readonly circuit: PipelineCircuit,
+    private readonly options: CallSettings,
+    private readonly work: Work,
+    timeout: CallSettings['timeout'],
+  ) {
+    this.permit = circuit.breaker.admit(timeout || circuit.timed ? performance.now() : NaN)!;
+    this.serial = nextSerial();
+    this.scope = timeout ? new Scope(circuit) : undefined;
+    circuit.callStarted();
+    circuit.budget.earn(circuit.settings.retryBudget);
   }
-}
 
-/** Returns the value, or else a promise of what the pipeline makes of it. */
-function arrive(
-  circuit: PipelineCircuit,
-  options: CallSettings,
-  work: Work,
-  head: HeadStart,
-  threw: boolean,
-  value: unknown,
-): unknown {
-  const outcome = judge(circuit, threw, value);
-  if (threw || outcome === 'failure') {
-    const call = takeOver(circuit, options, work, head);
-    head.attempt!.end(threw, value, outcome);
+  get number(): number {
+    return 1;
+  }
+
+  run(): Promise<unknown> {
+    return this.launch().then(
+      (value) => this.ended(false, value),
+      (error: unknown) => this.ended(true, error),
+    );
+  }
+
+  runWithin(timeoutMs: number): Promise<unknown> {
+    const scope = this.scope!;
+    scope.needsContext = true;
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        if (!scope.running) return;
+        resolve(this.handOver());
+        this.attempt!.expire(timeoutMs);
+      }, timeoutMs);
+      const ended = (value: unknown, threw = false): void => {
+        if (this.call) return this.call.ended(this.attempt!, threw, value);
+        retire(timer);
+        resolve(this.ended(threw, value));
+      };
+      scope.enclose(() => this.launch()).then(ended, (error: unknown) => ended(error, true));
+    });
+  }
+
+  private launch(): Promise<unknown> {
+    try {
+      return Promise.resolve(this.work.run(this));
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Returns the value, or else a promise of what the pipeline makes of it. */
+  private ended(threw: boolean, value: unknown): unknown {
+    const { circuit, permit } = this;
+    const outcome = judge(circuit, threw, value);
+    if (threw || outcome === 'failure') {
+      const answer = this.handOver();
+      this.attempt!.end(threw, value, outcome);
+      return answer;
+    }
+    this.scope?.end();
+    const durationMs = circuit.timed ? circuit.runtime.stalls.timeAwakeSince(permit.issuedAt) : NaN;
+    circuit.settle(permit, outcome, durationMs, undefined);
+    circuit.callEnded();
+    return value;
+  }
+
+  private handOver(): Promise<unknown> {
+    const call = (this.call = new PromiseCall(this.circuit, this.options, this.work));
+    call.headStart = this;
+    call.start();
+    this.circuit.callEnded();
     return call.promise;
   }
-  const { permit, scope } = head;
-  scope?.end();
-  const durationMs = circuit.timed ? circuit.runtime.stalls.timeAwakeSince(permit.issuedAt) : NaN;
-  circuit.settle(permit, outcome, durationMs, undefined);
-  circuit.callEnded();
-  return value;
-}
-
-function takeOver(
-  circuit: PipelineCircuit,
-  options: CallSettings,
-  work: Work,
-  head: HeadStart,
-): PromiseCall {
-  const call = new PromiseCall(circuit, options, work);
-  call.headStart = head;
-  call.start();
-  circuit.callEnded();
-  return call;
 }
