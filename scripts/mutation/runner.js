@@ -39,6 +39,7 @@ class Runner {
     const baseline = [];
     for (const [id, test] of this.tests.entries()) {
       stryker.currentTestId = String(id);
+      const startedAt = Date.now();
       const first = await this.harness.run(test, 5000);
       stryker.currentTestId = 'again';
       // A quick test is timed once its code is warm.
@@ -46,7 +47,8 @@ class Runner {
       const { failure, cost, idle } = settled ? first : await this.harness.run(test, 5000);
       baseline.push({ id, cost, idle, hits: stryker.mutantCoverage.perTest[id] });
       const { name, fileName } = test;
-      const result = { status: failure ? 1 : 0, failureMessage: failure, timeSpentMs: cost };
+      const timeSpentMs = Date.now() - startedAt;
+      const result = { status: failure ? 1 : 0, failureMessage: failure, timeSpentMs };
       tests.push({ id: String(id), name, fileName, ...result });
     }
     delete stryker.mutantCoverage.perTest.again;

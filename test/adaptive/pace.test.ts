@@ -187,3 +187,12 @@ test('under a pace, a call is neither retried nor hedged', async () => {
   expect(await call.fail(tooMany)).toBe(tooMany);
   expect(events.map(({ type }) => type)).toEqual(['limited']);
 });
+
+test('after 1,000 good calls with no timeout, a pace is measured from the first failure on', async () => {
+  const { circuit, play, limit } = await byHand();
+  for (let i = 0; i < 1000; i++) await circuit.execute(() => 'ok');
+  await play('xxxx', 10, tooMany);
+  expect(limit()).toBeUndefined();
+  await play('x', 10, tooMany);
+  expect(limit()).toEqual({ rate: 20 });
+});

@@ -322,3 +322,38 @@ describe('a limit under which calls are no quicker', () => {
     expect(await answersToLift(800)).toBe(28);
   });
 });
+
+test.each([
+  ['of the same circuit shares its place', (circuit) => circuit, 'ok'],
+  ['of another does not', (circuit) => circuit.forKey('other'), 'THROTTLED'],
+])('under a full limit, a call that is made from a call %s', async (_, outerOf, outcome) => {
+  const { circuit, calls, play } = await recovering();
+  const outer = outerOf(circuit);
+  if (outer === circuit) await calls[0].fail(aborted);
+  const inner = await outer.execute(() => play('.', 0));
+  expect(inner.code ?? inner).toBe(outcome);
+});
+
+test('the events of a limit say why it came on, and what it refused', async () => {
+  const { send, pass, events } = await usual();
+  send(3);
+  pass(700);
+  send();
+  expect(events).toMatchObject([
+    { type: 'limited', reason: 'calls are nearing their timeout' },
+    { type: 'refused', reason: 'adaptive' },
+  ]);
+});
+
+test.each([
+  ['a delay that is named', 10, 1],
+  ["a delay of 'auto'", 'auto', 0],
+])('where calls are queueing, %s starts %d hedges', async (_, delay, hedges) => {
+  const { circuit, send, pass, events } = await byHand({ timeout: 1000 });
+  for (let i = 0; i < 20; i++) await circuit.execute(() => 'ok', { hedge: { delay } });
+  send(3);
+  pass(100);
+  send(1, { hedge: { delay } });
+  pass(10);
+  expect(events.filter(({ type }) => type === 'hedge')).toHaveLength(hedges);
+});

@@ -194,3 +194,36 @@ describe('a method that does not say what it returns', () => {
     expect(totalsOf(circuit)).toMatchObject({ refused: 1, successes: 2 });
   });
 });
+
+test.each([
+  [
+    'a stream',
+    async (circuit, work) => {
+      const stream = circuit.stream(async function* () {
+        yield work();
+      });
+      await stream.next();
+      await stream.return();
+    },
+  ],
+  [
+    'an Observable',
+    (circuit, work) =>
+      circuit
+        .execute$(() => (work(), NEVER))
+        .subscribe()
+        .unsubscribe(),
+  ],
+])(
+  '%s that is left inside a call aborts its own signal, and not that of the call',
+  async (_, leave) => {
+    const { circuit } = await circuitWith();
+    let inner;
+    const work = async ({ signal }) => (
+      await leave(circuit, () => (inner = currentSignal())),
+      signal
+    );
+    const outer = await circuit.execute(work, { timeout: 100 });
+    expect([inner.aborted, outer.aborted]).toEqual([true, false]);
+  },
+);
