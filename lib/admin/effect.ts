@@ -1,9 +1,10 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
+import { waitingForProbe } from '../circuits/local-actions.js';
 import type { ManualAction } from '../circuits/store.js';
 import { hasBeenCalled } from './describe.js';
 
 /** Whether a change alters how this instance treats calls, and what else its author should know. */
-export interface Effect {
+interface Effect {
   readonly applied: boolean;
   readonly note?: string;
 }
@@ -12,7 +13,7 @@ const applied = (note?: string | false): Effect => ({ applied: true, note: note 
 const without = (note: string): Effect => ({ applied: false, note });
 
 function unusedKey(circuit: NamedCircuit, key: string): string {
-  const used = circuit.partitions().slice(1).filter(hasBeenCalled);
+  const used = circuit.keyPartitions().filter(hasBeenCalled);
   if (used.length === 0) return 'No call on this instance has used a key with this circuit.';
   const plain = (text: string): string => text.trim().toLowerCase();
   const near = used.find((other) => plain(other.key!) === plain(key));
@@ -71,7 +72,7 @@ export function effectOfFault(
 }
 
 export function effectOfProbe(circuit: NamedCircuit, key: string | undefined): Effect {
-  if (circuit.waiting(key).length > 0) return applied();
+  if (waitingForProbe(circuit, key).length > 0) return applied();
   const breaker = circuit.peek(key)?.breaker;
   if (!breaker) return without(unusedKey(circuit, key!));
   if (breaker.override) return without(`It is forced ${breaker.override}, so it has no probes.`);

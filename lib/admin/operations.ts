@@ -10,6 +10,7 @@ import { fields, parse, text } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { shorten } from '../events/failure-summary.js';
 import { shownKeyText } from '../circuits/key.js';
+import { injectFault, probeNow } from '../circuits/local-actions.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { MANUAL_ACTIONS, type ManualAction } from '../circuits/store.js';
 import { describe } from './describe.js';
@@ -58,7 +59,7 @@ export class Operations {
     if (action !== 'probe-now') return this.obey(circuit, key, { action, ...by });
 
     const effect = effectOfProbe(circuit, key);
-    circuit.probeNow(key, by);
+    probeNow(circuit, key, by);
     return { circuit: describe(circuit, circuit.peek(key)), ...effect };
   }
 
@@ -81,7 +82,7 @@ export class Operations {
     const key = shownKeyText(given);
     const effect = effectOfFault(circuit, key, fault !== false);
     orAnswer(this.catalog.allowFaults ? ConflictException : ForbiddenException, () =>
-      circuit.inject(key, fault, { reason, actor: this.actorOf(request) }),
+      injectFault(circuit, key, fault, { reason, actor: this.actorOf(request) }),
     );
     return { circuit: describe(circuit, circuit.peek(key)), ...effect };
   }

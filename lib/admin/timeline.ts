@@ -9,7 +9,7 @@ const MAX_BYTES = 16 * 2 ** 20;
 
 const stepAt = (time: number): number => time - (time % STEP_MS);
 
-export interface Point extends Sample {
+interface Point extends Sample {
   /** When its step began. */
   readonly at: number;
 }

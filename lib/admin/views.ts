@@ -1,6 +1,7 @@
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Partition } from '../circuits/partition.js';
+import { optionsInEffect, takeSnapshot } from '../circuits/readings.js';
 import { defaultInstance } from '../circuits/store.js';
 import { MINUTE } from '../events/once-a-minute.js';
 import { iso } from '../events/reports.js';
@@ -22,8 +23,6 @@ import {
 import { STEP_MS, type Timeline } from './timeline.js';
 
 const CHART_SPAN = 5 * MINUTE;
-
-const keysOf = (circuit: NamedCircuit): Partition[] => circuit.partitions().slice(1);
 
 /** Open keys come first, then those that are forced closed or limited. */
 function rank(partition: Partition): number {
@@ -59,10 +58,10 @@ export class Views {
   async show(name: string, query: Query): Promise<object> {
     const { limit } = readQuery(circuitQuery, query);
     const circuit = findCircuit(this.catalog, name);
-    const open = keysOf(circuit).filter(({ breaker }) => !breaker.closed);
-    const openKeys = open.slice(0, limit).map((partition) => circuit.snapshot(partition));
+    const open = circuit.keyPartitions().filter(({ breaker }) => !breaker.closed);
+    const openKeys = open.slice(0, limit).map((partition) => takeSnapshot(circuit, partition));
     const openedBy = await this.catalog.store?.openedBy(circuit.view(undefined)!);
-    return { circuit: describe(circuit), openKeys, options: circuit.options(), openedBy };
+    return { circuit: describe(circuit), openKeys, options: optionsInEffect(circuit), openedBy };
   }
 
   timeline(name: string, query: Query): object {
@@ -73,7 +72,7 @@ export class Views {
 
   keys(name: string, query: Query): object {
     const circuit = findCircuit(this.catalog, name);
-    const sorted = keysOf(circuit).sort((a, b) => rank(a) - rank(b));
+    const sorted = circuit.keyPartitions().sort((a, b) => rank(a) - rank(b));
     const { total, page } = pageOf(sorted, readQuery(keysQuery, query), ({ key }) => [key]);
     return { total, keys: page.map((partition) => describe(circuit, partition)) };
   }

@@ -17,7 +17,9 @@ import { invalid, parse } from '../options/values.js';
 import type { Partition } from './partition.js';
 import { type AttemptContext, Job } from './job.js';
 import { keyText } from './key.js';
+import { injectFault, probeNow } from './local-actions.js';
 import type { NamedCircuit } from './named-circuit.js';
+import { optionsInEffect, takeSnapshot } from './readings.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { ManualAction } from './store.js';
 
@@ -112,13 +114,13 @@ export class Circuit {
 
   /** Ends the wait of an open circuit and its keys, on this instance: the next calls are probes. */
   probeNow(reason?: string): void {
-    this.#named.probeNow(this.key, { reason: this.#reason(reason) });
+    probeNow(this.#named, this.key, { reason: this.#reason(reason) });
   }
 
   /** Makes attempts fail or lag on this instance, until `false` or `reset`. Needs `allowFaults`. */
   inject(fault: FaultOptions | false, reason?: string): void {
     const settings = parse(faultSchema, fault, this.#named.place, 'fault');
-    this.#named.inject(this.key, settings, { reason: this.#reason(reason) });
+    injectFault(this.#named, this.key, settings, { reason: this.#reason(reason) });
   }
 
   /** Changes the options given, all or none, on this instance. The state stays as it is. */
@@ -137,11 +139,11 @@ export class Circuit {
 
   /** The options in effect, as plain JSON. A method's or a call's own are not among them. */
   options(): OptionsInEffect {
-    return this.#named.options();
+    return optionsInEffect(this.#named);
   }
 
   snapshot(): CircuitSnapshot {
-    return this.#named.snapshot(this.#partition());
+    return takeSnapshot(this.#named, this.#partition());
   }
 
   /** Looked up each time, since a key may have been evicted. */

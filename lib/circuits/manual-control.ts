@@ -16,7 +16,7 @@ const causeOf = ({ action, reason, instance }: ManualAction): Cause => ({
 });
 
 /** An override in force, on the whole circuit or on one key. */
-export interface StandingOverride extends ManualAction {
+interface StandingOverride extends ManualAction {
   readonly key: string | undefined;
   readonly override: Override;
   readonly at: number;

@@ -1,12 +1,10 @@
 import type { Permit, Transition } from '../breaker/state.js';
-import { Bulkhead } from '../pipeline/limiters/bulkhead.js';
 import { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Outcome } from '../options/options.js';
 import type { Fault } from '../pipeline/contracts.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import { Faults } from './faults.js';
-import type { FaultSettings, ParsedOptions } from '../options/schema.js';
-import { toJson, type OptionsInEffect } from '../options/in-effect.js';
+import type { ParsedOptions } from '../options/schema.js';
 import { merge, type Settings } from '../options/settings.js';
 import { quote } from '../options/values.js';
 import { Partition, type PartitionOwner } from './partition.js';
@@ -15,8 +13,7 @@ import type { HalfOpenTimers } from './half-open-timers.js';
 import { KeyTable } from './key-table.js';
 import { ManualControl } from './manual-control.js';
 import { type Declared, type OptionLayers, placeOf } from './option-layers.js';
-import { eventBase, iso, present, snapshotOf } from '../events/reports.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import { actionEvent } from '../events/reports.js';
 import { shared } from './shared-partition.js';
 import type { ManualAction, SharedCircuit, SharedPartition, StoreSession } from './store.js';
 import { Tally } from '../events/tally.js';
@@ -52,7 +49,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   constructor(
     readonly name: string,
     public layers: OptionLayers,
-    private readonly app: AppServices,
+    readonly app: AppServices,
   ) {
     this.place = placeOf(name);
     this.settings = layers.resolve();
@@ -71,6 +68,10 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     return this.app.durationObservers.length > 0;
   }
 
+  get keyCount(): number {
+    return this.keys.size;
+  }
+
   get activity(): number {
     const { successes, failures, ignored, refused } = this.tally.totals;
     return successes + failures + ignored + refused;
@@ -78,6 +79,11 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   partitions(): Partition[] {
     return [this.root, ...this.keys.values()];
+  }
+
+  /** Without the circuit's own. */
+  keyPartitions(): Partition[] {
+    return [...this.keys.values()];
   }
 
   peek(key: string | undefined): Partition | undefined {
@@ -93,42 +99,6 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     return this.peek(key) ?? this.addKey(key!);
   }
 
-  /** The load on one key's bulkhead, or on all of them. */
-  load(partition = this.root): CircuitSnapshot['bulkhead'] {
-    if (!this.settings.bulkhead) return undefined;
-    const partitions = partition === this.root ? this.partitions() : [partition];
-    const all = partitions.flatMap(({ limiters }) => limiters.filter((l) => l instanceof Bulkhead));
-    return {
-      active: all.reduce((sum, { active }) => sum + active, 0),
-      queued: all.reduce((sum, { queue }) => sum + queue.size, 0),
-    };
-  }
-
-  limitedKeys(): number | undefined {
-    if (!this.settings.adaptive) return undefined;
-    return [...this.keys.values()].filter((partition) => partition.limit()).length;
-  }
-
-  snapshot(partition = this.root): CircuitSnapshot {
-    const bulkhead = this.load(partition);
-    const fault = this.faults.snapshot(partition.key);
-    const openedAt = this.outageStart(partition);
-    if (partition !== this.root) return snapshotOf(partition, { openedAt, bulkhead, fault });
-    const counts = { total: this.keys.size, open: this.openKeys, limited: this.limitedKeys() };
-    const keys = counts.total > 0 ? present(counts) : undefined;
-    return snapshotOf(partition, {
-      openedAt,
-      totals: { ...this.tally.totals },
-      bulkhead,
-      fault,
-      keys,
-    });
-  }
-
-  options(): OptionsInEffect {
-    return JSON.parse(toJson(this.settings)) as OptionsInEffect;
-  }
-
   declare(declarations: readonly Declared[]): void {
     this.useLayers(this.layers.declare(declarations));
   }
@@ -136,56 +106,21 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   configure(options: ParsedOptions, reason: string | undefined): void {
     this.useLayers(this.layers.configure(options));
     const change = { action: 'configure', reason, options: quote(merge(options)) } as const;
-    this.bus.emit(present({ type: 'action', ...eventBase(this.root), ...change }));
+    this.bus.emit(actionEvent(this.root, change));
   }
 
-  /** Takes a manual action, on one key or on the whole circuit. */
+  /** Takes a manual action that the fleet shares, on one key or on the whole circuit. */
   obey(key: string | undefined, manual: ManualAction): void {
     const { action, reason, actor, instance } = manual;
     this.bus.batch(() => {
       const partition = this.partition(key);
       if (action === 'trip' && partition.breaker.override) return;
       if (instance === undefined) this.control.assertRoom(partition, manual);
-      const facts = { action, reason, actor, instance };
-      this.bus.emit(present({ type: 'action', ...eventBase(partition), ...facts }));
+      this.bus.emit(actionEvent(partition, { action, reason, actor, instance }));
       if (action === 'reset') this.startAfresh(key);
       this.control.apply(manual, partition, key === undefined ? this.keys.values() : []);
       if (instance === undefined) this.app.store?.acted(shared(partition), manual);
     });
-  }
-
-  /** Ends the wait of one key, or of the circuit and all its keys, on this instance. */
-  probeNow(key: string | undefined, by: Pick<ManualAction, 'reason' | 'actor'>): void {
-    const waiting = this.waiting(key);
-    if (waiting.length === 0) return;
-    const base = eventBase({ name: this.name, key });
-    this.bus.batch(() => {
-      this.bus.emit(present({ type: 'action', ...base, action: 'probe-now', ...by }));
-      this.control.endWait(waiting, by.reason);
-    });
-  }
-
-  /** Those that `probeNow` would move. */
-  waiting(key: string | undefined): Partition[] {
-    const covered = key === undefined ? this.partitions() : [this.peek(key)];
-    return covered.filter((partition): partition is Partition => !!partition?.retryAfterMs());
-  }
-
-  /** Starts or ends a fault on one key or on the whole circuit, on this instance. */
-  inject(
-    key: string | undefined,
-    fault: FaultSettings,
-    by: Pick<ManualAction, 'reason' | 'actor'>,
-  ): void {
-    const { place } = this;
-    if (!this.app.allowFaults) {
-      throw new Error(`${place}: inject() needs allowFaults: true in CircuitBreakerModule.`);
-    }
-    this.faults.set(key, fault, place);
-    // An error object may hold anything, so the record has only what a snapshot has.
-    const options = fault ? quote(this.faults.snapshot(key)) : undefined;
-    const base = eventBase({ name: this.name, key });
-    this.bus.emit(present({ type: 'action', ...base, action: 'inject', options, ...by }));
   }
 
   faultOf(key: string | undefined): Fault | undefined {
@@ -234,14 +169,6 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   measured(outcome: Outcome, durationMs: number): void {
     for (const observe of this.app.durationObservers) observe(this.name, outcome, durationMs);
-  }
-
-  /** The outage may be older than this process. */
-  private outageStart(partition: Partition): string | undefined {
-    if (partition.openedAt === undefined) return undefined;
-    const ordered = this.control.standing(partition)?.at;
-    const fleet = this.app.store?.openedAt(shared(partition));
-    return iso(Math.min(partition.openedAt, ordered ?? Infinity, fleet ?? Infinity));
   }
 
   private startAfresh(key: string | undefined): void {

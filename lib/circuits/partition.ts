@@ -187,15 +187,9 @@ export class Partition implements PipelineCircuit, Keyed {
   }
 
   changed(transition: Transition): void {
-    const { from, to, trigger, reason, at } = transition;
+    const { from, to } = transition;
     const moved = from.state !== to.state;
-    // The wait may have ended long before anyone looked.
-    if (moved) this.since = Date.now() - Math.round(performance.now() - at);
-    this.openedAt = to.state === 'closed' ? undefined : (this.openedAt ?? this.since);
-    const byHand = trigger === 'manual' && to.state === 'open';
-    if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
-    else if (from.state === 'closed' || byHand || this.breaker.override) this.reason = reason;
-    if (from.state === 'closed') this.usedAt = performance.now();
+    this.remember(transition);
     this.waitingRoom?.wake();
     const { owner } = this;
     if (moved) owner.tally.transitions[to.state]++;
@@ -216,6 +210,17 @@ export class Partition implements PipelineCircuit, Keyed {
 
   private get adaptive(): Adaptive | undefined {
     return this.limiters.find((limiter) => limiter instanceof Adaptive);
+  }
+
+  /** Keeps when and why the state began. */
+  private remember({ from, to, trigger, reason, at }: Transition): void {
+    // The wait may have ended long before anyone looked.
+    if (from.state !== to.state) this.since = Date.now() - Math.round(performance.now() - at);
+    this.openedAt = to.state === 'closed' ? undefined : (this.openedAt ?? this.since);
+    const byHand = trigger === 'manual' && to.state === 'open';
+    if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
+    else if (from.state === 'closed' || byHand || this.breaker.override) this.reason = reason;
+    if (from.state === 'closed') this.usedAt = performance.now();
   }
 
   private decide(

@@ -19,7 +19,7 @@ export interface ProtectOptions extends Pick<
 }
 
 /** What must be known of a request, whichever client makes it. */
-export interface Outgoing {
+interface Outgoing {
   url: string;
   method: string;
   body: unknown;

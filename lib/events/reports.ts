@@ -1,6 +1,6 @@
 import type { Breaker } from '../breaker/breaker.js';
 import type { CircuitTrigger, Transition } from '../breaker/state.js';
-import type { CircuitEvent, CircuitEventBase } from './events.js';
+import type { CircuitEvent, CircuitEventBase, CircuitEventOf } from './events.js';
 import type { CircuitSnapshot, CircuitTotals, FailureSummary } from './snapshot.js';
 
 /** What snapshots and events are made from. */
@@ -27,6 +27,11 @@ export const eventBase = (
   { name, key }: Pick<Source, 'name' | 'key'>,
   wallTime?: number,
 ): CircuitEventBase => ({ circuit: name, ...(key !== undefined && { key }), at: iso(wallTime) });
+
+export const actionEvent = (
+  target: Pick<Source, 'name' | 'key'>,
+  facts: Omit<CircuitEventOf<'action'>, 'type' | keyof CircuitEventBase>,
+): CircuitEvent => present({ type: 'action', ...eventBase(target), ...facts });
 
 const lastFailure = ({ failure }: Source): FailureSummary | undefined =>
   failure && { ...failure, at: iso(failure.at) };

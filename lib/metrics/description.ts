@@ -1,5 +1,6 @@
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
+import { bulkheadLoad, limitedKeys } from '../circuits/readings.js';
 
 export type Sample = readonly [value: number, labels: Record<string, string>];
 
@@ -121,13 +122,13 @@ export const OBSERVED: readonly Observed[] = [
     'bulkhead.active',
     'call',
     'Calls that hold a slot.',
-    perCircuit((circuit) => circuit.load()?.active),
+    perCircuit((circuit) => bulkheadLoad(circuit)?.active),
   ),
   gauge(
     'bulkhead.queued',
     'call',
     'Calls that wait for a slot.',
-    perCircuit((circuit) => circuit.load()?.queued),
+    perCircuit((circuit) => bulkheadLoad(circuit)?.queued),
   ),
   gauge(
     'open_keys',
@@ -157,7 +158,7 @@ export const OBSERVED: readonly Observed[] = [
     'limited_keys',
     'key',
     'Keys of an adaptive circuit that are limited.',
-    perCircuit((circuit) => circuit.limitedKeys()),
+    perCircuit(limitedKeys),
   ),
   gauge('store.up', 'store', '1 while the store answers. Absent without a store.', {
     labels: [],

@@ -8,7 +8,7 @@ import type { Checked } from './binding.js';
 const CALL_OPTIONS = ['timeout', 'retry', 'idleTimeout', 'maxWait', 'detached'] as const;
 
 /** A circuit with the decorators that name it. */
-export interface Used {
+interface Used {
   readonly circuit: NamedCircuit;
   readonly uses: readonly Checked[];
 }

@@ -3,6 +3,7 @@ import * as v from 'valibot';
 import { fields, parse } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
+import { takeSnapshot } from '../circuits/readings.js';
 import { present } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 
@@ -76,7 +77,7 @@ const failsCheck = ({ state, critical, override, enforce }: CircuitHealth): bool
   state === 'open' && critical && enforce !== false && !override;
 
 function healthOf(circuit: NamedCircuit): CircuitHealth {
-  const { state, since, override, retryAfterMs, limit, window, keys } = circuit.snapshot();
+  const { state, since, override, retryAfterMs, limit, window, keys } = takeSnapshot(circuit);
   const { critical, enforce } = circuit.settings;
   const dryRun = enforce ? undefined : enforce;
   return present({

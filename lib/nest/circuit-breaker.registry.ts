@@ -4,6 +4,7 @@ import type { CircuitOptions } from '../options/options.js';
 import { callback, invalid, isObject, parse } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { Circuit } from '../circuits/circuit.js';
+import { takeSnapshot } from '../circuits/readings.js';
 import { EVENT_TYPES } from '../events/event-bus.js';
 import type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from '../events/events.js';
 import { historySchema } from '../events/history.js';
@@ -49,7 +50,7 @@ export class CircuitBreakerRegistry {
   }
 
   list(): CircuitSnapshot[] {
-    return [...this.#catalog.circuits.values()].map((circuit) => circuit.snapshot());
+    return [...this.#catalog.circuits.values()].map((circuit) => takeSnapshot(circuit));
   }
 
   /** Protects the decorated methods of an instance that Nest did not construct. */

@@ -9,7 +9,7 @@ const MAX_QUEUE = 50_000;
 const LINGER_MS = 20;
 
 /** One of the script's operations, with its arguments. */
-export type Operation = { readonly op: string } & Record<string, unknown>;
+type Operation = { readonly op: string } & Record<string, unknown>;
 
 export interface ExchangeListener extends ReplicaListener {
   /** Redis has none of our votes or turns, and all that was queued is gone. */

@@ -45,7 +45,7 @@ const json = <T>(schema: v.GenericSchema<unknown, T>): v.GenericSchema<unknown, 
 
 const time = v.pipe(v.number(), v.finite());
 
-export const addressSchema = json(
+const addressSchema = json(
   v.pipe(
     v.strictTuple([v.string(), v.optional(v.string())]),
     v.transform(([name, key]): Address => ({ name, key })),

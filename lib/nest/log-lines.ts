@@ -1,0 +1,109 @@
+import type { NamedCircuit } from '../circuits/named-circuit.js';
+import { placeOf } from '../circuits/option-layers.js';
+import type { Digested } from '../events/digest.js';
+import type { CircuitEventBase, CircuitEventOf } from '../events/events.js';
+import type { KeyCount } from '../events/key-counts.js';
+
+const DONE = {
+  trip: 'was tripped',
+  'force-open': 'was forced open',
+  'force-closed': 'was forced closed',
+  reset: 'was reset',
+  'probe-now': 'was told to probe now',
+  configure: 'was configured',
+  inject: 'was given a fault',
+};
+
+/** Users' text is quoted, so that it cannot forge a line. */
+const quoted = (text: string): string => JSON.stringify(text);
+
+const subject = ({ circuit, key }: CircuitEventBase): string =>
+  placeOf(circuit) + (key === undefined ? '' : `, key ${quoted(key)},`);
+
+const sentences = (...parts: (string | false | undefined)[]): string =>
+  parts.filter(Boolean).join(' ');
+
+const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+
+const DRY_RUN = 'This is a dry run, so calls go through.';
+
+const leftOut = ({ unlisted }: Digested): string | false =>
+  unlisted !== undefined && `Left out since the last such line: ${unlisted}.`;
+
+/** A reason from the fleet may hold what a person typed. */
+const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): string =>
+  trigger === 'fleet' ? `the fleet says ${quoted(reason)}` : reason;
+
+export function openedLine(
+  event: Digested & { type: 'opened' },
+  { settings, openKeys }: NamedCircuit,
+): string {
+  const { key, from, lastFailure, retryAfterMs, window } = event;
+  return sentences(
+    `${subject(event)} ${from === 'closed' ? 'opened' : 'is still open'}: ${reasonOf(event)}.`,
+    event.trigger === 'failures-in-a-row' &&
+      `${window.failures} of the last ${window.calls} calls failed.`,
+    lastFailure && `Last failure: ${quoted(`${lastFailure.name}: ${lastFailure.message}`)}.`,
+    retryAfterMs !== undefined && `Next probe in ${seconds(retryAfterMs)}.`,
+    !settings.enforce && DRY_RUN,
+    leftOut(event),
+    key !== undefined && `Open keys: ${openKeys}, reported at most once a minute.`,
+  );
+}
+
+export function moreKeysLine(
+  { circuit, opened, keys = [] }: KeyCount,
+  { openKeys }: NamedCircuit,
+): string {
+  const names = keys.map(quoted).join(', ') + (opened > keys.length ? ', …' : '');
+  return sentences(
+    `${placeOf(circuit)}: more keys opened in the last minute: ${names} (${opened} in all).`,
+    `Open keys: ${openKeys}.`,
+  );
+}
+
+export const closedLine = (event: CircuitEventOf<'closed'>): string =>
+  sentences(
+    `${subject(event)} closed after ${seconds(event.durationMs)}: ${reasonOf(event)}.`,
+    `Calls refused: ${event.refused}.`,
+    event.key !== undefined && 'No key is open.',
+  );
+
+export function limitedLine(
+  event: Digested & { type: 'limited' },
+  { settings }: NamedCircuit,
+): string {
+  const { concurrency, rate } = event.limit;
+  const limits = [
+    concurrency && `${concurrency} calls in flight`,
+    rate && `${rate} calls a second`,
+  ];
+  return sentences(
+    `${subject(event)} is limited to ${limits.filter(Boolean).join(' and ')}: ${event.reason}.`,
+    !settings.enforce && DRY_RUN,
+    leftOut(event),
+  );
+}
+
+export const unlimitedLine = (event: CircuitEventOf<'unlimited'>): string =>
+  sentences(
+    `${subject(event)} is no longer limited, after ${seconds(event.durationMs)}: ${event.reason}.`,
+    `Calls over the limit: ${event.refused}.`,
+  );
+
+export function actionLine(event: CircuitEventOf<'action'>): string {
+  const { action, options, actor, instance, reason } = event;
+  const faultEnded = action === 'inject' && !options;
+  const line = sentences(
+    `${subject(event)} ${faultEnded ? 'had its fault ended' : DONE[action]}`,
+    options && `with ${options}`,
+    actor !== undefined && `by ${quoted(actor)}`,
+    instance !== undefined && `on instance ${quoted(instance)}`,
+  );
+  return `${line}${reason ? `: ${quoted(reason)}` : ''}.`;
+}
+
+export const storeLine = ({ status, reason = '' }: CircuitEventOf<'store'>): string =>
+  status === 'up'
+    ? 'The store is back, and circuits are shared again.'
+    : `The store is away, so circuits decide alone: ${quoted(reason)}.`;
