@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { isObservable } from 'rxjs';
 import { read } from '../classify/causes.js';
-import type { Attempt, HeadStart, Work } from '../pipeline/contracts.js';
+import type { AttemptFacts, Work } from '../pipeline/contracts.js';
 import { Scope } from '../pipeline/scope.js';
 
 /** What the work given to `execute` receives. */
@@ -16,7 +16,7 @@ class Context implements AttemptContext {
   readonly attempt: number;
   #scope?: Scope;
 
-  constructor(source: Attempt | HeadStart) {
+  constructor(source: AttemptFacts) {
     this.attempt = source.number;
     this.#scope = source.scope;
   }
@@ -39,7 +39,7 @@ export class Job implements Work {
     private readonly awaiter?: { warn(message: string): void },
   ) {}
 
-  run(attempt: Attempt | HeadStart): unknown {
+  run(attempt: AttemptFacts): unknown {
     const { work, awaiter } = this;
     const result = work(new Context(attempt));
     if (!awaiter || types.isPromise(result)) return result;

@@ -14,8 +14,7 @@ import { judge, resultOf } from './verdict.js';
 
 /** The innermost stage. */
 export const attempt: Stage = (call, sink) => {
-  const { headStart } = call;
-  call.headStart = undefined;
+  const headStart = call.attempts === 0 ? call.headStart : undefined;
   const single = new SingleAttempt(call, sink, headStart?.scope);
   if (headStart) single.takeUp(headStart);
   else single.admission.proceed();

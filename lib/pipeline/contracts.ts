@@ -79,7 +79,6 @@ export interface Call {
   attempts: number;
   waitedMs: number;
   lastError: unknown;
-  /** Until the innermost stage has taken it up. */
   headStart: HeadStart | undefined;
   launch(attempt: Attempt): void;
   /** Has `running` cancelled with the call. */
@@ -125,17 +124,22 @@ export interface Attempt extends Running {
 export interface HeadStart {
   readonly permit: Permit;
   readonly serial: number;
-  readonly number: number;
-  readonly scope: Scope | undefined;
+  readonly scope?: Scope;
   /** What it has become, once the pipeline has taken over. */
   attempt?: Attempt;
+}
+
+/** What work is told of its attempt. */
+export interface AttemptFacts {
+  readonly number: number;
+  readonly scope: Scope | undefined;
 }
 
 /** What to run: a method with its instance and arguments, or a function given to `execute`. */
 export interface Work {
   readonly self: unknown;
   readonly args: readonly unknown[];
-  run(attempt: Attempt | HeadStart): unknown;
+  run(attempt: AttemptFacts): unknown;
 }
 
 /** What happened to a call, for the totals and the events. */

@@ -59,8 +59,8 @@ export class Scope {
     return this.running || (this.liveUntil > 0 && performance.now() < this.liveUntil);
   }
 
-  enclose<T>(work: () => T): T {
-    return context.run(this, work);
+  enclose<Args extends unknown[], T>(work: (...args: Args) => T, ...args: Args): T {
+    return context.run(this, work, ...args);
   }
 
   nearest(matches: (scope: Scope) => boolean): Scope | undefined {

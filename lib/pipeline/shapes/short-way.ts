@@ -1,8 +1,9 @@
 import type { Permit } from '../../breaker/state.js';
+import type { Outcome } from '../../options/options.js';
 import type { CallSettings } from '../../options/schema.js';
 import { nextSerial } from '../blame.js';
 import { isClear } from '../compile.js';
-import type { Attempt, HeadStart, PipelineCircuit, Work } from '../contracts.js';
+import type { Attempt, AttemptFacts, HeadStart, PipelineCircuit, Work } from '../contracts.js';
 import { Scope } from '../scope.js';
 import { retire } from '../timers.js';
 import { judge } from '../verdict.js';
@@ -19,92 +20,96 @@ export function callPromise(
 ): Promise<unknown> {
   const timeout = options.timeout ?? circuit.settings.timeout;
   if (circuit.breaker.closed && isClear(circuit, options, timeout) && !Scope.current()) {
-    const first = new FirstAttempt(circuit, options, work, timeout);
-    return timeout ? first.runWithin(timeout) : first.run();
+    return timeout ? withTimeout(circuit, options, work, timeout) : plain(circuit, options, work);
   }
   const call = new PromiseCall(circuit, options, work);
   call.start();
   return call.promise;
 }
 
-class FirstAttempt implements HeadStart {
-  readonly permit: Permit;
-  readonly serial: number;
-  readonly scope: Scope | undefined;
-  attempt?: Attempt;
-  private call?: PromiseCall;
+const WITHOUT_SCOPE: AttemptFacts = { number: 1, scope: undefined };
 
-  constructor(
-    private readonly circuit: PipelineCircuit,
-    private readonly options: CallSettings,
-    private readonly work: Work,
-    timeout: CallSettings['timeout'],
-  ) {
-    this.permit = circuit.breaker.admit(timeout || circuit.timed ? performance.now() : NaN)!;
-    this.serial = nextSerial();
-    this.scope = timeout ? new Scope(circuit) : undefined;
-    circuit.callStarted();
-    circuit.budget.earn(circuit.settings.retryBudget);
-  }
-
-  get number(): number {
-    return 1;
-  }
-
-  run(): Promise<unknown> {
-    return this.launch().then(
-      (value) => this.ended(false, value),
-      (error: unknown) => this.ended(true, error),
-    );
-  }
-
-  runWithin(timeoutMs: number): Promise<unknown> {
-    const scope = this.scope!;
-    scope.needsContext = true;
-    return new Promise((resolve) => {
-      const timer = setTimeout(() => {
-        if (!scope.running) return;
-        resolve(this.handOver());
-        this.attempt!.expire(timeoutMs);
-      }, timeoutMs);
-      const ended = (value: unknown, threw = false): void => {
-        if (this.call) return this.call.ended(this.attempt!, threw, value);
-        retire(timer);
-        resolve(this.ended(threw, value));
-      };
-      scope.enclose(() => this.launch()).then(ended, (error: unknown) => ended(error, true));
-    });
-  }
-
-  private launch(): Promise<unknown> {
-    try {
-      return Promise.resolve(this.work.run(this));
-    } catch (error) {
-      return Promise.reject(error);
-    }
-  }
-
-  /** Returns the value, or else a promise of what the pipeline makes of it. */
-  private ended(threw: boolean, value: unknown): unknown {
-    const { circuit, permit } = this;
-    const outcome = judge(circuit, threw, value);
-    if (threw || outcome === 'failure') {
-      const answer = this.handOver();
-      this.attempt!.end(threw, value, outcome);
-      return answer;
-    }
-    this.scope?.end();
-    const durationMs = circuit.timed ? circuit.runtime.stalls.timeAwakeSince(permit.issuedAt) : NaN;
-    circuit.settle(permit, outcome, durationMs, undefined);
-    circuit.callEnded();
-    return value;
-  }
-
-  private handOver(): Promise<unknown> {
-    const call = (this.call = new PromiseCall(this.circuit, this.options, this.work));
-    call.headStart = this;
-    call.start();
-    this.circuit.callEnded();
+function plain(circuit: PipelineCircuit, options: CallSettings, work: Work): Promise<unknown> {
+  const permit = setOut(circuit, circuit.timed ? performance.now() : NaN);
+  const serial = nextSerial();
+  const failed = (value: unknown, threw = true, outcome?: Outcome): Promise<unknown> => {
+    const call = handOver(circuit, options, work, { permit, serial });
+    call.headStart!.attempt!.end(threw, value, outcome);
     return call.promise;
+  };
+  return launch(work, WITHOUT_SCOPE).then((value) => {
+    const outcome = judge(circuit, false, value);
+    if (outcome === 'failure') return failed(value, false, outcome);
+    count(circuit, permit, outcome);
+    return value;
+  }, failed);
+}
+
+function withTimeout(
+  circuit: PipelineCircuit,
+  options: CallSettings,
+  work: Work,
+  timeoutMs: number,
+): Promise<unknown> {
+  const permit = setOut(circuit, performance.now());
+  const serial = nextSerial();
+  const scope = new Scope(circuit);
+  scope.needsContext = true;
+  let call: PromiseCall | undefined;
+  return new Promise((resolve) => {
+    const takenOver = (): Attempt => {
+      if (!call) {
+        retire(timer);
+        call = handOver(circuit, options, work, { permit, serial, scope });
+        resolve(call.promise);
+      }
+      return call.headStart!.attempt!;
+    };
+    const timer = setTimeout(() => scope.running && takenOver().expire(timeoutMs), timeoutMs);
+    scope.enclose(launch, work, { number: 1, scope }).then(
+      (value) => {
+        if (call) return call.ended(takenOver(), false, value);
+        const outcome = judge(circuit, false, value);
+        if (outcome === 'failure') return takenOver().end(false, value, outcome);
+        retire(timer);
+        scope.end();
+        count(circuit, permit, outcome);
+        resolve(value);
+      },
+      (error: unknown) => takenOver().end(true, error),
+    );
+  });
+}
+
+function setOut(circuit: PipelineCircuit, now: number): Permit {
+  circuit.callStarted();
+  circuit.budget.earn(circuit.settings.retryBudget);
+  return circuit.breaker.admit(now)!;
+}
+
+function launch(work: Work, facts: AttemptFacts): Promise<unknown> {
+  try {
+    return Promise.resolve(work.run(facts));
+  } catch (error) {
+    return Promise.reject(error);
   }
+}
+
+function count(circuit: PipelineCircuit, permit: Permit, outcome: Outcome): void {
+  const durationMs = circuit.timed ? circuit.runtime.stalls.timeAwakeSince(permit.issuedAt) : NaN;
+  circuit.settle(permit, outcome, durationMs, undefined);
+  circuit.callEnded();
+}
+
+function handOver(
+  circuit: PipelineCircuit,
+  options: CallSettings,
+  work: Work,
+  head: HeadStart,
+): PromiseCall {
+  const call = new PromiseCall(circuit, options, work);
+  call.headStart = head;
+  call.start();
+  circuit.callEnded();
+  return call;
 }

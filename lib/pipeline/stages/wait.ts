@@ -33,7 +33,8 @@ class Waiter implements Sink {
     // Those in line may be waiting for the very call that has made this one.
     const nested = (): unknown =>
       call.enclosing?.nearest((scope) => scope.circuit === call.circuit);
-    if (room.line.size === 0 || call.headStart || nested()) this.inner(call, this);
+    const started = call.headStart && call.attempts === 0;
+    if (room.line.size === 0 || started || nested()) this.inner(call, this);
     else this.queue(room.refusal);
   }
 
