@@ -15,7 +15,7 @@ export class Breaker {
   override?: Override;
   private rules: TripRules;
   private phase = CLOSED;
-  private generation = 0;
+  generation = 0;
   private lastProbing?: Probing;
 
   constructor(
@@ -102,6 +102,15 @@ export class Breaker {
     const clean =
       this.closed && this.settings.slidingWindow.type === 'count' && failures + slow === 0;
     return outcome === 'failure' || !clean;
+  }
+
+  /** Counts a success in one step, where it can change nothing else. Returns whether it has. */
+  countIfClean(generation: number): boolean {
+    const { window, debt, streak } = this.rules;
+    if (generation !== this.generation || debt || streak > 0 || this.needsTime('success'))
+      return false;
+    window.record(false, false, NaN);
+    return true;
   }
 
   settle(permit: Permit, outcome: Outcome, slow: boolean, now: number, pushback?: Pushback): void {

@@ -139,6 +139,17 @@ export class Partition implements PipelineCircuit, Keyed {
     this.decide(permit, 'ignored', false, permit.issuedAt);
   }
 
+  succeeded(generation: number, issuedAt: number): void {
+    const { timed } = this;
+    if (!timed && this.breaker.countIfClean(generation)) {
+      this.totals.successes++;
+      this.owner.tally.totals.successes++;
+    } else {
+      const duration = timed ? this.runtime.stalls.timeAwakeSince(issuedAt) : NaN;
+      this.settle({ generation, probe: false, issuedAt }, 'success', duration, undefined);
+    }
+  }
+
   settle(permit: Permit, outcome: Outcome, duration: number, failure: unknown): void {
     const { owner } = this;
     // Reading the clock would be a quarter of the cost of a healthy call.

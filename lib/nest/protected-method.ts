@@ -7,21 +7,10 @@ import { callPromise } from '../pipeline/shapes/short-way.js';
 import { callIterable } from '../pipeline/shapes/reader.js';
 import { callUnknown, type Kind } from '../pipeline/shapes/unknown.js';
 import type { Declaration } from './declaration.js';
-import { BINDINGS, type Bound } from './bindings.js';
+import type { Binding } from './binding.js';
+import { BINDINGS, type Bindings, type Bound } from './bindings.js';
 
 export type Method = (this: unknown, ...args: unknown[]) => unknown;
-
-class Invocation implements Work {
-  constructor(
-    private readonly method: Method,
-    readonly self: unknown,
-    readonly args: unknown[],
-  ) {}
-
-  run(): unknown {
-    return this.method.apply(this.self, this.args);
-  }
-}
 
 const warned = new WeakSet<object>();
 
@@ -45,16 +34,29 @@ export function kindOf(method: Method, prototype: object, name: string | symbol)
 }
 
 export function protect(method: Method, declaration: Declaration): Method {
+  function run(this: Work): unknown {
+    return method.apply(this.self, this.args as unknown[]);
+  }
+
+  // Nearly every process has one app, so the last lookup is the next one too.
+  let last: { bindings: Bindings; binding: Binding } | undefined;
+
+  function bind(bindings: Bindings | undefined, self: unknown): Binding | undefined {
+    const binding = bindings?.of(declaration, self as object);
+    if (binding) last = { bindings: bindings!, binding };
+    return binding;
+  }
+
   function wrapper(this: unknown, ...args: unknown[]): unknown {
     const bindings = (this as Bound | undefined)?.[BINDINGS];
-    const binding = bindings?.of(declaration, this as object);
+    const binding = last && last.bindings === bindings ? last.binding : bind(bindings, this);
     if (!binding) {
       if (!bindings) warnUnowned(declaration);
       return method.apply(this, args);
     }
     const { returns = declaration.kind } = binding.checked;
     const plan = binding.optionsFor(this, args);
-    const work = new Invocation(method, this, args);
+    const work: Work = { self: this, args, run };
     if (returns === 'promise') return callPromise(binding.partitionFor(this, args), plan, work);
     const partition = binding.partitionFor.bind(binding, this, args);
     if (returns === 'iterable') return callIterable(partition, plan, work);

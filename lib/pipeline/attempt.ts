@@ -74,8 +74,8 @@ class SingleAttempt implements Attempt, Suspect {
 
   takeUp(head: HeadStart): void {
     head.attempt = this;
-    this.permit = head.permit;
-    this.startedAt = this.waitingSince = head.permit.issuedAt;
+    this.permit = { generation: head.generation, probe: false, issuedAt: head.issuedAt };
+    this.startedAt = this.waitingSince = head.issuedAt;
     this.serial = head.serial;
     this.number = ++this.call.attempts;
     this.admission.hold(0);

@@ -122,7 +122,8 @@ export interface Attempt extends Running {
 
 /** A first attempt that has started with the breaker's permit alone. */
 export interface HeadStart {
-  readonly permit: Permit;
+  readonly generation: number;
+  readonly issuedAt: number;
   readonly serial: number;
   readonly scope?: Scope;
   /** What it has become, once the pipeline has taken over. */
@@ -195,6 +196,8 @@ export interface PipelineCircuit {
   /** Hands back a permit whose work did not run. */
   release(permit: Permit): void;
   settle(permit: Permit, outcome: Outcome, durationMs: number, failure: unknown): void;
+  /** Like `settle`, for a success that began while closed, and quicker. */
+  succeeded(generation: number, startedAt: number): void;
   note(note: CallNote): void;
   report(change: LimitChange): void;
   /** Logs a message at most once a minute. */

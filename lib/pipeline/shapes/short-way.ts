@@ -1,4 +1,3 @@
-import type { Permit } from '../../breaker/state.js';
 import type { Outcome } from '../../options/options.js';
 import type { CallSettings } from '../../options/schema.js';
 import { nextSerial } from '../blame.js';
@@ -30,17 +29,19 @@ export function callPromise(
 const WITHOUT_SCOPE: AttemptFacts = { number: 1, scope: undefined };
 
 function plain(circuit: PipelineCircuit, options: CallSettings, work: Work): Promise<unknown> {
-  const permit = setOut(circuit, circuit.timed ? performance.now() : NaN);
+  const issuedAt = circuit.timed ? performance.now() : NaN;
+  const generation = setOut(circuit);
   const serial = nextSerial();
   const failed = (value: unknown, threw = true, outcome?: Outcome): Promise<unknown> => {
-    const call = handOver(circuit, options, work, { permit, serial });
+    const call = handOver(circuit, options, work, { generation, issuedAt, serial });
     call.headStart!.attempt!.end(threw, value, outcome);
     return call.promise;
   };
   return launch(work, WITHOUT_SCOPE).then((value) => {
     const outcome = judge(circuit, false, value);
-    if (outcome === 'failure') return failed(value, false, outcome);
-    count(circuit, permit, outcome);
+    if (outcome !== 'success') return failed(value, false, outcome);
+    circuit.succeeded(generation, issuedAt);
+    circuit.callEnded();
     return value;
   }, failed);
 }
@@ -51,7 +52,8 @@ function withTimeout(
   work: Work,
   timeoutMs: number,
 ): Promise<unknown> {
-  const permit = setOut(circuit, performance.now());
+  const issuedAt = performance.now();
+  const generation = setOut(circuit);
   const serial = nextSerial();
   const scope = new Scope(circuit);
   scope.needsContext = true;
@@ -60,7 +62,7 @@ function withTimeout(
     const takenOver = (): Attempt => {
       if (!call) {
         retire(timer);
-        call = handOver(circuit, options, work, { permit, serial, scope });
+        call = handOver(circuit, options, work, { generation, issuedAt, serial, scope });
         resolve(call.promise);
       }
       return call.headStart!.attempt!;
@@ -70,10 +72,11 @@ function withTimeout(
       (value) => {
         if (call) return call.ended(takenOver(), false, value);
         const outcome = judge(circuit, false, value);
-        if (outcome === 'failure') return takenOver().end(false, value, outcome);
+        if (outcome !== 'success') return takenOver().end(false, value, outcome);
         retire(timer);
         scope.end();
-        count(circuit, permit, outcome);
+        circuit.succeeded(generation, issuedAt);
+        circuit.callEnded();
         resolve(value);
       },
       (error: unknown) => takenOver().end(true, error),
@@ -81,10 +84,11 @@ function withTimeout(
   });
 }
 
-function setOut(circuit: PipelineCircuit, now: number): Permit {
+/** Returns the breaker's generation, which is all that a closed circuit's permit says. */
+function setOut(circuit: PipelineCircuit): number {
   circuit.callStarted();
   circuit.budget.earn(circuit.settings.retryBudget);
-  return circuit.breaker.admit(now)!;
+  return circuit.breaker.generation;
 }
 
 function launch(work: Work, facts: AttemptFacts): Promise<unknown> {
@@ -93,12 +97,6 @@ function launch(work: Work, facts: AttemptFacts): Promise<unknown> {
   } catch (error) {
     return Promise.reject(error);
   }
-}
-
-function count(circuit: PipelineCircuit, permit: Permit, outcome: Outcome): void {
-  const durationMs = circuit.timed ? circuit.runtime.stalls.timeAwakeSince(permit.issuedAt) : NaN;
-  circuit.settle(permit, outcome, durationMs, undefined);
-  circuit.callEnded();
 }
 
 function handOver(
