@@ -107,7 +107,7 @@ export class Circuit {
     this.#act('force-closed', reason);
   }
 
-  /** Closes, clears the counters and lifts the override. A key keeps an override of its own. */
+  /** Closes, clears the window and lifts the override. A key keeps an override of its own. */
   reset(reason?: string): void {
     this.#act('reset', reason);
   }

@@ -11,7 +11,7 @@ export interface ProtectOptions extends Pick<
   'timeout' | 'retry' | 'hedge' | 'maxWait'
 > {
   /**
-   * Picks a request's circuit. Keys show in logs, events and metrics, so keep secrets out of them.
+   * Picks a request's circuit. Keys show in logs and events, so keep secrets out of them.
    * With `undefined` or `null` the request uses the named circuit itself.
    * @defaultValue the URL's origin, such as `https://api.example.com`
    */

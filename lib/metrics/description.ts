@@ -85,7 +85,7 @@ export const OBSERVED: readonly Observed[] = [
   counter(
     'refusals',
     'call',
-    'Attempts that the circuit or its bulkhead refused.',
+    'Attempts that were refused, or cancelled before they started.',
     perCircuitBy('reason', ({ tally }) => tally.refusals),
   ),
   counter(

@@ -1,15 +1,22 @@
 import { discard } from '../../classify/response.js';
+import type { CallSettings } from '../../options/schema.js';
 import { BaseCall } from '../call.js';
-import type { Attempt, Result } from '../contracts.js';
+import type { Attempt, PipelineCircuit, Result, Work } from '../contracts.js';
 import { soon } from '../timers.js';
 
 export class PromiseCall extends BaseCall {
-  private resolve!: (value: unknown) => void;
-  private reject!: (error: unknown) => void;
-  readonly promise = new Promise((resolve, reject) => {
-    this.resolve = resolve;
-    this.reject = reject;
-  });
+  // Only declared, since a subclass's fields are slow to define.
+  declare private resolve: (value: unknown) => void;
+  declare private reject: (error: unknown) => void;
+  declare readonly promise: Promise<unknown>;
+
+  constructor(circuit: PipelineCircuit, options: CallSettings, work: Work) {
+    super(circuit, options, work);
+    this.promise = new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+    });
+  }
 
   get hasReader(): boolean {
     return false;
