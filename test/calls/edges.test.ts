@@ -256,6 +256,13 @@ test('a retry that has no time left to wait is refused at once', async () => {
 });
 
 test.each([
+  ['in a list of texts', (stream) => ['text', stream], 2],
+  ['after a thousand items', (stream) => [{}, ...Array.from({ length: 999 }), stream], 2],
+  [
+    'after a thousand fields',
+    (stream) => ({ ...Object.fromEntries(Array.from({ length: 1000 }).entries()), stream }),
+    2,
+  ],
   ['three levels down', (stream) => ({ a: { b: { stream } } }), 1],
   [
     'behind a thousand other objects',
@@ -287,4 +294,19 @@ test('a failed value whose retry is cut off by shutdown is thrown', async () => 
   await tick();
   await app.close();
   expect(await thrown).toBe('FAILED_RESULT');
+});
+
+describe('a thrown text', () => {
+  test('counts again around a call that threw another', async () => {
+    const { circuit } = await circuitWith({ timeout: '1h' });
+    const inner = () => circuit.execute(() => Promise.reject('inner'));
+    await outcomeOf(circuit.execute(() => inner().catch(() => Promise.reject('outer'))));
+    expect(totalsOf(circuit).failures).toBe(2);
+  });
+
+  test('counts for each of two unrelated calls that throw the same', async () => {
+    const { circuit } = await circuitWith();
+    for (const call of [begin(circuit), begin(circuit)].reverse()) await call.fail('down');
+    expect(totalsOf(circuit).failures).toBe(2);
+  });
 });
