@@ -32,11 +32,9 @@ const JUST_NOW = 200;
 let lastSerial = 0;
 export const nextSerial = (): number => ++lastSerial;
 
-/** What each circuit has counted. Of thrown texts, which nothing would free, only the last. */
-const counted = new WeakMap<
-  PipelineCircuit,
-  { errors: WeakMap<object, Count>; text?: [unknown, Count] }
->();
+const counted = new WeakMap<object, WeakMap<PipelineCircuit, Count>>();
+/** Nothing would free a thrown text, so each circuit keeps only its last. */
+const countedTexts = new WeakMap<PipelineCircuit, { text: unknown; count: Count }>();
 
 /** For each reason, the outermost attempt blamed for it, and the last attempt that it can reach. */
 const cancellations = new WeakMap<object, { blamed?: Place; reaches: number }>();
@@ -89,18 +87,17 @@ export function blameCancellation(
 }
 
 function countOf(circuit: PipelineCircuit, error: unknown): Count | undefined {
-  const { errors, text } = counted.get(circuit) ?? {};
-  if (isObject(error)) return errors?.get(error);
-  return text && text[0] === error ? text[1] : undefined;
+  if (isObject(error)) return counted.get(error)?.get(circuit);
+  const last = countedTexts.get(circuit);
+  return last?.text === error ? last?.count : undefined;
 }
 
 function markCounted(circuit: PipelineCircuit, { serial, scope }: Suspect, error: unknown): void {
   const count = countOf(circuit, error) ?? { serial, at: performance.now() };
   count.scope = scope;
-  const known = counted.get(circuit) ?? { errors: new WeakMap() };
-  counted.set(circuit, known);
-  if (isObject(error)) known.errors.set(error, count);
-  else known.text = [error, count];
+  if (isObject(error))
+    counted.set(error, (counted.get(error) ?? new WeakMap()).set(circuit, count));
+  else if (scope?.needsContext) countedTexts.set(circuit, { text: error, count });
 }
 
 function cameFromInside(suspect: Suspect, count: Count | undefined): boolean {

@@ -7,6 +7,8 @@ import { type Cancellation, forNested, type Running, spread } from './cancellati
 export const ABANDON_AFTER = 60_000;
 
 const context = new AsyncLocalStorage<Scope | undefined>();
+/** On Node 24, looking for a context would double the cost of a plain call. */
+let entered = false;
 
 /**
  * The signal of the attempt that this code runs in, at any depth and after any `await`. It is
@@ -46,7 +48,7 @@ export class Scope {
   ) {}
 
   static current(): Scope | undefined {
-    return context.getStore()?.nearest(isLive);
+    return entered ? context.getStore()?.nearest(isLive) : undefined;
   }
 
   get signal(): AbortSignal {
@@ -60,6 +62,7 @@ export class Scope {
   }
 
   enclose<Args extends unknown[], T>(work: (...args: Args) => T, ...args: Args): T {
+    entered = true;
     return context.run(this, work, ...args);
   }
 
