@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
+import type { Server } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NestFactory } from '@nestjs/core';
 import { CircuitBreakerRegistry } from 'nestjs-circuit-breaker';
@@ -20,7 +21,9 @@ const handles = (): string[] =>
 const provider = await new Provider().listen();
 const config = { providerUrl: provider.url, operatorPassword: 'soak' };
 const app = await NestFactory.create(AppModule.with(config), { logger: ['error'] });
-await app.listen(0, '127.0.0.1');
+const server = (await app.listen(0, '127.0.0.1')) as Server;
+// Closing an idle socket just as a customer reuses it would count as an unanswered request.
+server.keepAliveTimeout = 0;
 const url = await app.getUrl();
 const registry = app.get(CircuitBreakerRegistry);
 const payments = registry.get('payments');
