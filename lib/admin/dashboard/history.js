@@ -26,9 +26,9 @@ const TELL = {
   ],
   action: ({ action, reason, options, actor }) => [
     'held',
-    options === 'false' ? 'Fault ended' : (ACTIONS[action]?.done ?? action),
+    options === undefined ? 'Fault ended' : (ACTIONS[action]?.done ?? action),
     reason,
-    options !== 'false' && options,
+    options !== undefined && options,
     actor && `by ${actor}`,
   ],
   limited: (entry) => ['warning', 'Limited', entry.reason, limitText(entry)],
