@@ -26,9 +26,9 @@ const TELL = {
   ],
   action: ({ action, reason, options, actor }) => [
     'held',
-    options === undefined ? 'Fault ended' : (ACTIONS[action]?.done ?? action),
+    action === 'inject' && !options ? 'Fault ended' : (ACTIONS[action]?.done ?? action),
     reason,
-    options !== undefined && options,
+    options,
     actor && `by ${actor}`,
   ],
   limited: (entry) => ['warning', 'Limited', entry.reason, limitText(entry)],
