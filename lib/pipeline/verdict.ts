@@ -21,7 +21,7 @@ export function resultOf(
   threw: boolean,
   value: unknown,
   outcome: Outcome,
-  attempt?: Attempt,
+  attempt: Attempt,
 ): Result {
   if (outcome === 'failure') {
     const error = threw ? value : new FailedResultError(name, { key, result: value });

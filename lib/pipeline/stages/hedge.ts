@@ -6,10 +6,13 @@ import { streamsIn } from './one-shot.js';
 import { drop } from './retry.js';
 import { tailOf } from './tail.js';
 
+type Policy = Exclude<Call['options']['hedge'], false | undefined>;
+
 export const hedge =
   (inner: Stage): Stage =>
   (call, sink) =>
-    inner(call, new Race(call, sink));
+    // This stage is linked only for a call that has the option.
+    inner(call, new Race(call, sink, call.options.hedge as Policy));
 
 /** A 409 may only say that the rival holds the idempotency key. */
 const isConflict = (value: unknown): boolean =>
@@ -27,11 +30,12 @@ class Race implements Sink {
   constructor(
     private readonly call: Call,
     private readonly sink: Sink,
+    private readonly policy: Policy,
   ) {}
 
   started(): void {
     const { call } = this;
-    const { attempts, delay } = call.options.hedge || { attempts: 0 };
+    const { attempts, delay } = this.policy;
     this.running++;
     if (++this.entered === 1) {
       this.startedAt = performance.now();
@@ -62,8 +66,8 @@ class Race implements Sink {
 
   /** A delay that the user has named is followed, whatever the other calls do. */
   private wouldQueue(): boolean {
-    const { circuit, options } = this.call;
-    if (!options.hedge || options.hedge.delay !== 'auto') return false;
+    const { circuit } = this.call;
+    if (this.policy.delay !== 'auto') return false;
     return circuit.limiters.some((limiter) => limiter.queuesFor?.(tailOf(circuit).startsAt!));
   }
 
