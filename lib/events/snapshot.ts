@@ -28,6 +28,20 @@ export interface CircuitSnapshot {
   lastFailure?: FailureSummary;
   /** A named circuit's load includes that of its keys. */
   bulkhead?: { active: number; queued: number };
+  /**
+   * Present while calls wait for their turn: how many, how long the oldest has waited, and what
+   * holds it back. A named circuit's calls include those of its keys.
+   */
+  waiting?: {
+    calls: number;
+    longestMs: number;
+    reason: 'open' | 'bulkhead' | 'adaptive' | 'rate-limit';
+  };
+  /**
+   * One item for each window of `rateLimit`. `used` is what the last `perMs` have taken of `limit`:
+   * attempts, or their cost in a `weighted` window. A `shared` window holds for the whole fleet.
+   */
+  quota?: { limit: number; perMs: number; used: number; weighted: boolean; shared: boolean }[];
   /** Set by `inject`, until it ends. `failureRate` is a percentage, and `until` an ISO string. */
   fault?: { failureRate: number; delayMs: number; until: string };
   /** `open` counts the keys that are open or half-open. An adaptive circuit adds `limited`. */
