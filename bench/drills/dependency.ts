@@ -13,12 +13,12 @@ export interface Clock {
   after(ms: number, run: () => void): void;
 }
 
-const REFUSAL_MS = 2;
+export const REFUSAL_MS = 2;
 const LOOK_FOR_WORKERS_MS = 50;
 
 /** Workers, a queue and a quota. Like a real server, it serves on after a client has left. */
-export function dependency(world: World, clock: Clock): Send {
-  const waiting: Parameters<Send>[] = [];
+export function dependency(world: Pick<World, 'workers' | 'queue' | 'quota'>, clock: Clock): Send {
+  const waiting: (Parameters<Send> | undefined)[] = [];
   let head = 0;
   let busy = 0;
   let looking = false;
@@ -27,7 +27,8 @@ export function dependency(world: World, clock: Clock): Send {
 
   function serve(): void {
     while (head < waiting.length && busy < world.workers(clock.now() / 1000)) {
-      const [call, answer] = waiting[head++]!;
+      const [call, answer] = waiting[head]!;
+      waiting[head++] = undefined;
       busy++;
       clock.after(call.serviceMs, () => {
         busy--;

@@ -1,12 +1,13 @@
 import type { Protect } from './play.js';
 
 const REFUSED = new Error('refused');
+const TIMED_OUT = new Error('timeout');
 
 export const withTimeout =
   (ms: number): Protect =>
   (work) =>
     new Promise((resolve, reject) => {
-      const timer = ms < Infinity ? setTimeout(reject, ms, new Error('timeout')) : undefined;
+      const timer = ms < Infinity ? setTimeout(reject, ms, TIMED_OUT) : undefined;
       void work()
         .then(resolve, reject)
         .finally(() => clearTimeout(timer));

@@ -1,4 +1,4 @@
-import { install } from '@sinonjs/fake-timers';
+import { inVirtualTime } from '../virtual-time.js';
 import { dependency, type Send } from './dependency.js';
 import { type Call, traffic } from './traffic.js';
 import { type Drill, seeded, type World, worldOf } from './world.js';
@@ -32,23 +32,17 @@ export async function play(drill: Drill, contestant: Contestant, seed: number): 
   const random = seeded(seed);
   const world = worldOf(drill, random);
   const calls = traffic(drill, world, random);
-  const realRandom = Math.random;
-  Math.random = seeded(seed + 1);
-  const clock = install({
-    toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'],
+  return inVirtualTime(seeded(seed + 1), async (clock) => {
+    const send = dependency(world, {
+      now: () => clock.now,
+      after: (ms, run) => setTimeout(run, Math.round(ms)),
+    });
+    const instances = await contestant(world);
+    for (const call of calls) {
+      await clock.runUntil(Math.round(call.at));
+      make(call, instances[call.instance]!, send);
+    }
+    await clock.runUntil(clock.now + Math.min(world.timeoutMs, 60_000));
+    return calls;
   });
-  const send = dependency(world, {
-    now: () => clock.now,
-    after: (ms, run) => clock.setTimeout(run, Math.round(ms)),
-  });
-  const instances = await contestant(world);
-
-  for (const call of calls) {
-    await clock.tickAsync(Math.round(call.at) - clock.now);
-    make(call, instances[call.instance]!, send);
-  }
-  await clock.tickAsync(Math.min(world.timeoutMs, 60_000));
-  clock.uninstall();
-  Math.random = realRandom;
-  return calls;
 }
