@@ -1,0 +1,104 @@
+import { parseArgs } from 'node:util';
+import { adaptive } from './contestants.js';
+import { entriesFor, OURS } from './entries.js';
+import { cell, printMiss, printShapes, printSummary, type Result } from './results.js';
+import { scorerOf, type Trial } from './score.js';
+import { Trace } from './trace.js';
+import { FIRST_SEED, generatedTrial, givenTrials, groupOf } from './trials.js';
+import { GROUPS } from './workload.js';
+
+const USAGE = `Plays batches and jobs in virtual time: the given workloads, unless told otherwise.
+
+  --generated N   N generated workloads from the tuning seeds
+  --reporting     takes them from the reporting seeds
+  --seed N        the generated workload with this seed
+  --group NAME    ${GROUPS.join(', ')}
+  --name PATTERN  the workloads whose name or parameters match
+  --seeds N       runs of each given workload (3)
+  --us            leaves out the peers
+  --only PATTERN  the contestants whose name matches
+  --misses        one line for each result that misses a target, in place of the tables
+  --trace         shows adaptive over time, on the first seed
+  --step SECONDS  the time between the rows of a trace`;
+
+const [text, flag] = [{ type: 'string' }, { type: 'boolean' }] as const;
+const { values } = parseArgs({
+  options: {
+    generated: text,
+    reporting: flag,
+    seed: text,
+    group: text,
+    name: text,
+    seeds: text,
+    us: flag,
+    only: text,
+    misses: flag,
+    trace: flag,
+    step: text,
+    help: flag,
+  },
+});
+
+function countOf(option: 'generated' | 'seed' | 'seeds', fallback?: number): number {
+  const count = Number(values[option] ?? fallback);
+  if (Number.isInteger(count) && count > 0) return count;
+  throw new RangeError(`--${option} must be a whole number from 1, not ${values[option]}`);
+}
+
+const groups = GROUPS.filter((group) => (values.group ?? group) === group);
+if (groups.length === 0) throw new RangeError(`--group must be one of ${GROUPS.join(', ')}`);
+
+function chosenTrials(): Trial[] {
+  if (values.seed) return [generatedTrial(countOf('seed'))];
+  if (!values.generated && !values.reporting) {
+    return givenTrials(Array.from({ length: countOf('seeds', 3) }, (_, i) => i + 1));
+  }
+  const trials: Trial[] = [];
+  const first = FIRST_SEED[values.reporting ? 'reporting' : 'tuning'];
+  for (let seed = first; trials.length < countOf('generated', 500); seed++) {
+    if (groups.includes(groupOf(seed))) trials.push(generatedTrial(seed));
+  }
+  return trials;
+}
+
+async function trace(whole: Trial): Promise<void> {
+  const trial = { ...whole, seeds: whole.seeds.slice(0, 1) };
+  const { workload, seeds, leastOf, name } = trial;
+  const seconds = workload.group === 'harmless' ? 40 : leastOf(workload, seeds[0]!).seconds;
+  const stepMs = 1000 * Number(values.step ?? (seconds / 40).toPrecision(1));
+  if (!(stepMs >= 1)) throw new RangeError(`--step must be 0.001 or more, not ${values.step}`);
+  const traced = new Trace(stepMs);
+  const result = { trial, entry: 'adaptive', score: await scorerOf(trial)(traced.watch(adaptive)) };
+  traced.print(`${name}\n${cell(result)}`);
+  printMiss(result);
+}
+
+async function compare(trials: Trial[]): Promise<void> {
+  const only = new RegExp(values.only ?? (values.us ? OURS : ''));
+  const results: Result[] = [];
+  for (const group of groups) {
+    const ofGroup: Result[] = [];
+    for (const trial of trials.filter(({ workload }) => workload.group === group)) {
+      const scorer = scorerOf(trial);
+      for (const [entry, run] of Object.entries(entriesFor(trial.workload))) {
+        if (!only.test(entry)) continue;
+        ofGroup.push({ trial, entry, score: await run(scorer) });
+        if (values.misses) printMiss(ofGroup.at(-1)!);
+      }
+    }
+    const inDetail = !values.generated && !values.reporting;
+    if (!values.misses && ofGroup.length > 0) printShapes(group, ofGroup, inDetail);
+    results.push(...ofGroup);
+  }
+  if (results.length === 0) throw new RangeError(`No contestant matches ${only}`);
+  printSummary(results);
+}
+
+const trials = chosenTrials().filter(
+  ({ name, workload }) =>
+    groups.includes(workload.group) && new RegExp(values.name ?? '').test(name),
+);
+if (values.help) console.log(USAGE);
+else if (trials.length === 0) throw new RangeError('No workload matches these options');
+else if (values.trace) for (const trial of trials) await trace(trial);
+else await compare(trials);
