@@ -2,8 +2,11 @@ import type { Outcome } from '../options/options.js';
 import { causesOf, isObject, partsOf } from './causes.js';
 import { aborts } from './families/aborts.js';
 import { aws } from './families/aws.js';
+import { unsentRequests } from './families/unsent-requests.js';
+import { bullmq } from './families/bullmq.js';
 import { documentStores } from './families/document-stores.js';
 import { http } from './families/http.js';
+import { network } from './families/network.js';
 import { own } from './families/own.js';
 import { redis } from './families/redis.js';
 import { sdks } from './families/sdks.js';
@@ -16,7 +19,20 @@ export { isTimeoutReason } from './families/aborts.js';
 export { causesOf };
 
 /** The first to know an error decides, so those that overrule a status stand before `http`. */
-const FAMILIES: Family[] = [own, aborts, aws, sdks, http, transports, sql, documentStores, redis];
+const FAMILIES: Family[] = [
+  own,
+  bullmq,
+  unsentRequests,
+  aborts,
+  aws,
+  sdks,
+  http,
+  transports,
+  sql,
+  documentStores,
+  redis,
+  network,
+];
 
 /** The most errors that are judged for one call, which ends any cycle. */
 const MAX_JUDGED = 1000;

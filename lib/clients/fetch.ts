@@ -1,7 +1,10 @@
 import * as v from 'valibot';
 import type { Circuit } from '../circuits/circuit.js';
+import { read } from '../classify/causes.js';
 import { callback, fields, parse } from '../options/values.js';
+import { copyBody, copyHeaders, copyOptions } from './copies.js';
 import { protectEntries, type ProtectOptions, protector } from './protect.js';
+import { isOneShot } from './upload.js';
 
 /** The options of `protectFetch`. */
 export interface ProtectFetchOptions extends ProtectOptions {
@@ -26,19 +29,44 @@ export function protectFetch(circuit: Circuit, options: ProtectFetchOptions = {}
   const protect = protector('protectFetch', circuit, rest);
 
   return async function protectedFetch(input, init): Promise<Response> {
-    // A Request can serve as the options, but cannot be spread like them.
-    if (isRequest(init)) return protectedFetch(new Request(input, init), {});
     const request = isRequest(input) ? input : undefined;
     const url = isRequest(input) ? input.url : String(input);
-    // The caller may change its URL or options while an attempt is still to come.
-    const settings = { ...init };
+    const settings = settingsOf(request, init ?? {});
     const outgoing = {
       url,
-      method: settings.method ?? request?.method ?? 'GET',
+      // oxlint-disable-next-line typescript/no-unnecessary-type-conversion -- `fetch` takes any value
+      method: String(settings.method ?? request?.method ?? 'GET'),
       body: settings.body ?? request?.body,
       signal: settings.signal === undefined ? request?.signal : settings.signal,
-      header: (name: string) => new Headers(settings.headers ?? request?.headers).get(name),
+      header: (name: string) => new Headers(settings.headers).get(name),
+      uploadError: (cause: unknown) => new TypeError('fetch failed', { cause }),
     };
-    return protect(outgoing, (signal) => send(request ?? url, { ...settings, signal }));
+    return protect(outgoing, (signal, body) => {
+      const attempt = { ...settings, signal };
+      // A Request brings its own body, whose length would be lost if it were passed as a stream.
+      if (settings.body) attempt.body = body as RequestInit['body'];
+      return send(request ?? url, attempt);
+    });
   };
+}
+
+/** The options as they are now, with all of the `Request` that could change or get lost. */
+function settingsOf(request: Request | undefined, init: RequestInit): RequestInit {
+  const settings = copyOptions(init);
+  if (request && Object.values(settings).every((value) => value === undefined)) {
+    // Any option, even our signal, makes `fetch` drop these two.
+    settings.referrer = request.referrer;
+    settings.referrerPolicy = request.referrerPolicy;
+  }
+  const { headers = request?.headers, body } = settings;
+  if (headers) settings.headers = copyHeaders(headers);
+  if (body) settings.body = textOf(body) ?? copyBody(body);
+  return settings;
+}
+
+/** `fetch` sends an object of no known kind, such as a `URL` or a list, as its text. */
+function textOf(body: unknown): string | undefined {
+  if (isOneShot(body) || ArrayBuffer.isView(body) || read(body, 'append')) return undefined;
+  const text = String(body);
+  return text.startsWith('[object ') ? undefined : text;
 }

@@ -1,9 +1,10 @@
 import * as v from 'valibot';
 import { Circuit } from '../circuits/circuit.js';
-import { read } from '../classify/causes.js';
 import type { ExecuteOptions } from '../options/options.js';
 import { executeSchema } from '../options/schema.js';
 import { fields, invalid, parse, syncCallback } from '../options/values.js';
+import { controllerFollowing, nativeSignal } from './signals.js';
+import { isOneShot, Upload } from './upload.js';
 
 /** The options of `protectAxios`, which `protectFetch` has too. */
 export interface ProtectOptions extends Pick<
@@ -25,11 +26,13 @@ interface Outgoing {
   body: unknown;
   signal: AbortSignal | null | undefined;
   header(name: string): unknown;
+  /** The error with which the bare client rejects when the body's stream fails. */
+  uploadError(cause: unknown): unknown;
 }
 
 type Protect = <Answer>(
   request: Outgoing,
-  send: (signal: AbortSignal) => Promise<Answer>,
+  send: (signal: AbortSignal, body: unknown) => Promise<Answer>,
 ) => Promise<Answer>;
 
 const IDEMPOTENT = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'QUERY', 'PUT', 'DELETE']);
@@ -54,21 +57,38 @@ export function protector(place: string, circuit: Circuit, options: ProtectOptio
   parse(executeSchema, repeatable, place);
   const once = { ...repeatable, retry: false, hedge: false as const };
 
-  return (request, send) => {
+  function circuitFor({ url }: Outgoing): Circuit {
     // A client may accept what is no absolute URL, as axios does with a Unix socket.
-    const chosen = URL.canParse(request.url) ? key(new URL(request.url)) : undefined;
-    const target = chosen === undefined || chosen === null ? circuit : circuit.forKey(chosen);
-    return target.execute(({ signal }) => send(signal), {
-      ...(canRepeat(request) ? repeatable : once),
-      signal: request.signal ?? undefined,
-    });
+    const chosen = URL.canParse(url) ? key(new URL(url)) : undefined;
+    return chosen === undefined || chosen === null ? circuit : circuit.forKey(chosen);
+  }
+
+  return async (request, send) => {
+    const { body } = request;
+    if (!isOneShot(body)) {
+      return circuitFor(request).execute(({ signal }) => send(signal, body), {
+        ...(isIdempotent(request) ? repeatable : once),
+        signal: nativeSignal(request.signal),
+      });
+    }
+
+    // A request whose body has failed leaves the queue, as if its caller had left.
+    const cancel = controllerFollowing(request.signal);
+    const upload = new Upload(body, (cause) => cancel.abort(new EarlyUploadError('', { cause })));
+    try {
+      return await circuitFor(request).execute(
+        ({ signal }) => upload.send(() => send(signal, upload.body)),
+        { ...once, signal: cancel.signal },
+      );
+    } catch (error) {
+      throw error instanceof EarlyUploadError ? await request.uploadError(error.cause) : error;
+    } finally {
+      upload.release();
+    }
   };
 }
 
-const canRepeat = (request: Outgoing): boolean =>
-  !isSpentBySending(request.body) &&
-  (IDEMPOTENT.has(request.method.toUpperCase()) || Boolean(request.header('idempotency-key')));
+class EarlyUploadError extends Error {}
 
-/** A web stream, a Node stream of any age, or a generator. */
-const isSpentBySending = (body: unknown): boolean =>
-  Symbol.asyncIterator in Object(body) || Boolean(read(body, 'pipe') ?? read(body, 'next'));
+const isIdempotent = (request: Outgoing): boolean =>
+  IDEMPOTENT.has(request.method.toUpperCase()) || Boolean(request.header('idempotency-key'));
