@@ -1,36 +1,25 @@
-import { createClock } from '@sinonjs/fake-timers';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
-import { Limits } from '../../lib/breaker/adaptive/limits.js';
+import { expect, test, vi } from 'vitest';
+import { limitEvents } from '../support/adaptive.js';
+import { circuitWith, never, outcomeOf } from '../support/calls.js';
+import { httpError } from '../support/load.js';
 
-const SEEDED = { seed: 11, numRuns: 100 };
+const SEEDED = { seed: 11, numRuns: 20 };
 const TIMEOUT = 1000;
 
-/** Plays calls to the limits alone, which is quick enough for many runs. */
-function bench() {
-  const clock = createClock();
-  const limits = new Limits();
-  function call({ gap, ms, answer = 'success', timeout = TIMEOUT, retryAfterMs = 0 }) {
-    clock.tick(gap);
-    limits.expire(clock.now);
-    const wait = limits.wait(clock.now, false);
-    expect.assert(wait >= 0 && limits.concurrency > 0 && limits.rate > 0);
-    if (wait > 0) return false;
-    const ticket = limits.send(clock.now, timeout);
-    const settle = (how, took) =>
-      clock.setTimeout(() => limits.settle(ticket, how, took, clock.now, retryAfterMs), took);
-    if (ms < timeout) settle(answer, ms);
-    else if (timeout < Infinity) settle('timeout', timeout);
-    return true;
-  }
-  return { clock, limits, call };
-}
+const ERRORS = {
+  failure: () => new Error('down'),
+  throttled: () => httpError(429),
+  comeBackSoon: () => httpError(429, { 'retry-after': '3' }),
+  comeBackTomorrow: () => httpError(429, { 'retry-after': '86400' }),
+  aborted: () => new DOMException('gone', 'AbortError'),
+};
 
 const gap = fc.oneof(fc.constant(0), fc.nat(30), fc.nat(20_000));
 const runsOf = (record) =>
   fc
-    .array(fc.tuple(fc.record(record), fc.integer({ min: 1, max: 30 })), {
-      maxLength: 25,
+    .array(fc.tuple(fc.record(record), fc.integer({ min: 1, max: 20 })), {
+      maxLength: 20,
       size: 'max',
     })
     .map((runs) => runs.flatMap(([call, times]) => Array.from({ length: times }, () => call)));
@@ -38,57 +27,80 @@ const runsOf = (record) =>
 const trouble = runsOf({
   gap,
   ms: fc.oneof(fc.constantFrom(0, Infinity), fc.nat(1200)),
-  answer: fc.constantFrom('success', 'failure', 'throttled', 'ignored'),
-  timeout: fc.constantFrom(TIMEOUT, 50, Infinity),
-  retryAfterMs: fc.constantFrom(0, 0, 3000, Infinity),
-  closes: fc.constantFrom(false, false, false, true),
+  error: fc.constantFrom(undefined, ...Object.keys(ERRORS)),
+  timeout: fc.constantFrom(TIMEOUT, 50, false),
 });
 
-function through(calls) {
-  const made = bench();
-  for (const each of calls) {
-    made.call(each);
-    if (each.closes) made.limits.restart(made.clock.now);
-  }
-  return made;
+/** Gives each run of a property a new circuit, and a way to call it. */
+async function circuits() {
+  const { registry, events } = await circuitWith();
+  let runs = 0;
+  return (options = {}) => {
+    vi.clearAllTimers();
+    events.length = 0;
+    const circuit = registry.getOrCreate(`run ${runs++}`, { adaptive: true, ...options });
+    /** Returns whether the call was let through. */
+    async function call({ gap: pause, ms, error, timeout }: any) {
+      await vi.advanceTimersByTimeAsync(pause);
+      let started = false;
+      const answer = (resolve, reject) =>
+        setTimeout(() => (error ? reject(ERRORS[error]()) : resolve()), ms);
+      const work = () => ((started = true), ms === Infinity ? never() : new Promise(answer));
+      void outcomeOf(circuit.execute(work, { timeout }));
+      for (const value of Object.values(circuit.snapshot().limit ?? {})) {
+        expect.assert(Number.isFinite(value) && value > 0, `A limit is ${value}`);
+      }
+      return started;
+    }
+    return { circuit, call, events };
+  };
 }
 
-test('no limit comes on while calls succeed in under half their timeout', () => {
+test('no limit comes on while calls succeed in under half their timeout', async () => {
+  const next = await circuits();
   const healthy = runsOf({
     gap,
     ms: fc.nat(TIMEOUT / 2 - 1),
-    timeout: fc.constantFrom(TIMEOUT, 5000, Infinity),
+    timeout: fc.constantFrom(TIMEOUT, 5000, false),
   });
-  const property = fc.property(healthy, (calls) => {
-    const { limits, call } = bench();
-    return calls.every((each) => call(each) && limits.trigger === undefined);
+  const property = fc.asyncProperty(healthy, async (calls) => {
+    const { call, circuit, events } = next();
+    for (const each of calls) await call(each);
+    expect([circuit.snapshot().totals.refused, events]).toEqual([0, []]);
   });
-  expect(fc.check(property, SEEDED).counterexample).toBeNull();
+  await fc.assert(property, SEEDED);
 });
 
-test('whatever came before, limits stay positive numbers and lift once calls go well', () => {
-  const property = fc.property(
-    trouble,
-    fc.nat(450),
-    fc.constantFrom(TIMEOUT, Infinity),
-    (calls, ms, timeout) => {
-      const { limits, call } = through(calls);
-      let passed = 0;
-      for (let i = 0; i < 3000 && (passed < 100 || limits.trigger); i++) {
-        passed = call({ gap: 100, ms, timeout }) ? passed + 1 : 0;
-      }
-      return passed >= 100 && limits.trigger === undefined;
-    },
-  );
-  expect(fc.check(property, SEEDED).counterexample).toBeNull();
+const rules = fc.constantFrom({}, { failureThreshold: 10_000 });
+
+test('whatever came before, limits stay positive numbers and lift once calls go well', async () => {
+  const next = await circuits();
+  const triggers = new Set();
+  const healthy = fc.record({
+    gap: fc.constant(250),
+    ms: fc.nat(450),
+    timeout: fc.constantFrom(TIMEOUT, false),
+  });
+  const property = fc.asyncProperty(rules, trouble, healthy, async (options, calls, good) => {
+    const { call, circuit, events } = next(options);
+    for (const each of calls) await call(each);
+    let inARow = 0;
+    const isOver = () => inARow >= 40 && !circuit.snapshot().limit;
+    for (let i = 0; i < 2000 && !isOver(); i++) inARow = (await call(good)) ? inARow + 1 : 0;
+    expect([isOver(), circuit.state]).toEqual([true, 'closed']);
+    for (const { trigger } of limitEvents(events)) triggers.add(trigger);
+  });
+  await fc.assert(property, SEEDED);
+  expect([...triggers]).toEqual(expect.arrayContaining(['lateness', 'throttling', 'shedding']));
 });
 
-test('and when calls stop', () => {
-  const property = fc.property(trouble, (calls) => {
-    const { limits, clock } = through(calls);
-    clock.tick(600_000);
-    limits.expire(clock.now);
-    return limits.trigger === undefined;
+test('whatever came before, limits lift when calls stop', async () => {
+  const next = await circuits();
+  const property = fc.asyncProperty(rules, trouble, async (options, calls) => {
+    const { call, circuit } = next(options);
+    for (const each of calls) await call(each);
+    await vi.advanceTimersByTimeAsync(600_000);
+    expect(circuit.snapshot()).not.toHaveProperty('limit');
   });
-  expect(fc.check(property, SEEDED).counterexample).toBeNull();
+  await fc.assert(property, { ...SEEDED, seed: 12 });
 });

@@ -1,92 +1,116 @@
 import { describe, expect, test } from 'vitest';
-import { byHand, shown } from '../support/by-hand.js';
+import {
+  adaptiveCircuit,
+  against,
+  expectWithin,
+  limitEvents,
+  NEVER_OPENS,
+} from '../support/adaptive.js';
+import { tick } from '../support/app.js';
+import { sleep } from '../support/calls.js';
+import { httpError, load } from '../support/load.js';
 
-/** Successes take 100 ms. Then `count` calls are sent, `gap` ms apart, and none has been answered. */
-async function sending(count, gap, options = {}) {
-  const made = await byHand(options);
-  await made.round(1, 100);
-  const calls = Array.from({ length: count }, () => (made.pass(gap), made.send()[0]));
-  return { ...made, calls };
-}
+describe('a full pool', () => {
+  test('is found from its quick errors, without opening', async () => {
+    const { circuit, run, events } = await against({ workers: 5, queue: 2, serviceMs: 200 });
+    await run(50, 4);
+    const counts = await run(50, 8);
+    expect(counts.ok).toBeGreaterThan(190);
+    expect(counts[503]).toBeLessThan(25);
+    expect(circuit.snapshot().limit).toEqual({ concurrency: expect.closeTo(7, -0.5) });
+    expect(limitEvents(events)).toMatchObject([
+      { trigger: 'shedding', reason: 'calls are being rejected' },
+    ]);
+  });
 
-const failAll = async (calls) => {
-  for (const call of calls) await call.fail(new Error('full'));
-};
+  test.each([5, 20])('of %d gets a first limit near its size', async (workers) => {
+    const { run, events } = await against({ workers, queue: 0, serviceMs: 200 });
+    await run(10 * workers, 2);
+    expectWithin(limitEvents(events)[0].limit.concurrency / workers, 0.5, 1.4);
+  });
 
-describe('quick errors bring a limit', () => {
   test.each([
-    [7, undefined],
-    // Eight of ten were turned away, and calls came 11 ms apart on average.
-    [8, { concurrency: shown((0.2 * 100) / 11) }],
-  ])('%d of them: %j', async (count, expected) => {
-    const { calls, limit } = await sending(10, 1);
-    await failAll(calls.slice(0, count));
-    expect(limit()).toEqual(expected);
+    ['shrinks', 4],
+    ['grows', 16],
+  ])('is followed when it %s', async (_, workers) => {
+    const { dep, run } = await against({ workers: 8, queue: 0, serviceMs: 400 });
+    await run(50, 6);
+    dep.workers = workers;
+    await run(50, 10);
+    const counts = await run(50, 10);
+    expectWithin(counts.ok / (25 * workers), 0.7, 1);
+    expectWithin((counts[503] ?? 0) / counts.ok, 0, 0.2);
   });
 
-  test('that is no higher than the load which met the last of them', async () => {
-    const { calls, limit } = await sending(60, 0);
-    await failAll(calls.slice(0, 8));
-    expect(limit()).toEqual({ concurrency: 8 });
-  });
-
-  test('that is one under the load which successes met, if calls come in bursts', async () => {
-    const { send, pass, limit } = await byHand();
-    const held = send(5);
-    pass(100);
-    await held[4].succeed();
-    pass(5000);
-    await failAll(send(8));
-    expect(limit()).toEqual({ concurrency: 4 });
-  });
-
-  test('unless a slow one casts doubt on them', async () => {
-    const { calls, limit, pass, send } = await sending(1, 0);
-    pass(100);
-    const quick = send(9);
-    await failAll([...quick.slice(0, 7), calls[0], quick[7]]);
-    expect(limit()).toBeUndefined();
-    await quick[8].fail();
+  test('is no longer limited once the load has been gone for a while', async () => {
+    const { run, limit } = await against({ workers: 5, queue: 0, serviceMs: 100 });
+    await run(100, 3);
+    await run(5, 4);
     expect(limit()).toBeDefined();
+    await run(5, 3);
+    expect(limit()).toBeUndefined();
   });
 
-  test('but errors of the caller do not', async () => {
-    const { calls, limit } = await sending(20, 0);
-    for (const call of calls) await call.fail(new DOMException('gone', 'AbortError'));
-    expect(limit()).toBeUndefined();
+  test('does not stay limited by calls that never end', async () => {
+    const pool = { workers: 5, queue: 0, serviceMs: 100 };
+    const { run, send } = await against(pool, { timeout: false });
+    await run(100, 3);
+    await tick(200);
+    send(20);
+    await tick(4000);
+    expect(send()).toHaveLength(0);
+    await tick(2000);
+    expect(send()).toHaveLength(1);
   });
 });
 
-describe('a limit for quick errors', () => {
-  test('lifts when it has refused nothing for 5 s', async () => {
-    const { calls, limit, pass, send } = await sending(10, 1, { timeout: '1m' });
-    await failAll(calls.slice(0, 8));
-    pass(1000);
-    expect(send()).toHaveLength(0);
-    pass(5000);
-    expect(limit()).toBeDefined();
-    pass(1);
-    expect(limit()).toBeUndefined();
-  });
+describe('where successes take 100 ms, no limit comes of', () => {
+  const endings = {
+    '.': () => sleep(100, 'ok'),
+    q: () => sleep(2).then(() => Promise.reject(httpError(503))),
+    s: () => sleep(70).then(() => Promise.reject(httpError(504))),
+    a: () => Promise.reject(new DOMException('gone', 'AbortError')),
+  };
 
-  test('lifts 5 s after the last call went, if calls never end', async () => {
-    const { calls, limit, pass, send } = await sending(10, 1);
-    await failAll(calls.slice(0, 8));
-    pass(5000);
-    expect([send().length, !!limit()]).toEqual([0, true]);
-    pass(1);
-    expect(send()).toHaveLength(1);
+  test.each([
+    ['a few quick errors', `${'.q'.repeat(5)}${'.'.repeat(190)}`],
+    ['quick errors for fewer than one call in ten', 'q...........'],
+    ['errors that take most of that time', '.s.'],
+    ['quick errors among as many slow ones', '.q.s.'],
+    ["the callers' own aborts", '.aa'],
+  ])('%s', async (_, pattern) => {
+    const { circuit, events, succeedAfter } = await adaptiveCircuit(NEVER_OPENS);
+    await succeedAfter(100);
+    let calls = 0;
+    await load(() => circuit.execute(endings[pattern[calls++ % pattern.length]]), 50, 4);
+    expect(events).toEqual([]);
   });
+});
 
-  test('that fails its trial keeps its doubts for the next', async () => {
-    const { calls, limit, pass, play, triggers } = await sending(10, 1);
-    await failAll(calls);
-    await play('x'.repeat(10), 400, new Error('full'));
-    expect(limit()).toBeUndefined();
-    pass(6000);
-    await play('x'.repeat(26), 1, new Error('full'));
-    expect(triggers()).toEqual(['shedding']);
-    await play('x', 1, new Error('full'));
-    expect(triggers()).toEqual(['shedding', 'shedding']);
-  });
+test.each([429, 503])('a %i that comes at any load is limited less and less', async (status) => {
+  const { circuit } = await adaptiveCircuit();
+  let calls = 0;
+  const work = () => (++calls % 4 ? sleep(200, 'ok') : Promise.reject(httpError(status)));
+  const run = (seconds) => load(() => circuit.execute(work), 50, seconds);
+  const early = await run(20);
+  expect((await run(10)).ok).toBeGreaterThan(320);
+  expectWithin(((await run(20)).THROTTLED ?? 0) / (early.THROTTLED + 1), 0, 0.7);
+});
+
+test('after a limit that did not help, a calm spell makes it as alert as before', async () => {
+  const { play, limit } = await adaptiveCircuit(NEVER_OPENS);
+  /** Calls are slow enough for a limit to let them all through. */
+  async function rejectionsUntil(limited) {
+    let count = 0;
+    for (; (limit() !== undefined) !== limited && count < 100; count++) {
+      await play('.x', limited ? 10 : 100, httpError(429));
+    }
+    return count;
+  }
+  const first = await rejectionsUntil(true);
+  expectWithin(await rejectionsUntil(false), 5, 20);
+  expectWithin((await rejectionsUntil(true)) / first, 2, 5);
+  await rejectionsUntil(false);
+  await play('.'.repeat(1500), 10);
+  expectWithin((await rejectionsUntil(true)) / first, 0.5, 1.9);
 });

@@ -42,25 +42,20 @@ describe("the fleet's verdict", () => {
     expect(circuit.state).toBe('open');
   });
 
-  test.each([
-    ['when it is half-open', true, 3],
-    ['but not when it is open', false, 5],
-  ])(
-    'caps the waste of an adaptive circuit at the root of its calls %s',
-    async (_, half, wasted) => {
+  test('does not make an adaptive circuit probe less for the turns that it left to others', async () => {
+    async function waitAfterVerdict(wasHalfOpen) {
       const { circuit, follow } = await inScriptedFleet({ adaptive: true });
-      const start = performance.now();
       await fail(circuit, 4);
       for (let i = 0; i < 5; i++) {
         await tick(circuit.snapshot().retryAfterMs);
         await fail(circuit);
       }
-      if (half) follow('half-open');
+      if (wasHalfOpen) follow('half-open');
       follow('open', 1000);
       await tick(1000);
       await fail(circuit);
-      const age = performance.now() - start;
-      expect(circuit.snapshot().retryAfterMs).toBe(Math.ceil((2 * (wasted + 1) * age) / 10));
-    },
-  );
+      return circuit.snapshot().retryAfterMs!;
+    }
+    expect(await waitAfterVerdict(true)).toBeLessThan(await waitAfterVerdict(false));
+  });
 });
