@@ -9,8 +9,16 @@ import { virtualRedis } from './virtual-redis.js';
 
 /** Times are milliseconds from the start. */
 export interface Member {
-  /** The time between its calls. */
+  /** The time between its calls, or between its batches or jobs. */
   every: number;
+  /** Calls that it sends together. */
+  batch?: number;
+  /** Calls that it sends one after another, each as soon as the last has ended. */
+  job?: number;
+  /** The time of its first call. */
+  startsAt?: number;
+  /** The share of its calls that fail at any time. */
+  noise?: number;
   latency: number;
   /** How long a failure takes, if not `latency`. */
   failsAfter?: number;
@@ -27,11 +35,39 @@ export interface Scenario {
   seed: number;
   members: Member[];
   options?: object;
-  outage: { from: number; to: number };
+  /** Every instance's calls fail, or the given share of them. */
+  outage: { from: number; to: number; share?: number };
+  /** When the sick instances fail, if not always, and what share of their calls. */
+  sickness?: { from: number; to: number; share?: number };
+  /** Calls go to these in turn. */
+  keys?: string[];
+  /** Calls a second, beyond which the dependency answers 429. */
+  quota?: number;
   /** It ends sooner, once the healthy have been closed for `stayClosed`. */
   until: number;
   stayClosed?: number;
   evictions?: { key: string; at: number }[];
+  redisFaults?: { what: 'stalls' | 'is flushed' | 'steps back'; at: number }[];
+}
+
+export interface Call {
+  at: number;
+  key?: string;
+  result?: 'served' | 'failed' | 'refused';
+}
+
+const ALWAYS = { from: 0, to: Infinity };
+const tooManyRequests = Object.assign(new Error('Too Many Requests'), { response: { status: 429 } });
+
+/** A token bucket that holds one second's calls. Returns whether there was a token. */
+function quotaOf(perSecond: number | undefined) {
+  if (!perSecond) return () => true;
+  let [tokens, filledAt] = [perSecond, 0];
+  return (now: number) => {
+    tokens = Math.min(perSecond, tokens + ((now - filledAt) * perSecond) / 1000);
+    filledAt = now;
+    return tokens >= 1 && tokens-- > 0;
+  };
 }
 
 const START = Date.UTC(2030, 0);
@@ -39,6 +75,8 @@ const START = Date.UTC(2030, 0);
 /** Plays a scenario, with a store if there is a Redis. A probe is noted by its time since the opening. */
 export async function play(scenario: Scenario, admin?) {
   const { members, options, outage, until, stayClosed = Infinity, evictions = [] } = scenario;
+  const { sickness = ALWAYS, keys, redisFaults = [] } = scenario;
+  const withinQuota = quotaOf(scenario.quota);
   await admin?.flushall();
   const redis = admin && virtualRedis(admin);
   const random = seeded(scenario.seed);
@@ -51,7 +89,9 @@ export async function play(scenario: Scenario, admin?) {
   const due: (() => unknown)[] = [];
   const at = (time, step) => setTimeout(() => due.push(step), time - now());
   const seen = members.map(() => ({
+    calls: [] as Call[],
     refused: 0,
+    openings: 0,
     probes: [] as number[],
     sent: [] as number[],
     closedAt: 0,
@@ -59,7 +99,10 @@ export async function play(scenario: Scenario, admin?) {
 
   async function start(index) {
     const { every, latency, failsAfter = latency, sick, delay = 1, loss = 0 } = members[index];
+    const { batch = 1, job = 1, noise = 0, startsAt = 1 + ((index * 7919) % every) } = members[index];
     const record = seen[index];
+    // Each call draws its luck whether or not it is sent, so that it has the same in every play.
+    const luck = seeded(scenario.seed + 2 + index);
     const wire = { delay, loses: () => random() < loss, cut: false };
     const store =
       redis &&
@@ -71,25 +114,41 @@ export async function play(scenario: Scenario, admin?) {
     const circuit = registry.get('dep');
     let openedAt = 0;
     registry.on('opened', ({ from }) => {
-      if (from === 'closed') openedAt = now();
+      if (from === 'closed') [openedAt, record.openings] = [now(), record.openings + 1];
       record.closedAt = Infinity;
     });
     registry.on('closed', () => (record.closedAt = now()));
     record.closedAt = 0;
 
-    async function work() {
+    const shareIn = ({ from, to, share = 1 }) => (now() >= from && now() < to ? share : 0);
+    async function work(target, draw) {
       record.sent.push(now());
-      if (circuit.state !== 'closed') record.probes.push(now() - openedAt);
-      if (!sick && (now() < outage.from || now() >= outage.to)) return sleep(latency);
-      await sleep(failsAfter);
-      throw boom;
+      if (target.state !== 'closed') record.probes.push(now() - openedAt);
+      if (draw < Math.max(noise, shareIn(outage), sick ? shareIn(sickness) : 0)) {
+        await sleep(failsAfter);
+        throw boom;
+      }
+      if (withinQuota(now())) return sleep(latency);
+      await sleep(2);
+      throw tooManyRequests;
     }
-    async function call() {
+    async function runJob(key, draws) {
+      const target = circuit.forKey(key);
+      for (const draw of draws) {
+        const call: Call = { at: now(), key };
+        record.calls.push(call);
+        const error = await outcomeOf(target.execute(() => work(target, draw)));
+        call.result = error ? (error.code?.startsWith('CIRCUIT') ? 'refused' : 'failed') : 'served';
+        if (error?.code === 'CIRCUIT_OPEN') record.refused++;
+      }
+    }
+    function send(round) {
       if (wire.cut) return;
-      setTimeout(call, every);
-      if ((await outcomeOf(circuit.execute(work)))?.code === 'CIRCUIT_OPEN') record.refused++;
+      setTimeout(send, every, round + 1);
+      const key = keys?.[round % keys.length];
+      for (let i = 0; i < batch; i++) void runJob(key, Array.from({ length: job }, luck));
     }
-    void module.init().then(() => setTimeout(call, 1 + ((index * 7919) % every)));
+    void module.init().then(() => setTimeout(send, startsAt, 0));
 
     return async function meet(what) {
       wire.cut = what !== 'shuts down';
@@ -104,6 +163,12 @@ export async function play(scenario: Scenario, admin?) {
       if (fate) at(fate.at, () => meet(fate.what));
     }
     if (admin) for (const { key, at: time } of evictions) at(time, () => admin.del(keyOf(key)));
+    const faults = {
+      stalls: () => redis.stall(4500),
+      'is flushed': () => admin.flushall(),
+      'steps back': () => redis.stepClock(-20_000),
+    };
+    if (admin) for (const { what, at: time } of redisFaults) at(time, faults[what]);
     const healthy = seen.filter((_, index) => !members[index].sick && !members[index].fate);
     const recoveredAt = () => Math.max(outage.to, ...healthy.map(({ closedAt }) => closedAt));
     at(until, () => {});

@@ -5,8 +5,8 @@ const withVirtualTime = (script) => `
 local real, published = redis, {}
 local function through(run)
   return function(command, ...)
-    if command == 'TIME' then return { ARGV[2], ARGV[3] } end
-    if command == 'PUBSUB' then return { '', tonumber(ARGV[4]) } end
+    if command == 'TIME' then return { ARGV[#ARGV - 1], ARGV[#ARGV] } end
+    if command == 'PUBSUB' then return { '', tonumber(ARGV[#ARGV - 2]) } end
     if command == 'PUBLISH' then return table.insert(published, (select(2, ...))) end
     if command ~= 'PEXPIREAT' then return run(command, ...) end
   end
@@ -26,11 +26,13 @@ export interface Wire {
 export function virtualRedis(admin) {
   const subscribers = new Set<Client>();
   const running = new Set<Promise<unknown>>();
+  const server = { clockOffset: 0, stalledUntil: 0 };
 
-  async function run(keysAndRequest: string[]): Promise<string> {
-    const time = [Math.floor(Date.now() / 1000), (Date.now() % 1000) * 1000];
+  async function run(script: string, keysAndArguments: string[]): Promise<string> {
+    const now = Date.now() + server.clockOffset;
+    const time = [Math.floor(now / 1000), (now % 1000) * 1000];
     const listening = [...subscribers].filter(({ wire }) => !wire.cut);
-    const [reply, ...news] = await admin.virtual(...keysAndRequest, ...time, listening.length);
+    const [reply, ...news] = await admin[script](...keysAndArguments, listening.length, ...time);
     for (const message of news) {
       for (const one of listening) one.receive(() => one.emit('message', '', message));
     }
@@ -47,13 +49,15 @@ export function virtualRedis(admin) {
     }
 
     defineCommand(name, { lua, numberOfKeys }) {
-      if (!admin.virtual)
-        admin.defineCommand('virtual', { lua: withVirtualTime(lua), numberOfKeys });
+      const script = `virtual ${name}`;
+      if (!admin[script]) admin.defineCommand(script, { lua: withVirtualTime(lua), numberOfKeys });
       this[name] = (...args) =>
         new Promise((resolve, reject) => {
           const arrive = () => {
-            const done = run(args).then((reply) => this.receive(() => resolve(reply)), reject);
-            running.add(done);
+            const stall = server.stalledUntil - Date.now();
+            if (stall > 0) return void setTimeout(arrive, stall);
+            const done = run(script, args).then((reply) => this.receive(() => resolve(reply)));
+            running.add(done.catch(reject));
           };
           if (!this.wire.cut) setTimeout(arrive, this.wire.delay);
         });
@@ -79,5 +83,10 @@ export function virtualRedis(admin) {
     await Promise.all(running);
     running.clear();
   }
-  return { connect: (wire: Wire) => new Client(wire), idle };
+  return {
+    connect: (wire: Wire) => new Client(wire),
+    idle,
+    stall: (ms: number) => (server.stalledUntil = Date.now() + ms),
+    stepClock: (ms: number) => (server.clockOffset += ms),
+  };
 }
