@@ -5,7 +5,13 @@ import { fail, succeed } from '../support/calls.js';
 import { eventually, instanceOn, statesOf } from '../support/fleet.js';
 import { describeWith } from '../support/programs.js';
 import { clientOf, quiet, redisServer } from '../support/redis.js';
-import { freePort } from '../support/upstream.js';
+import {
+  DOCUMENTED_USER,
+  LOGIN,
+  redisCluster,
+  redisSentinel,
+  refusedCommands,
+} from '../support/redis-topologies.js';
 
 /** With heartbeats a minute apart, only news can have told the others. */
 async function trio(makeClient, syncInterval = '1m') {
@@ -63,40 +69,26 @@ describeWith('redis-server', "the user's client", () => {
     });
 
     it('works on a cluster of three nodes', async () => {
-      const nodes: any[] = [];
-      for (let i = 0; i < 3; i++) {
-        const bus = await freePort();
-        const node = await redisServer(['cluster-enabled yes', `cluster-port ${bus}`]);
-        await node.admin.call(
-          'CLUSTER',
-          'ADDSLOTSRANGE',
-          i * 5462,
-          Math.min(16383, i * 5462 + 5461),
-        );
-        await nodes[0]?.admin.call('CLUSTER', 'MEET', '127.0.0.1', node.port, bus);
-        nodes.push(node);
-      }
-      for (const { admin } of nodes) {
-        await eventually(() => admin.call('CLUSTER', 'INFO')).toContain('cluster_state:ok');
-      }
-      const seeds = [{ host: '127.0.0.1', port: nodes[0].port }];
+      const { seeds } = await redisCluster();
       await expectSharing(await trio(() => quiet(new Cluster(seeds, { keyPrefix: 'app:' }))));
     });
 
+    it('works on a cluster with the documented rights', async () => {
+      const { nodes, seeds } = await redisCluster([DOCUMENTED_USER]);
+      await expectSharing(await trio(() => quiet(new Cluster(seeds, { redisOptions: LOGIN }))));
+      expect(await refusedCommands(nodes)).toEqual([]);
+    });
+
+    it('keeps to its database with the documented rights', async () => {
+      const redis = await redisServer([DOCUMENTED_USER]);
+      await expectSharing(await trio(() => clientOf(redis.port, { ...LOGIN, db: 3 }, Redis)));
+      expect((await redis.admin.info('keyspace')).match(/db\d+/g)).toEqual(['db3']);
+      expect(await refusedCommands([redis])).toEqual([]);
+    });
+
     it('goes on sharing after a Sentinel failover', { timeout: 60_000 }, async () => {
-      const master = await redisServer(['repl-diskless-sync-delay 0']);
-      const replica = await redisServer([`replicaof 127.0.0.1 ${master.port}`]);
-      await eventually(() => replica.admin.info('replication')).toContain('master_link_status:up');
-      const sentinel = await redisServer(
-        [
-          `sentinel monitor main 127.0.0.1 ${master.port} 1`,
-          'sentinel down-after-milliseconds main 1000',
-          'sentinel failover-timeout main 3000',
-        ],
-        ['--sentinel'],
-      );
-      const sentinels = [{ host: '127.0.0.1', port: sentinel.port }];
-      const instances = await trio(() => quiet(new Redis({ sentinels, name: 'main' })), '200ms');
+      const { master, replica, options } = await redisSentinel([DOCUMENTED_USER]);
+      const instances = await trio(() => quiet(new Redis({ ...options, ...LOGIN })), '200ms');
       instances[0].circuit.forKey('k').forceOpen();
       await eventually(() => statesOf(instances, 'k')).toEqual(['open', 'open', 'open']);
 
@@ -107,6 +99,7 @@ describeWith('redis-server', "the user's client", () => {
       instances[1].circuit.reset();
       await eventually(() => statesOf(instances)).toEqual(['closed', 'closed', 'closed']);
       expect(statesOf(instances, 'k')).toEqual(['open', 'open', 'open']);
+      expect(await refusedCommands([replica])).toEqual([]);
     });
   });
 });

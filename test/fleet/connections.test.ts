@@ -6,11 +6,7 @@ import { eventually, fleet, HEARTBEAT, instanceOn, settled, statesOf } from '../
 import { lossyLink } from '../support/lossy-link.js';
 import { describeWith } from '../support/programs.js';
 import { clientOf, quiet, redisServer } from '../support/redis.js';
-
-/** As docs/fleet.md gives them. */
-const RIGHTS =
-  '~shop:* &shop:* +eval +evalsha +time +get +set +pexpire +pexpireat +@hash +@sortedset +xadd ' +
-  '+xrevrange +publish +subscribe +unsubscribe +pubsub|numsub +info';
+import { DOCUMENTED_USER, LOGIN, redisSentinel } from '../support/redis-topologies.js';
 
 describeWith('redis-server', "the store's connections", () => {
   describe.each<[number, any]>([
@@ -61,23 +57,8 @@ describeWith('redis-server', "the store's connections", () => {
     });
 
     it('leaves a frozen master, with failoverDetector', { timeout: 60_000 }, async () => {
-      const master = await redisServer(['repl-diskless-sync-delay 0']);
-      const replica = await redisServer([`replicaof 127.0.0.1 ${master.port}`]);
-      await eventually(() => replica.admin.info('replication')).toContain('master_link_status:up');
-      const watch = [
-        `monitor main 127.0.0.1 ${master.port} 1`,
-        'down-after-milliseconds main 1000',
-        'failover-timeout main 3000',
-      ];
-      const { port } = await redisServer(
-        watch.map((line) => `sentinel ${line}`),
-        ['--sentinel'],
-      );
-      const options = {
-        sentinels: [{ host: '127.0.0.1', port }],
-        name: 'main',
-        failoverDetector: true,
-      };
+      const { master, replica, options: found } = await redisSentinel();
+      const options = { ...found, failoverDetector: true };
       const pair = [
         await instanceOn(quiet(new Redis(options))),
         await instanceOn(quiet(new Redis(options))),
@@ -90,9 +71,8 @@ describeWith('redis-server', "the store's connections", () => {
     });
 
     it('needs no more rights than the docs name', async () => {
-      const redis = await redisServer([`user app on >secret ${RIGHTS}`]);
-      const user = { username: 'app', password: 'secret', disableClientInfo: true };
-      const join = () => instanceOn(clientOf(redis.port, user, Redis), { openDuration: 100 });
+      const redis = await redisServer([DOCUMENTED_USER]);
+      const join = () => instanceOn(clientOf(redis.port, LOGIN, Redis), { openDuration: 100 });
       const first = await join();
       await fail(first.circuit.forKey('alone'));
       await settled([{ client: redis.admin }]);

@@ -57,7 +57,9 @@ export interface Call {
 }
 
 const ALWAYS = { from: 0, to: Infinity };
-const tooManyRequests = Object.assign(new Error('Too Many Requests'), { response: { status: 429 } });
+const tooManyRequests = Object.assign(new Error('Too Many Requests'), {
+  response: { status: 429 },
+});
 
 /** A token bucket that holds one second's calls. Returns whether there was a token. */
 function quotaOf(perSecond: number | undefined) {
@@ -99,7 +101,12 @@ export async function play(scenario: Scenario, admin?) {
 
   async function start(index) {
     const { every, latency, failsAfter = latency, sick, delay = 1, loss = 0 } = members[index];
-    const { batch = 1, job = 1, noise = 0, startsAt = 1 + ((index * 7919) % every) } = members[index];
+    const {
+      batch = 1,
+      job = 1,
+      noise = 0,
+      startsAt = 1 + ((index * 7919) % every),
+    } = members[index];
     const record = seen[index];
     // Each call draws its luck whether or not it is sent, so that it has the same in every play.
     const luck = seeded(scenario.seed + 2 + index);
