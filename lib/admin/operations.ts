@@ -5,7 +5,7 @@ import {
   NotFoundException,
 } from '@nestjs/common';
 import * as v from 'valibot';
-import { faultSchema, MAX_REASON_LENGTH } from '../options/schema.js';
+import { faultSchema, MAX_REASON_LENGTH } from '../settings/schema.js';
 import { fields, parse, text } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { shorten } from '../events/failure-summary.js';

@@ -1,37 +1,63 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { CoreSettings } from '../options/core.js';
 import type { Outcome } from '../options/options.js';
-import { type Settings, waitsAdaptively } from '../options/settings.js';
-import { Probing, type Pushback } from './adaptive/probing.js';
+import { Counts } from './counts.js';
 import { openDuration } from './open-duration.js';
-import type { Cause, Incident, Override, Permit, Phase, Transition } from './state.js';
-import { TripRules } from './trip-rules.js';
+import { type BreakerRules, CLASSIC_RULES, type ProbeSchedule } from './rules.js';
+import type {
+  BreakerPermit,
+  Cause,
+  Clock,
+  CountedCall,
+  Incident,
+  Override,
+  Phase,
+  Transition,
+} from './state.js';
 import { createWindow, type Window } from './window.js';
 
 const CLOSED: Phase = { state: 'closed' };
 const NO_GENERATION = -1;
 
-/** The state machine. It holds no timer and reads no clock: time moves on when it is asked. */
+/** What the machine keeps while it is not closed. */
+interface Recovery {
+  schedule: ProbeSchedule;
+  /** Probes from an earlier generation decide nothing. */
+  probesCountFrom: number;
+}
+
+/**
+ * The state machine: closed, open and half-open. It holds no timer, and time moves on when it is
+ * asked. Each change of state starts a new generation, so that a call which was admitted before
+ * the change cannot undo it.
+ */
 export class Breaker {
   override?: Override;
-  private rules: TripRules;
+  private counts: Counts;
   private phase = CLOSED;
-  generation = 0;
-  private lastProbing?: Probing;
+  private generation = 0;
+  private recovery?: Recovery;
 
   constructor(
-    private settings: Settings,
+    private settings: CoreSettings,
     private readonly listener: { changed(transition: Transition): void },
+    private rules: BreakerRules = CLASSIC_RULES,
   ) {
-    this.rules = new TripRules(settings);
+    this.counts = new Counts(settings);
   }
 
   get window(): Window {
-    return this.rules.window;
+    return this.counts.window;
   }
 
   /** Needs no time, since only an outcome or an order leads into or out of closed. */
   get closed(): boolean {
     return this.phase.state === 'closed';
+  }
+
+  /** Whether a call that may not go ahead is really refused, which in a dry run it is not. */
+  get enforcing(): boolean {
+    return this.settings.enforce || this.override === 'open';
   }
 
   phaseAt(now: number): Phase {
@@ -41,13 +67,8 @@ export class Breaker {
     return this.phase;
   }
 
-  /** Whether a call that may not go ahead is really refused, which in a dry run it is not. */
-  get enforcing(): boolean {
-    return this.settings.enforce || this.override === 'open';
-  }
-
   /** Returns a permit, or nothing for a refusal. A call inside a probe rides on the probe's. */
-  admit(now: number, enclosing?: Permit): Permit | undefined {
+  admit(now: number, enclosing?: BreakerPermit): BreakerPermit | undefined {
     const phase = this.phaseAt(now);
     if (phase.state === 'closed') return this.issue(now, false);
 
@@ -58,7 +79,7 @@ export class Breaker {
       phase.probes = phase.probes.filter((probe) => now < probe.issuedAt + probeTimeout);
       if (this.untilNextProbe(now) === 0) {
         const probe = this.issue(now, true);
-        phase.incident.probing?.sent(now);
+        this.recovery?.schedule.sent?.(now);
         phase.probes.push(probe);
         return probe;
       }
@@ -67,7 +88,7 @@ export class Breaker {
   }
 
   /** A permit for a call that goes ahead whatever the state, and decides nothing. */
-  uncounted(now: number): Permit {
+  uncounted(now: number): BreakerPermit {
     return this.issue(now, false, NO_GENERATION);
   }
 
@@ -75,16 +96,21 @@ export class Breaker {
   untilNextProbe(now: number): number {
     const phase = this.phaseAt(now);
     if (phase.state !== 'half-open') return phase.state === 'open' ? phase.until - now : Infinity;
-    const { probes, incident } = phase;
+    const { probes } = phase;
     const { halfOpenMaxCalls, probeTimeout } = this.settings;
     if (probes.length === 0) return 0;
-    if (probes.length < halfOpenMaxCalls) return incident.probing?.wait(now) ?? 0;
+    if (probes.length < halfOpenMaxCalls) return this.recovery!.schedule.untilNextProbe(now);
     return Math.max(0, probes[0]!.issuedAt + probeTimeout - now);
   }
 
   /** The wait that it would take by itself, were it to open now. */
-  ownWait(now: number, incident = this.incidentAt(now)): number {
-    return incident.probing?.pause(now) ?? openDuration(this.settings, incident, now);
+  ownWait(now: number): number {
+    return this.scheduleFor(this.incidentAt(now)).openFor(now);
+  }
+
+  /** Whether it sends a probe while earlier ones are unanswered. */
+  get probesOverlap(): boolean {
+    return this.recovery?.schedule.overlaps ?? false;
   }
 
   /** Apart from `admit`, since the fleet can refuse a call too. */
@@ -92,57 +118,20 @@ export class Breaker {
     if (this.phase.incident) this.phase.incident.refused++;
   }
 
-  isCurrent(permit: Permit): boolean {
+  isCurrent(permit: BreakerPermit): boolean {
     return permit.generation === this.generation;
   }
 
-  /** Whether `settle` would look at the time. Good news on a clean count changes no state. */
-  needsTime(outcome: Outcome): boolean {
-    const { failures, slow } = this.window;
-    const clean =
-      this.closed && this.settings.slidingWindow.type === 'count' && failures + slow === 0;
-    return outcome === 'failure' || !clean;
-  }
-
-  /** Counts a success in one step, where it can change nothing else. Returns whether it has. */
-  countIfClean(generation: number): boolean {
-    const { window, debt, streak } = this.rules;
-    if (generation !== this.generation || debt || streak > 0 || this.needsTime('success'))
-      return false;
-    window.record(false, false, NaN);
-    return true;
-  }
-
-  settle(permit: Permit, outcome: Outcome, slow: boolean, now: number, pushback?: Pushback): void {
-    const { phase } = this;
-    if (phase.state === 'closed') {
-      const counts = outcome !== 'ignored' && this.isCurrent(permit);
-      if (counts) this.count(permit, outcome === 'failure', slow, now, pushback);
-      return;
-    }
-
-    const { probing } = phase.incident;
-    const from = probing && permit.probe ? probing.countsFrom : this.generation;
-    if (permit.generation < from) return;
-    if (phase.state === 'half-open') phase.probes = phase.probes.filter((each) => each !== permit);
-    if (outcome === 'failure' || (outcome === 'success' && slow)) {
-      probing?.failed(now, pushback);
-      const reason = outcome === 'failure' ? 'a probe failed' : 'a probe was slow';
-      if (phase.state === 'half-open')
-        this.open({ trigger: 'probe', reason }, now, probing?.pause(now));
-    } else if (permit.probe) {
-      if (outcome === 'ignored') probing?.withdrawn();
-      else this.probeSucceeded(phase, now);
-    }
+  record(permit: BreakerPermit, outcome: Outcome, slow: boolean, error: unknown, clock: Clock): void {
+    const call = { permit, failed: outcome === 'failure', slow, error };
+    if (!this.closed) this.recordProbe(call, outcome === 'ignored', clock());
+    else if (outcome !== 'ignored' && this.isCurrent(permit)) this.count(call, clock);
   }
 
   /** Opens for `wait`, or else for the configured duration. An override stands in its way. */
   open(cause: Cause, now: number, wait?: number): void {
     const incident = this.incidentAt(now);
     if (this.override === 'closed') return;
-    if (this.phase.state === 'half-open' && cause.trigger === 'probe') incident.reopenings++;
-    if (this.phase.state === 'half-open' && cause.trigger === 'fleet')
-      incident.probing?.leftToOthers();
     wait ??= openDuration(this.settings, incident, now);
     const until = this.override ? Infinity : now + wait;
     this.enter({ state: 'open', until, incident }, cause, now);
@@ -156,11 +145,7 @@ export class Breaker {
 
   close(cause: Cause, now: number): void {
     if (this.override === 'open') return;
-    const byHand = cause.trigger === 'manual';
-    const { debt } = this.rules;
-    this.rules = new TripRules(this.settings);
-    if (!byHand) this.rules.debt = debt?.forgiven();
-    this.lastProbing = byHand ? undefined : this.phase.incident?.probing?.endedAt(now);
+    this.counts = new Counts(this.settings);
     this.enter(CLOSED, cause, now);
   }
 
@@ -171,70 +156,86 @@ export class Breaker {
     else this.close(cause, now);
   }
 
-  configure(settings: Settings): void {
+  configure(settings: CoreSettings, rules: BreakerRules = CLASSIC_RULES): void {
     if (!isDeepStrictEqual(settings.slidingWindow, this.settings.slidingWindow)) {
-      this.rules.window = createWindow(settings);
+      this.counts.window = createWindow(settings);
     }
     this.settings = settings;
-    if (this.phase.incident) this.withProbing(this.phase.incident);
+    this.rules = rules;
+    const { incident } = this.phase;
+    if (incident) this.recovery!.schedule = rules.probeSchedule(incident, settings);
   }
 
-  private issue(now: number, probe: boolean, generation = this.generation): Permit {
+  private issue(now: number, probe: boolean, generation = this.generation): BreakerPermit {
     return { generation, probe, issuedAt: now };
   }
 
-  private count(
-    permit: Permit,
-    failed: boolean,
-    slow: boolean,
-    now: number,
-    pushback?: Pushback,
-  ): void {
-    const { rules, settings } = this;
-    rules.record(failed, slow, now, settings);
-    if (pushback?.throttled) rules.debt?.throttled(permit.issuedAt, now);
-    else rules.debt?.record(failed);
-    const cause = rules.broken(settings);
+  private count(call: CountedCall, clock: Clock): void {
+    this.counts.record(call, clock);
+    const cause = this.rules.tripCause(call, this.counts, this.settings);
     if (!cause || this.override) return;
+    const now = clock();
     const incident = this.incidentAt(now);
-    incident.probing?.failed(now, pushback);
-    this.enter({ state: 'open', until: now + this.ownWait(now, incident), incident }, cause, now);
+    const schedule = this.scheduleFor(incident);
+    schedule.failed?.(call, now);
+    this.enter({ state: 'open', until: now + schedule.openFor(now), incident }, cause, now, schedule);
   }
 
-  private probeSucceeded(phase: Exclude<Phase, { state: 'closed' }>, now: number): void {
+  /** Also hears the calls that were made inside a probe, whose failure is the probe's. */
+  private recordProbe(call: CountedCall, ignored: boolean, now: number): void {
+    const { phase } = this;
+    const { permit, failed, slow } = call;
+    const { schedule, probesCountFrom } = this.recovery!;
+    if (permit.generation < (permit.probe ? probesCountFrom : this.generation)) return;
+    if (phase.state === 'half-open') phase.probes = phase.probes.filter((each) => each !== permit);
+    if (ignored) {
+      if (permit.probe) schedule.ignored?.();
+    } else if (failed || slow) {
+      schedule.failed?.(call, now);
+      if (phase.state !== 'half-open') return;
+      phase.incident.reopenings++;
+      const reason = failed ? 'a probe failed' : 'a probe was slow';
+      this.open({ trigger: 'probe', reason }, now, schedule.openFor(now));
+    } else if (permit.probe) {
+      this.probeSucceeded(schedule, now);
+    }
+  }
+
+  private probeSucceeded(schedule: ProbeSchedule, now: number): void {
+    const { phase } = this;
     const { successThreshold: needed } = this.settings;
-    const { probing } = phase.incident;
-    const inThisPhase = phase.state === 'half-open' ? ++phase.successes : 0;
-    const successes = probing?.succeeded(needed) ?? inThisPhase;
+    const successes = schedule.succeeded(phase.state === 'half-open' ? ++phase.successes : 0, needed);
     const reason = `${successes === 1 ? 'a probe' : `${successes} probes`} succeeded`;
     if (successes >= needed) this.close({ trigger: 'probe', reason }, now);
-    else if (probing?.wait(now) === 0) this.halfOpen({ trigger: 'probe', reason }, now);
+    else if (schedule.untilNextProbe(now) === 0) this.halfOpen({ trigger: 'probe', reason }, now);
   }
 
-  private withProbing(incident: Incident): Incident {
-    const adaptive = waitsAdaptively(this.settings);
-    incident.probing = adaptive
-      ? (incident.probing ?? new Probing(incident, this.lastProbing))
-      : undefined;
-    return incident;
-  }
-
+  /** The present outage, or the one that would begin now. */
   private incidentAt(now: number): Incident {
     const { incident } = this.phaseAt(now);
     if (incident) return incident;
-    const { streak: calls, streakStartedAt } = this.rules;
+    const { streak: calls, streakStartedAt } = this.counts;
     const startedAt = calls > 0 ? streakStartedAt : now;
-    return this.withProbing({ openedAt: now, startedAt, calls, refused: 0, reopenings: 0 });
+    return { openedAt: now, startedAt, calls, refused: 0, reopenings: 0 };
+  }
+
+  private scheduleFor(incident: Incident): ProbeSchedule {
+    return this.recovery?.schedule ?? this.rules.probeSchedule(incident, this.settings);
   }
 
   /** Commits first and tells after, so that a listener may read or change the state. */
-  private enter(to: Phase, { trigger, reason }: Cause, at: number): void {
-    const from = this.phase;
+  private enter(to: Phase, { trigger, reason }: Cause, at: number, first?: ProbeSchedule): void {
+    const transition = { from: this.phase, to, trigger, reason, at };
+    const schedule = first ?? (to.incident ? this.scheduleFor(to.incident) : this.recovery?.schedule);
+    const ordered = trigger === 'manual' || trigger === 'fleet';
+    const stillCountFrom = schedule?.overlaps && !ordered && this.recovery?.probesCountFrom;
     this.phase = to;
     this.generation++;
-    const ordered = trigger === 'manual' || trigger === 'fleet';
-    const probing = to.incident?.probing;
-    if (probing && (ordered || from.state === 'closed')) probing.countsFrom = this.generation;
-    this.listener.changed({ from, to, trigger, reason, at });
+    this.recovery = to.incident && {
+      schedule: schedule!,
+      probesCountFrom: stillCountFrom || this.generation,
+    };
+    schedule?.changed?.(transition);
+    this.listener.changed(transition);
   }
 }

@@ -1,4 +1,4 @@
-import type { Settings } from '../options/settings.js';
+import type { CoreSettings } from '../options/core.js';
 import type { Incident } from './state.js';
 
 const AUTO_MIN = 1000;
@@ -6,7 +6,7 @@ const AUTO_MAX = 60_000;
 const AUTO_JITTER = 0.2;
 
 /** How long to wait before the next probe. */
-export function openDuration(settings: Settings, incident: Incident, now: number): number {
+export function openDuration(settings: CoreSettings, incident: Incident, now: number): number {
   const { openDuration: chosen } = settings;
   if (typeof chosen === 'number') return chosen;
   if (chosen === 'auto') return autoDuration(incident, now);

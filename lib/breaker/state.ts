@@ -1,5 +1,3 @@
-import type { Probing } from './adaptive/probing.js';
-
 /** Closed lets calls through, open refuses them, and half-open lets a few probes through. */
 export type CircuitState = 'closed' | 'open' | 'half-open';
 
@@ -9,6 +7,9 @@ export type CircuitTrigger =
 
 /** What put a limit on an adaptive circuit: late answers, quick errors, 429s or a closing. */
 export type LimitTrigger = 'lateness' | 'shedding' | 'throttling' | 'recovery';
+
+/** Read only where the time matters, since that would be a quarter of the cost of a healthy call. */
+export type Clock = () => number;
 
 export type Override = 'open' | 'closed';
 
@@ -26,8 +27,6 @@ export interface Incident {
   calls: number;
   refused: number;
   reopenings: number;
-  /** Present where the wait is adaptive. */
-  probing?: Probing;
 }
 
 export type Phase =
@@ -35,7 +34,7 @@ export type Phase =
   | { readonly state: 'open'; readonly until: number; readonly incident: Incident }
   | {
       readonly state: 'half-open';
-      probes: Permit[];
+      probes: BreakerPermit[];
       successes: number;
       readonly incident: Incident;
     };
@@ -47,8 +46,16 @@ export interface Transition extends Cause {
 }
 
 /** The right to make one call. It decides only in the generation that issued it. */
-export interface Permit {
+export interface BreakerPermit {
   readonly generation: number;
   readonly probe: boolean;
   readonly issuedAt: number;
+}
+
+/** A call that has ended, as the rules see it. */
+export interface CountedCall {
+  readonly permit: BreakerPermit;
+  readonly failed: boolean;
+  readonly slow: boolean;
+  readonly error: unknown;
 }

@@ -1,4 +1,5 @@
-import type { Settings } from '../options/settings.js';
+import type { CoreSettings } from '../options/core.js';
+import type { Clock } from './state.js';
 
 /** The counted calls of the recent past. */
 export abstract class Window {
@@ -6,7 +7,7 @@ export abstract class Window {
   failures = 0;
   slow = 0;
 
-  abstract record(failed: boolean, slow: boolean, now: number): void;
+  abstract record(failed: boolean, slow: boolean, clock: Clock): void;
 
   /** Forgets the calls that have grown too old by `now`. */
   expire(_now: number): void {}
@@ -18,7 +19,7 @@ export abstract class Window {
   }
 }
 
-export const createWindow = ({ slidingWindow: { type, size } }: Settings): Window =>
+export const createWindow = ({ slidingWindow: { type, size } }: CoreSettings): Window =>
   type === 'count' ? new CountWindow(size) : new TimeWindow(size);
 
 const FAILED = 1;
@@ -55,7 +56,8 @@ class TimeWindow extends Window {
     super();
   }
 
-  record(failed: boolean, slow: boolean, now: number): void {
+  record(failed: boolean, slow: boolean, clock: Clock): void {
+    const now = clock();
     this.expire(now);
     let bucket = this.buckets.at(-1);
     if (!bucket || now >= bucket.start + this.size / BUCKETS) {

@@ -1,4 +1,5 @@
-import { circuitSchema, type ParsedOptions, nameSchema } from '../options/schema.js';
+import type { ParsedOptions } from '../settings/definitions.js';
+import { circuitSchema, nameSchema } from '../settings/schema.js';
 import { parse } from '../options/values.js';
 import { EventBus, type Log } from '../events/event-bus.js';
 import type { HistoryEntry } from '../events/events.js';

@@ -1,18 +1,18 @@
 import { defer, type Observable, type ObservedValueOf } from 'rxjs';
 import type { CircuitState } from '../breaker/state.js';
 import { callObservable } from '../pipeline/shapes/observable.js';
-import { callPromise } from '../pipeline/shapes/short-way.js';
-import { callSettingsOf, NO_CALL_SETTINGS } from '../options/call-settings.js';
+import { callPromise } from '../pipeline/shapes/promise.js';
+import { Plan } from '../settings/call-plan.js';
+import { parseExecuteOptions } from '../settings/execute-options.js';
 import type { OptionsInEffect } from '../options/in-effect.js';
 import { callIterable } from '../pipeline/shapes/reader.js';
 import type { CircuitOptions, ExecuteOptions, FaultOptions } from '../options/options.js';
 import {
-  type CallSettings,
   circuitSchema,
   faultSchema,
   MAX_REASON_LENGTH,
   reasonSchema,
-} from '../options/schema.js';
+} from '../settings/schema.js';
 import { invalid, parse } from '../options/values.js';
 import type { Partition } from './partition.js';
 import { type AttemptContext, Job } from './job.js';
@@ -58,10 +58,10 @@ export class Circuit {
     options?: ExecuteOptions<Fallback>,
   ): Promise<Awaited<Result | Fallback>> {
     try {
-      const settings = this.#settings(options);
+      const plan = this.#plan(options);
       const partition = this.#partition();
-      const job = new Job(this.#work(work), partition);
-      return callPromise(partition, settings, job) as Promise<Awaited<Result | Fallback>>;
+      const job = new Job(this.#work(work), options?.signal, partition);
+      return callPromise(partition, plan, job) as Promise<Awaited<Result | Fallback>>;
     } catch (error) {
       return Promise.reject(error);
     }
@@ -74,9 +74,11 @@ export class Circuit {
   ): Observable<
     Value | (Fallback extends Observable<unknown> ? ObservedValueOf<Fallback> : Awaited<Fallback>)
   > {
-    return defer(() =>
-      callObservable(() => this.#partition(), this.#settings(options), new Job(this.#work(work))),
-    ) as Observable<Value>;
+    return defer(() => {
+      const plan = this.#plan(options);
+      const job = new Job(this.#work(work), options?.signal);
+      return callObservable(() => this.#partition(), plan, job);
+    }) as Observable<Value>;
   }
 
   /** Reads the async iterable that `work` gives through the circuit, from the first `next()`. */
@@ -84,10 +86,10 @@ export class Circuit {
     work: (context: AttemptContext) => AsyncIterable<Item> | PromiseLike<AsyncIterable<Item>>,
     options?: ExecuteOptions<Fallback>,
   ): AsyncIterableIterator<Item | FallbackItem<Awaited<Fallback>>> {
-    const job = new Job(this.#work(work));
+    const job = new Job(this.#work(work), options?.signal);
     return callIterable(
       () => this.#partition(),
-      this.#settings(options),
+      this.#plan(options),
       job,
     ) as AsyncIterableIterator<Item>;
   }
@@ -151,8 +153,9 @@ export class Circuit {
     return this.#named.partition(this.key);
   }
 
-  #settings(options: unknown): CallSettings {
-    return options === undefined ? NO_CALL_SETTINGS : callSettingsOf(options, this.#named.place);
+  #plan(options: unknown): Plan {
+    const { defaultPlan, place } = this.#named;
+    return options === undefined ? defaultPlan : new Plan(parseExecuteOptions(options, place));
   }
 
   #work<Work>(work: Work): Work {

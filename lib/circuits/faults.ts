@@ -1,6 +1,6 @@
 import { iso } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
-import type { FaultSettings } from '../options/schema.js';
+import type { FaultSettings } from '../settings/schema.js';
 import type { Fault } from '../pipeline/contracts.js';
 
 const MAX_FAULTS = 1000;

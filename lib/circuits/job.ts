@@ -35,6 +35,7 @@ export class Job implements Work {
 
   constructor(
     private readonly work: (context: AttemptContext) => unknown,
+    readonly signal: AbortSignal | undefined,
     /** Given where the answer is awaited, which a stream would pass through unprotected. */
     private readonly awaiter?: { warn(message: string): void },
   ) {}

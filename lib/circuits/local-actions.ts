@@ -1,5 +1,5 @@
 import { actionEvent } from '../events/reports.js';
-import type { FaultSettings } from '../options/schema.js';
+import type { FaultSettings } from '../settings/schema.js';
 import { quote } from '../options/values.js';
 import type { NamedCircuit } from './named-circuit.js';
 import type { Partition } from './partition.js';

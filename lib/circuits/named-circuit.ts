@@ -1,11 +1,12 @@
-import type { Permit, Transition } from '../breaker/state.js';
+import type { BreakerPermit, Transition } from '../breaker/state.js';
 import { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Outcome } from '../options/options.js';
 import type { Fault } from '../pipeline/contracts.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import { Faults } from './faults.js';
-import type { ParsedOptions } from '../options/schema.js';
-import { merge, type Settings } from '../options/settings.js';
+import { Plan } from '../settings/call-plan.js';
+import type { ParsedOptions, Settings } from '../settings/definitions.js';
+import { merge } from '../settings/settings.js';
 import { quote } from '../options/values.js';
 import { Partition, type PartitionOwner } from './partition.js';
 import type { EventBus } from '../events/event-bus.js';
@@ -36,7 +37,8 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   settings: Settings;
   readonly budget = new RetryBudget();
   readonly tally = new Tally();
-  readonly crowd = { waiters: 0 };
+  /** For calls that have no options of their own. */
+  readonly defaultPlan = new Plan({});
   readonly faults = new Faults();
   readonly root: Partition;
   /** Keys that are open or half-open. */
@@ -159,11 +161,11 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     if (stranded && trigger === 'probe') this.root.breaker.close(transition, at);
   }
 
-  lease(partition: Partition, probe: Permit): Promise<boolean> | boolean {
+  lease(partition: Partition, probe: BreakerPermit): Promise<boolean> | boolean {
     return this.app.store?.lease(shared(partition), probe) ?? true;
   }
 
-  probed(partition: Partition, probe: Permit, outcome: Outcome): void {
+  probed(partition: Partition, probe: BreakerPermit, outcome: Outcome): void {
     this.app.store?.probed(shared(partition), probe, outcome);
   }
 

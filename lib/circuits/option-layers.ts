@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ParsedOptions } from '../options/schema.js';
-import { merge, resolveSettings, type Settings } from '../options/settings.js';
+import type { ParsedOptions, Settings } from '../settings/definitions.js';
+import { merge, resolveSettings } from '../settings/settings.js';
 import { quote } from '../options/values.js';
 
 /** Circuit options, and where in the user's code they stand. */

@@ -1,20 +1,21 @@
-import type { Pushback } from '../breaker/adaptive/probing.js';
 import { Breaker } from '../breaker/breaker.js';
-import type { Permit, Transition } from '../breaker/state.js';
-import { Adaptive } from '../pipeline/limiters/adaptive.js';
-import { BREAKER_ALONE, limitersFor } from '../pipeline/compile.js';
+import type { BreakerPermit, Clock, Transition } from '../breaker/state.js';
 import type {
   CallNote,
+  CircuitContext,
   Fault,
   Limit,
   LimitChange,
-  PipelineCircuit,
+  Timed,
 } from '../pipeline/contracts.js';
 import type { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import { MINUTE } from '../events/once-a-minute.js';
 import type { Outcome } from '../options/options.js';
-import type { Settings } from '../options/settings.js';
+import type { PolicyState } from '../policies/policy.js';
+import type { Settings } from '../settings/definitions.js';
+import type { CircuitSnapshot } from '../events/snapshot.js';
+import { limitersFor, NO_LIMITERS, rulesOf } from './limiters.js';
 import type { EventBus } from '../events/event-bus.js';
 import { summarize } from '../events/failure-summary.js';
 import type { Keyed } from './key-table.js';
@@ -30,19 +31,21 @@ export interface PartitionOwner {
   readonly tally: Tally;
   readonly bus: EventBus;
   readonly runtime: Runtime;
-  readonly crowd: { waiters: number };
+  readonly root: Partition;
   readonly observed: boolean;
   faultOf(key: string | undefined): Fault | undefined;
   touch(partition: Partition): void;
   countRefusal(partition: Partition): void;
   changed(partition: Partition, transition: Transition): void;
-  lease(partition: Partition, probe: Permit): Promise<boolean> | boolean;
-  probed(partition: Partition, probe: Permit, outcome: Outcome): void;
+  lease(partition: Partition, probe: BreakerPermit): Promise<boolean> | boolean;
+  probed(partition: Partition, probe: BreakerPermit, outcome: Outcome): void;
   measured(outcome: Outcome, durationMs: number): void;
 }
 
+const clock: Clock = () => performance.now();
+
 /** One state machine with its limiters and counts: a named circuit's own, or that of one key. */
-export class Partition implements PipelineCircuit, Keyed {
+export class Partition implements CircuitContext, Keyed {
   older: Keyed['older'] = this;
   newer: Keyed['newer'] = this;
   readonly breaker: Breaker;
@@ -54,10 +57,11 @@ export class Partition implements PipelineCircuit, Keyed {
   since = Date.now();
   openedAt?: number;
   failure?: { name: string; message: string; at: number };
-  /** How long the last failure took, or NaN if it was not timed. */
+  /** How long the last failure took. */
   failureMs = 0;
-  limiters = BREAKER_ALONE;
-  waitingRoom?: PipelineCircuit['waitingRoom'];
+  limiters = NO_LIMITERS;
+  /** What stages keep for this key, each made at its first use. */
+  private stageStates?: PolicyState[];
   private inFlight = 0;
   /** Kept up only while it is not closed. */
   private usedAt = 0;
@@ -66,8 +70,8 @@ export class Partition implements PipelineCircuit, Keyed {
     private readonly owner: PartitionOwner,
     readonly key: string | undefined,
   ) {
-    this.breaker = new Breaker(owner.settings, this);
     this.limiters = limitersFor(this);
+    this.breaker = new Breaker(owner.settings, this, rulesOf(this.limiters));
   }
 
   get name(): string {
@@ -86,20 +90,21 @@ export class Partition implements PipelineCircuit, Keyed {
     return this.owner.runtime;
   }
 
-  get crowd(): { waiters: number } {
-    return this.owner.crowd;
+  get root(): Partition {
+    return this.owner.root;
   }
 
   get fault(): Fault | undefined {
     return this.owner.faultOf(this.key);
   }
 
-  get timed(): boolean {
-    return this.settings.slowCallDuration !== false || this.owner.observed;
+  /** What its policies keep. */
+  get states(): readonly PolicyState[] {
+    return this.stageStates ? [...this.limiters, ...this.stageStates] : this.limiters;
   }
 
   get idle(): boolean {
-    return this.inFlight === 0 && this.breaker.closed && !this.limiters.some(({ busy }) => busy);
+    return this.inFlight === 0 && this.breaker.closed && !this.states.some(({ busy }) => busy);
   }
 
   get stale(): boolean {
@@ -111,7 +116,29 @@ export class Partition implements PipelineCircuit, Keyed {
   }
 
   limit(): Limit | undefined {
-    return this.adaptive?.limit();
+    return this.policySnapshot().limit;
+  }
+
+  /** The fields that its policies add to its snapshot. */
+  policySnapshot(): Partial<CircuitSnapshot> {
+    const fields: Partial<CircuitSnapshot> = {};
+    for (const state of this.states) Object.assign(fields, state.snapshot?.());
+    return fields;
+  }
+
+  stateOf<State extends object>(Kind: new (circuit: Partition) => State): State {
+    for (const state of this.stageStates ?? []) if (state instanceof Kind) return state;
+    const state = new Kind(this);
+    this.stageStates = [...(this.stageStates ?? []), state];
+    return state;
+  }
+
+  wake(): void {
+    if (this.stageStates) for (const state of this.stageStates) state.wake?.();
+  }
+
+  saturated(): boolean {
+    return this.settings.enforce && this.limiters.some((limiter) => limiter.saturated?.());
   }
 
   callStarted(): void {
@@ -131,44 +158,27 @@ export class Partition implements PipelineCircuit, Keyed {
     return phase.state === 'open' ? Math.ceil(phase.until - now) : 0;
   }
 
-  lease(probe: Permit): Promise<boolean> | boolean {
+  lease(probe: BreakerPermit): Promise<boolean> | boolean {
     return this.owner.lease(this, probe);
   }
 
-  release(permit: Permit): void {
-    this.decide(permit, 'ignored', false, permit.issuedAt);
+  refund(permit: BreakerPermit): void {
+    this.decide(permit, 'ignored', false, undefined);
   }
 
-  succeeded(generation: number, issuedAt: number): void {
-    const { timed } = this;
-    if (!timed && this.breaker.countIfClean(generation)) {
-      this.totals.successes++;
-      this.owner.tally.totals.successes++;
-    } else {
-      const duration = timed ? this.runtime.stalls.timeAwakeSince(issuedAt) : NaN;
-      this.settle({ generation, probe: false, issuedAt }, 'success', duration, undefined);
-    }
-  }
-
-  settle(permit: Permit, outcome: Outcome, duration: number, failure: unknown): void {
+  record(permit: BreakerPermit, outcome: Outcome, error: unknown, attempt: Timed): void {
     const { owner } = this;
-    // Reading the clock would be a quarter of the cost of a healthy call.
-    const now =
-      owner.settings.slowCallDuration || this.breaker.needsTime(outcome) ? performance.now() : NaN;
     countOutcome(this.totals, outcome);
     countOutcome(owner.tally.totals, outcome);
     if (outcome === 'failure') {
-      const { name, message } = summarize(failure);
+      const { name, message } = summarize(error);
       this.failure = { name, message, at: Date.now() };
-      this.failureMs = now - permit.issuedAt;
+      this.failureMs = clock() - permit.issuedAt;
     }
-    if (duration >= 0) owner.measured(outcome, duration);
     const { slowCallDuration } = owner.settings;
-    const pushback =
-      outcome === 'failure'
-        ? this.adaptive?.failed(failure, permit.issuedAt, this.inFlight)
-        : undefined;
-    this.decide(permit, outcome, duration > (slowCallDuration || Infinity), now, pushback);
+    const slow = slowCallDuration !== false && attempt.durationMs() > slowCallDuration;
+    if (owner.observed) owner.measured(outcome, attempt.durationMs());
+    this.decide(permit, outcome, slow, error);
   }
 
   note(note: CallNote): void {
@@ -201,26 +211,22 @@ export class Partition implements PipelineCircuit, Keyed {
     const { from, to } = transition;
     const moved = from.state !== to.state;
     this.remember(transition);
-    this.waitingRoom?.wake();
+    this.wake();
     const { owner } = this;
     if (moved) owner.tally.transitions[to.state]++;
     owner.bus.batch(() => {
-      for (const limiter of this.limiters) limiter.changed?.(transition);
+      for (const state of this.states) state.changed?.(transition);
       if (moved) owner.bus.emit(transitionEvent(this, transition));
       owner.changed(this, transition);
     });
   }
 
   configure(): void {
-    this.breaker.configure(this.settings);
-    const before = this.limiters;
+    const before = this.states;
     this.limiters = limitersFor(this);
-    for (const limiter of before) limiter.configure?.();
-    this.waitingRoom?.wake();
-  }
-
-  private get adaptive(): Adaptive | undefined {
-    return this.limiters.find((limiter) => limiter instanceof Adaptive);
+    this.breaker.configure(this.settings, rulesOf(this.limiters));
+    for (const state of before) state.configure?.();
+    this.wake();
   }
 
   /** Keeps when and why the state began. */
@@ -235,14 +241,13 @@ export class Partition implements PipelineCircuit, Keyed {
   }
 
   private decide(
-    permit: Permit,
+    permit: BreakerPermit,
     outcome: Outcome,
     slow: boolean,
-    now: number,
-    pushback?: Pushback,
+    error: unknown,
   ): void {
     if (permit.probe)
       this.owner.probed(this, permit, outcome === 'success' && slow ? 'failure' : outcome);
-    this.breaker.settle(permit, outcome, slow, now, pushback);
+    this.breaker.record(permit, outcome, slow, error, clock);
   }
 }

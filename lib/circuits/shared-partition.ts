@@ -9,6 +9,7 @@ export const shared = (partition: Partition): SharedPartition => ({
   takesPart: () => partition.settings.enforce && !partition.breaker.override,
   incident: () => partition.breaker.phaseAt(performance.now()).incident,
   ownWait: () => partition.breaker.ownWait(performance.now()),
+  probesOverlap: () => partition.breaker.probesOverlap,
   failureMs() {
     const { failure, failureMs, breaker } = partition;
     const now = performance.now();
@@ -16,8 +17,7 @@ export const shared = (partition: Partition): SharedPartition => ({
     if (!failure || !incident) return 0;
     const failedAt = now - (Date.now() - failure.at);
     if (failedAt + 1 < incident.startedAt) return 0;
-    // A plain call is not timed, but one that failed after the opening had begun before it.
-    return failureMs >= 0 ? failureMs : Math.max(0, failedAt - incident.openedAt);
+    return failureMs;
   },
   snapshot: () => snapshotOf(partition, {}),
   follow(state, reason, wait) {

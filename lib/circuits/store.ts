@@ -1,11 +1,11 @@
 import { hostname } from 'node:os';
-import type { CircuitState, Incident, Permit, Transition } from '../breaker/state.js';
+import type { CircuitState, Incident, BreakerPermit, Transition } from '../breaker/state.js';
 import type { EventBus, Log } from '../events/event-bus.js';
 import type { HistoryEntry } from '../events/events.js';
 import type { HistoryStore } from '../events/history.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { Outcome } from '../options/options.js';
-import type { Settings } from '../options/settings.js';
+import type { Settings } from '../settings/definitions.js';
 
 /** Shares circuits across a fleet. `RedisCircuitStore` is the one there is. */
 export interface CircuitStore {
@@ -42,6 +42,8 @@ export interface SharedPartition {
   incident(): Readonly<Incident> | undefined;
   /** How long it would wait now, with no fleet, after a failure. */
   ownWait(): number;
+  /** Whether it sends a probe while earlier ones are unanswered. */
+  probesOverlap(): boolean;
   /** How long its last failure in this outage took, or 0. */
   failureMs(): number;
   snapshot(): CircuitSnapshot;
@@ -76,9 +78,9 @@ export interface StoreSession extends HistoryStore {
   evicted(partition: SharedPartition): void;
   changed(partition: SharedPartition, transition: Transition): void;
   /** Before a denial, the store opens the partition until it may ask again. */
-  lease(partition: SharedPartition, probe: Permit): Promise<boolean> | boolean;
+  lease(partition: SharedPartition, probe: BreakerPermit): Promise<boolean> | boolean;
   /** A slow probe is a failure. */
-  probed(partition: SharedPartition, probe: Permit, outcome: Outcome): void;
+  probed(partition: SharedPartition, probe: BreakerPermit, outcome: Outcome): void;
 
   /** When the fleet's present outage began, by this instance's wall clock. */
   openedAt(partition: SharedPartition): number | undefined;

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { Circuit } from '../circuits/circuit.js';
 import type { ExecuteOptions } from '../options/options.js';
-import { executeSchema } from '../options/schema.js';
+import { executeSchema } from '../settings/schema.js';
 import { fields, invalid, parse, syncCallback } from '../options/values.js';
 import { controllerFollowing, nativeSignal } from './signals.js';
 import { isOneShot, Upload } from './upload.js';

@@ -1,4 +1,6 @@
-import { type CallSettings, type DecoratorSettings, decoratorSchema } from '../options/schema.js';
+import { Plan } from '../settings/call-plan.js';
+import { CALL_OPTIONS } from '../settings/definitions.js';
+import { type DecoratorSettings, decoratorSchema } from '../settings/schema.js';
 import { invalid, isObject, parse } from '../options/values.js';
 import type { Partition } from '../circuits/partition.js';
 import { keyText } from '../circuits/key.js';
@@ -15,13 +17,13 @@ const ENTRY_POINT_MARKS = [
   'websockets:is_gateway',
 ];
 
-type Methods = Record<string, ((...args: unknown[]) => unknown) | undefined>;
+type Fields = Record<string, unknown>;
 
 /** A declaration, checked and split into what belongs to the circuit and to the call. */
 export interface Checked extends Declared, Pick<DecoratorSettings, 'key' | 'signal' | 'returns'> {
   readonly declaration: Declaration;
   readonly name: string;
-  readonly plan: CallSettings;
+  readonly plan: Plan;
 }
 
 /** `prototype` is that of the class in use, which may inherit the declaration. */
@@ -29,36 +31,24 @@ export function check(declaration: Declaration, prototype: object): Checked {
   const given = optionsOf(declaration.arguments);
   const wanted = isObject(given) && typeof given.name === 'string' ? given.name : declaration.place;
   const where = `${placeOf(wanted)} on ${declaration.place}`;
-  const {
-    name = wanted,
-    timeout,
-    retry,
-    idleTimeout,
-    maxWait,
-    detached,
-    hedge,
-    signal,
-    fallback,
-    fallbackIf,
-    key,
-    returns,
-    ...options
-  } = parse(decoratorSchema, given, where);
+  const { name = wanted, key, signal, returns, ...rest } = parse(decoratorSchema, given, where);
+  const options: Fields = rest;
 
   const onClass = declaration.method === undefined;
-  if (onClass)
-    assertRoutable(prototype, where, { retry, hedge, key, signal, fallback, fallbackIf, returns });
-  const plan: CallSettings = {
-    timeout,
-    retry: onClass ? false : retry,
-    idleTimeout,
-    maxWait,
-    detached,
-    signal: undefined,
-    hedge,
-    fallback: typeof fallback === 'string' ? byName(fallback, prototype, where) : fallback,
-    fallbackIf,
-  };
+  if (onClass) assertRoutable(prototype, where, { key, signal, returns });
+  // A call option belongs to this method alone, and the others to its circuit.
+  const own: Fields = {};
+  for (const { name: option, methodOnly, onDecorator } of CALL_OPTIONS) {
+    const value = options[option];
+    delete options[option];
+    if (onClass && methodOnly) {
+      assertUnset(where, option, value);
+      own[option] = false;
+    } else if (value !== undefined) {
+      own[option] = onDecorator ? onDecorator.convert(value as never, prototype, where) : value;
+    }
+  }
+  const plan = new Plan(own);
   return { declaration, name, options, place: declaration.place, plan, key, signal, returns };
 }
 
@@ -73,24 +63,11 @@ function assertRoutable(prototype: object, where: string, methodOptions: object)
       `${where}: the class is no controller, resolver or gateway. Decorate its methods instead.`,
     );
   }
-  for (const [option, value] of Object.entries(methodOptions)) {
-    if (value) throw invalid(where, option, value, 'left out on a class, and set on a method');
-  }
+  for (const [option, value] of Object.entries(methodOptions)) assertUnset(where, option, value);
 }
 
-function byName(name: string, prototype: object, where: string): CallSettings['fallback'] {
-  if (typeof (prototype as Methods)[name] !== 'function') {
-    throw invalid(
-      where,
-      'fallback',
-      name,
-      `a method of ${prototype.constructor.name}, or a function`,
-    );
-  }
-  // Looked up at each use, so that a subclass or a test can replace it.
-  return function (error, ...args) {
-    return (this as Methods)[name]!(error, ...args);
-  };
+function assertUnset(where: string, option: string, value: unknown): void {
+  if (value) throw invalid(where, option, value, 'left out on a class, and set on a method');
 }
 
 /** A declaration at work in one app. */
@@ -107,15 +84,14 @@ export class Binding {
     readonly circuit: NamedCircuit,
   ) {}
 
-  optionsFor(self: unknown, args: unknown[]): CallSettings {
-    const { plan, signal: pick } = this.checked;
-    if (!pick) return plan;
-    const signal = this.circuit.root.safely('signal', () => {
+  signalFor(self: unknown, args: unknown[]): AbortSignal | undefined {
+    const { signal: pick } = this.checked;
+    if (!pick) return undefined;
+    return this.circuit.root.safely('signal', () => {
       const picked = pick.apply(self, args) ?? undefined;
       if (picked === undefined || picked instanceof AbortSignal) return picked;
       throw new TypeError('It must return an AbortSignal, or nothing');
     });
-    return { ...plan, signal };
   }
 
   partitionFor(self: unknown, args: unknown[]): Partition {

@@ -1,11 +1,16 @@
 import { toJson } from '../options/in-effect.js';
+import { type GivenCallOptions, OPTIONS, type ParsedOptions } from '../settings/definitions.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { type Declared, placeOf } from '../circuits/option-layers.js';
 import type { AppLog } from './app-log.js';
 import type { Checked } from './binding.js';
 
+type SharedOption = keyof ParsedOptions & keyof GivenCallOptions;
+
 /** The circuit's options over which a decorator's own win. */
-const CALL_OPTIONS = ['timeout', 'retry', 'idleTimeout', 'maxWait', 'detached'] as const;
+const SHARED_OPTIONS = OPTIONS.filter(({ level }) => level === 'both').map(
+  ({ name }) => name as SharedOption,
+);
 
 /** A circuit with the decorators that name it. */
 interface Used {
@@ -19,7 +24,7 @@ export function hintAtBoot(all: readonly Used[], log: AppLog): void {
   for (const used of all) {
     const hints = [
       misspelt(used, named),
-      ...CALL_OPTIONS.map((option) => overridden(used, option)),
+      ...SHARED_OPTIONS.map((option) => overridden(used, option)),
     ];
     for (const hint of hints) if (hint) log.warn(hint, { circuit: used.circuit.name });
   }
@@ -32,7 +37,7 @@ export function hintAtBoot(all: readonly Used[], log: AppLog): void {
 
 const lacksTimeout = ({ circuit, uses }: Used): boolean =>
   circuit.settings.timeout === undefined &&
-  (uses.length === 0 || uses.some(({ plan }) => plan.timeout === undefined));
+  (uses.length === 0 || uses.some(({ plan }) => plan.own.timeout === undefined));
 
 const listings = ({ layers }: NamedCircuit): Declared[] => layers.declared.filter(({ by }) => by);
 
@@ -67,14 +72,14 @@ function isSlip(one: string, other: string): boolean {
 
 function overridden(
   { circuit, uses }: Used,
-  option: (typeof CALL_OPTIONS)[number],
+  option: SharedOption,
 ): string | undefined {
   const setters = listings(circuit).filter(({ options }) => options[option] !== undefined);
   const listing = setters.find(({ by }) => by === 'root') ?? setters[0];
   if (!listing || uses.length === 0) return undefined;
   const value = toJson(listing.options[option]);
   const differs = ({ plan }: Checked): boolean =>
-    plan[option] !== undefined && toJson(plan[option]) !== value;
+    plan.own[option] !== undefined && toJson(plan.own[option]) !== value;
   if (!uses.every(differs)) return undefined;
   return (
     `${placeOf(circuit.name)}: the ${option} in ${listing.place} applies to no decorator, as ` +

@@ -1,7 +1,7 @@
 import { ConfigurableModuleBuilder } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import { lastValueFrom, merge, Subject } from 'rxjs';
-import { circuitSchema, nameSchema } from '../options/schema.js';
+import { circuitSchema, nameSchema } from '../settings/schema.js';
 import { anyObject, parse } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { type Declared, placeOf } from '../circuits/option-layers.js';

@@ -1,8 +1,8 @@
 import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { ApplicationConfig, DiscoveryService, type ModulesContainer } from '@nestjs/core';
 import type * as v from 'valibot';
-import type { moduleSchema } from '../options/schema.js';
-import { resolveSettings } from '../options/settings.js';
+import type { moduleSchema } from '../settings/schema.js';
+import { resolveSettings } from '../settings/settings.js';
 import { isObject } from '../options/values.js';
 import { Catalog } from '../circuits/catalog.js';
 import type { CircuitStore } from '../circuits/store.js';

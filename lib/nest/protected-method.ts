@@ -3,7 +3,7 @@ import { Logger } from '@nestjs/common';
 import { Observable } from 'rxjs';
 import type { Work } from '../pipeline/contracts.js';
 import { callObservable } from '../pipeline/shapes/observable.js';
-import { callPromise } from '../pipeline/shapes/short-way.js';
+import { callPromise } from '../pipeline/shapes/promise.js';
 import { callIterable } from '../pipeline/shapes/reader.js';
 import { callUnknown, type Kind } from '../pipeline/shapes/unknown.js';
 import type { Declaration } from './declaration.js';
@@ -54,9 +54,8 @@ export function protect(method: Method, declaration: Declaration): Method {
       if (!bindings) warnUnowned(declaration);
       return method.apply(this, args);
     }
-    const { returns = declaration.kind } = binding.checked;
-    const plan = binding.optionsFor(this, args);
-    const work: Work = { self: this, args, run };
+    const { plan, returns = declaration.kind } = binding.checked;
+    const work: Work = { self: this, args, signal: binding.signalFor(this, args), run };
     if (returns === 'promise') return callPromise(binding.partitionFor(this, args), plan, work);
     const partition = binding.partitionFor.bind(binding, this, args);
     if (returns === 'iterable') return callIterable(partition, plan, work);

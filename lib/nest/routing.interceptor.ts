@@ -38,7 +38,7 @@ export class RoutingInterceptor extends CircuitBreakerInterceptor {
       warnUnowned(declaration);
       return next.handle();
     }
-    const work = { self: undefined, args: [], run: () => next.handle() };
+    const work = { self: undefined, args: [], signal: undefined, run: () => next.handle() };
     return callObservable(() => binding.circuit.root, binding.checked.plan, work);
   }
 }

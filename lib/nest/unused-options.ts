@@ -1,6 +1,7 @@
 import { toJson } from '../options/in-effect.js';
-import { circuitSchema } from '../options/schema.js';
-import { merge, type Settings } from '../options/settings.js';
+import { circuitSchema } from '../settings/schema.js';
+import type { Settings } from '../settings/definitions.js';
+import { merge } from '../settings/settings.js';
 import { parse } from '../options/values.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { placeOf } from '../circuits/option-layers.js';

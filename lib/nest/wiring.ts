@@ -1,6 +1,6 @@
 import { ConfigurableModuleBuilder, type DynamicModule } from '@nestjs/common';
 import { DiscoveryModule, DiscoveryService, ModulesContainer } from '@nestjs/core';
-import { moduleSchema } from '../options/schema.js';
+import { moduleSchema } from '../settings/schema.js';
 import { parse } from '../options/values.js';
 import { Catalog } from '../circuits/catalog.js';
 import { AppLog } from './app-log.js';

@@ -1,11 +1,10 @@
 import { inspect, types } from 'node:util';
 import ms from 'ms';
 import * as v from 'valibot';
+import type { Schema } from './definition.js';
 
 /** The longest delay that a timer can hold. */
 export const MAX_DURATION = 2 ** 31 - 1;
-
-type Schema<Output> = v.GenericSchema<unknown, Output>;
 
 const FLAGS = new Map([
   ['true', true],
@@ -31,6 +30,9 @@ const between = (min: number, max: number, allowed: string): Schema<number> =>
 
 export const decimal = (min: number, max: number): Schema<number> =>
   fromText(Number, between(min, max, `a number from ${min} to ${max}`));
+
+/** What each wait in a backoff is multiplied by. */
+export const growthFactor = v.optional(decimal(1, 100), 2);
 
 /** Also reads `'50%'`, on a scale where `all` stands for 100%. */
 const share = (min: number, all: number, hint = ''): Schema<number> =>
@@ -77,6 +79,8 @@ export const text = (min: number, max: number): Schema<string> =>
     (input) => typeof input === 'string' && input.length >= min && input.length <= max,
     `a text of ${min} to ${max} characters`,
   );
+
+export type UserFunction = (this: unknown, ...args: unknown[]) => unknown;
 
 export const callback = <Fn>(): Schema<Fn> =>
   v.custom<Fn>((input) => typeof input === 'function', 'a function');

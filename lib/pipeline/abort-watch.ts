@@ -28,8 +28,24 @@ export function unwatch(signal: AbortSignal, member: Running): void {
   if (members?.delete(member) && members.size === 0) signal.removeEventListener('abort', onAbort);
 }
 
-const controllers = new WeakMap<AbortSignal, AbortController>();
-const collected = new FinalizationRegistry<[AbortSignal, Running]>((held) => unwatch(...held));
+const collected = new FinalizationRegistry<[WeakRef<AbortSignal>, Running]>(([held, proxy]) => {
+  const signal = held.deref();
+  if (signal) unwatch(signal, proxy);
+});
+
+/** Like `watch`, for as long as something else keeps `member` alive. */
+export function watchWeakly(signal: AbortSignal, member: Running): void {
+  const proxy = weakly(new WeakRef(member));
+  watch(signal, proxy);
+  collected.register(member, [new WeakRef(signal), proxy]);
+}
+
+const weakly = (member: WeakRef<Running>): Running => ({
+  cancel: (cancellation) => member.deref()?.cancel(cancellation),
+});
+
+/** Each lives as long as the signal that it aborts. */
+const followers = new WeakMap<AbortSignal, Running[]>();
 
 /**
  * Aborts `controller` with `source`, for as long as anyone holds its signal. On Node 20,
@@ -37,12 +53,7 @@ const collected = new FinalizationRegistry<[AbortSignal, Running]>((held) => unw
  */
 export function follow(source: AbortSignal, controller: AbortController): void {
   if (source.aborted) return controller.abort(source.reason);
-  const follower = weakly(new WeakRef(controller.signal));
-  controllers.set(controller.signal, controller);
-  watch(source, follower);
-  collected.register(controller.signal, [source, follower]);
+  const follower: Running = { cancel: ({ reason }) => controller.abort(reason) };
+  followers.set(controller.signal, [follower, ...(followers.get(controller.signal) ?? [])]);
+  watchWeakly(source, follower);
 }
-
-const weakly = (signal: WeakRef<AbortSignal>): Running => ({
-  cancel: ({ reason }) => controllers.get(signal.deref()!)?.abort(reason),
-});

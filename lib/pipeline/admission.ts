@@ -1,99 +1,149 @@
+import type { BreakerPermit } from '../breaker/state.js';
 import type { Outcome } from '../options/options.js';
-import type { Attempt, Limiter, Refusal, Sink, Wait } from './contracts.js';
+import { breakerPermitFor } from './breaker-permit.js';
+import type { Attempt, Limiter, Permit, Refusal, Sink, Timed, Wait } from './contracts.js';
+import { isRefusal, OPEN } from './refusal.js';
 
-interface Applicant extends Attempt {
+interface Applicant extends Attempt, Timed {
   readonly sink: Sink;
   admitted(now: number): void;
   refused(refusal: Refusal): void;
 }
 
-/** One attempt's way through its circuit's limiters, and its debts to them. */
+const NO_PERMITS: Permit[] = [];
+
+/** One attempt's way past the breaker and each limiter in turn, and the permits that it holds. */
 export class Admission {
-  /** A bit for each limiter that has yet to hear the verdict. */
-  private unsettled = 0;
-  /** A bit for each limiter that has yet to be released. */
-  private held = 0;
+  breakerPermit?: BreakerPermit;
+  private readonly limiters: readonly Limiter[];
+  /** One for each limiter that has admitted it, until they are released. */
+  private permits = NO_PERMITS;
+  private recorded = false;
   private stopWaiting?: () => void;
 
-  constructor(
-    private readonly attempt: Applicant,
-    private readonly limiters: readonly Limiter[],
-  ) {}
-
-  get holdsAny(): boolean {
-    return this.held !== 0;
+  constructor(private readonly attempt: Applicant) {
+    this.limiters = attempt.call.circuit.limiters;
   }
 
+  /** Whether a limiter wants to know when the work really ends. */
+  get holdsSlot(): boolean {
+    return this.permits.some((permit) => permit.release);
+  }
+
+  /** Goes on until the attempt is admitted, is refused or has to wait. */
   proceed(): void {
     const { attempt, limiters } = this;
     const now = performance.now();
-    for (let index = 0; index < limiters.length; index++) {
-      if (this.unsettled & (1 << index)) continue;
-      const answer = limiters[index]!.acquire(attempt, now);
-      if (!answer) this.hold(index);
-      // A listener has heard of a change of state just now, and may have cancelled the call.
-      if (attempt.call.answered) return attempt.withdraw();
-      if (typeof answer === 'function') return this.wait(answer, index);
-      if (answer) return attempt.refused(answer);
+    let obstacle = this.breakerPermit ? undefined : this.askBreaker(now);
+    while (!obstacle && this.permits.length < limiters.length) {
+      obstacle = this.askLimiter(limiters[this.permits.length]!, now);
     }
-    attempt.admitted(now);
+    // A listener has heard of a change of state just now, and may have cancelled the call.
+    if (attempt.call.cancellation) attempt.withdraw();
+    else if (!obstacle) attempt.admitted(now);
+    else if (isRefusal(obstacle)) attempt.refused(obstacle);
+    else this.wait(obstacle);
   }
 
-  answered(): void {
-    for (const limiter of this.limiters) limiter.answered?.(this.attempt);
-    this.attempt.call.circuit.waitingRoom?.wake();
+  firstItem(): void {
+    for (const permit of this.permits) permit.firstItem?.();
+    this.attempt.call.circuit.wake();
   }
 
-  /** The breaker hears last, so that its listeners find the others up to date. */
-  settle(outcome: Outcome, kept = 0): void {
-    this.stopWaiting?.();
-    this.stopWaiting = undefined;
-    const due = this.unsettled & ~kept;
-    this.unsettled &= kept;
-    for (let index = this.limiters.length - 1; index >= 0; index--) {
-      if (due & (1 << index)) this.limiters[index]!.settle?.(this.attempt, outcome);
-    }
-    if (due) this.attempt.call.circuit.waitingRoom?.wake();
+  /** The breaker hears last, so that its listeners find the limiters up to date. */
+  record(outcome: Outcome, error: unknown): void {
+    if (this.recorded) return;
+    this.recorded = true;
+    const { circuit } = this.attempt.call;
+    for (const permit of this.permits) permit.record?.(outcome, error);
+    circuit.record(this.breakerPermit!, outcome, error, this.attempt);
+    circuit.wake();
   }
 
-  release(kept = 0): void {
-    const due = this.held & ~kept;
-    this.held &= kept;
-    for (let index = 0; due >> index; index++) {
-      if (due & (1 << index)) this.limiters[index]!.release!(this.attempt);
-    }
-    if (due) this.attempt.call.circuit.waitingRoom?.wake();
+  /** For an attempt that will not run. */
+  refund(): void {
+    this.endWait();
+    if (this.recorded) return;
+    this.recorded = true;
+    const { circuit } = this.attempt.call;
+    for (const permit of this.permits) permit.refund?.();
+    if (!this.breakerPermit) return;
+    circuit.refund(this.breakerPermit);
+    circuit.wake();
   }
 
-  hold(index: number): void {
-    this.unsettled |= 1 << index;
-    if (this.limiters[index]!.release) this.held |= 1 << index;
+  release(): void {
+    const { permits } = this;
+    if (permits === NO_PERMITS) return;
+    this.permits = NO_PERMITS;
+    for (const permit of permits) permit.release?.();
+    this.attempt.call.circuit.wake();
   }
 
-  private wait(wait: Wait, index: number): void {
+  private askBreaker(now: number): Refusal | Wait | undefined {
+    const permit = (this.breakerPermit = breakerPermitFor(this.attempt, now));
+    if (!permit) return OPEN;
+    // In a fleet, a probe needs a lease as well.
+    const granted = !permit.probe || this.attempt.call.circuit.lease(permit);
+    if (typeof granted === 'boolean') return granted ? undefined : OPEN;
+    return (done) => {
+      let waiting = true;
+      void granted.then((yes) => waiting && done(yes ? {} : OPEN));
+      return () => (waiting = false);
+    };
+  }
+
+  private askLimiter(limiter: Limiter, now: number): Refusal | Wait | undefined {
+    const { attempt } = this;
+    const answer = limiter.acquire(attempt, now);
+    if (typeof answer !== 'function' && !isRefusal(answer)) return this.hold(answer);
+    const { enforce } = attempt.call.circuit.settings;
+    if (!enforce) return this.hold(limiter.acquireAnyway?.(attempt, now) ?? {});
+    if (isRefusal(answer)) return answer;
+    return (done) =>
+      answer((granted) => {
+        if (!isRefusal(granted)) this.hold(granted);
+        done(granted);
+      });
+  }
+
+  private hold(permit: Permit): undefined {
+    if (this.permits === NO_PERMITS) this.permits = [permit];
+    else this.permits.push(permit);
+  }
+
+  private wait(wait: Wait): void {
     const { attempt } = this;
     const { call } = attempt;
-    if (attempt.sink.impatient) return attempt.refused({ reason: 'bulkhead' });
-    const done = (refusal?: Refusal): void => {
-      this.stopWaiting = undefined;
-      if (refusal) return attempt.refused(refusal);
-      this.hold(index);
-      // The signal's other listeners may run before ours, and free what this was waiting for.
-      if (call.options.signal?.aborted) return attempt.withdraw();
-      if (!call.circuit.breaker.isCurrent(attempt.permit!)) this.startOver();
-      this.proceed();
-    };
+    if (attempt.sink.optional) return attempt.refused({ reason: 'bulkhead' });
     call.track(attempt);
-    this.stopWaiting = wait(call.bind(done));
+    const stop = wait(call.bind((answer) => this.resume(answer)));
+    const leaveQueue = call.enclosing?.nestedCallWaits();
+    this.stopWaiting = () => {
+      stop();
+      leaveQueue?.();
+    };
   }
 
-  /** The circuit has changed during a wait, so the permit no longer holds. */
-  private startOver(): void {
-    const kept = this.limiters.reduce(
-      (bits, { outlivesPermit }, index) => (outlivesPermit ? bits | (1 << index) : bits),
-      0,
-    );
-    this.settle('ignored', kept);
-    this.release(kept);
+  private resume(answer: Permit | Refusal): void {
+    const { attempt } = this;
+    const { circuit, work } = attempt.call;
+    this.endWait();
+    if (isRefusal(answer)) return attempt.refused(answer);
+    // The signal's other listeners may run before ours, and free what this was waiting for.
+    if (work.signal?.aborted) return attempt.withdraw();
+    const stale = circuit.breaker.isCurrent(this.breakerPermit!) ? undefined : this.breakerPermit;
+    if (stale) {
+      // The circuit has changed its state during the wait, so the breaker is asked again.
+      this.breakerPermit = undefined;
+      circuit.refund(stale);
+    }
+    this.proceed();
+  }
+
+  private endWait(): void {
+    const stop = this.stopWaiting;
+    this.stopWaiting = undefined;
+    stop?.();
   }
 }

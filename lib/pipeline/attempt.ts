@@ -1,67 +1,63 @@
-import type { Ticket } from '../breaker/adaptive/traffic.js';
-import type { Permit } from '../breaker/state.js';
 import { CallTimeoutError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
 import { Admission } from './admission.js';
-import { blameCancellation, blameFailure, nextSerial, type Suspect } from './blame.js';
+import { blameCancellation, countedOutcome, nextSerial, type Suspect } from './blame.js';
 import type { Cancellation } from './cancellation.js';
-import type { Attempt, Call, HeadStart, Refusal, Result, Sink, Stage } from './contracts.js';
+import type { Attempt, Call, Refusal, Result, Sink, Stage, Timed } from './contracts.js';
 import { launchWithFault } from './fault.js';
 import { refuse } from './refusal.js';
+import { outcomeOf, resultOf } from './result.js';
 import { ABANDON_AFTER, Scope } from './scope.js';
 import { afterWaitingAnswers, retire } from './timers.js';
-import { judge, resultOf } from './verdict.js';
 
 /** The innermost stage. */
-export const attempt: Stage = (call, sink) => {
-  const headStart = call.attempts === 0 ? call.headStart : undefined;
-  const single = new SingleAttempt(call, sink, headStart?.scope);
-  if (headStart) single.takeUp(headStart);
-  else single.admission.proceed();
+export const runAttempt: Stage = (call, sink) => {
+  if (call.cancellation) call.passOnDeadline(sink);
+  else new SingleAttempt(call, sink).admission.proceed();
 };
 
 /**
- * One try at the work, with all that it holds: its limiters, its timer and its scope.
+ * One try at the work, with all that it holds: its permits, its timer and its scope.
  *
  * It is `refused`, or `admitted` and launched. Then its work can `emit` a first value and `end`,
- * unless `timeOut` or `cancel` comes first. Whichever way it goes, its limiters get one verdict
- * through `count`, and are let go by `release` when the work has really ended.
+ * unless `timeOut` or `cancel` comes first. Whichever way it goes, its permits hear one outcome
+ * through `record`, and are let go by `release` when the work has really ended.
  */
-class SingleAttempt implements Attempt, Suspect {
+class SingleAttempt implements Attempt, Suspect, Timed {
   readonly admission: Admission;
+  readonly scope: Scope;
+  /** Counts from 1 within its call, and is 0 until it starts. */
   number = 0;
   serial = 0;
   answered = false;
   cancelled = false;
-  startedAt?: number;
-  waitingSince = NaN;
-  durationMs = NaN;
-  error: unknown;
-  permit?: Permit;
-  ticket?: Ticket;
+  waitingSince = Infinity;
   stop?: () => void;
+  /** What stands for its failure. */
+  private error: unknown;
+  private firstItemMs?: number;
   private timer?: NodeJS.Timeout;
 
   constructor(
     readonly call: Call,
     readonly sink: Sink,
-    readonly scope: Scope = new Scope(call.circuit, call.enclosing, call.options.signal),
   ) {
-    this.admission = new Admission(this, call.circuit.limiters);
+    this.scope = new Scope(call.circuit, call.enclosing, call.work.signal);
+    this.admission = new Admission(this);
   }
 
   admitted(now: number): void {
     const { call, scope } = this;
-    const { circuit, options } = call;
+    const { circuit } = call;
     call.track(this);
-    this.startedAt = this.waitingSince = now;
+    this.waitingSince = now;
     this.serial = nextSerial();
     this.number = ++call.attempts;
     if (this.number === 1) circuit.budget.earn(circuit.settings.retryBudget);
 
-    const timeout = options.timeout ?? circuit.settings.timeout;
+    const { timeout } = call.options;
     if (timeout) this.timer = setTimeout(onTimeout, timeout, this, timeout);
-    const cancellable = timeout || options.signal || options.hedge || call.hasReader;
+    const cancellable = timeout || call.cancellable;
     if (!cancellable) scope.shareSignal();
     if (cancellable || call.enclosing) scope.needsContext = true;
 
@@ -72,15 +68,6 @@ class SingleAttempt implements Attempt, Suspect {
     else call.launch(this);
   }
 
-  takeUp(head: HeadStart): void {
-    head.attempt = this;
-    this.permit = { generation: head.generation, probe: false, issuedAt: head.issuedAt };
-    this.startedAt = this.waitingSince = head.issuedAt;
-    this.serial = head.serial;
-    this.number = ++this.call.attempts;
-    this.admission.hold(0);
-  }
-
   refused(refusal: Refusal): void {
     const { sink } = this;
     this.withdraw();
@@ -89,51 +76,48 @@ class SingleAttempt implements Attempt, Suspect {
   }
 
   withdraw(): void {
-    this.startedAt = undefined;
+    this.number = 0;
+    this.answered = true;
     this.scope.end();
-    this.count('ignored');
+    this.admission.refund();
     this.release();
   }
 
-  end(threw: boolean, value: unknown, outcome?: Outcome): void {
+  end(threw: boolean, value: unknown): void {
     const { answered, scope } = this;
     const { running } = scope;
     scope.end();
-    const result =
-      running && this.conclude(threw, value, outcome ?? judge(this.call.circuit, threw, value));
+    const result = running && this.conclude(resultOf(this.call.circuit, threw, value, this));
     this.release();
     if (result && !answered) this.sink.settle(result);
   }
 
   emit(value: unknown, judgedAtEnd: boolean): void {
-    const outcome = judge(this.call.circuit, false, value);
+    const result = resultOf(this.call.circuit, false, value, this);
     // The classifier may have cancelled the call.
     if (this.answered) return;
-    if (!judgedAtEnd || outcome === 'failure') {
+    if (!judgedAtEnd || result.outcome === 'failure') {
       this.scope.end();
-      return this.sink.settle(this.conclude(false, value, outcome));
+      return this.sink.settle(this.conclude(result));
     }
-    // A probe's place cannot wait for a long stream.
-    if (this.permit!.probe) this.count(outcome);
-    else this.stopClock();
-    this.admission.answered();
-    this.sink.settle(resultOf(this.call.circuit, false, value, outcome, this));
+    this.firstItemMs = this.durationMs();
+    this.stopClock();
+    // The next probe cannot wait for a long stream.
+    if (this.admission.breakerPermit!.probe) this.record(result.outcome);
+    else this.admission.firstItem();
+    this.sink.settle(result);
   }
 
   cancel(cancellation: Cancellation): void {
+    const { answered, call } = this;
     this.cancelled = true;
-    if (this.startedAt === undefined) return this.withdraw();
-    if (!this.scope.running) return this.stop?.();
-    const { circuit } = this.call;
-    const satisfied = cancellation.left && this.answered;
-    // One deadline counts once for a call, however many hedges it has.
-    const blamed = !this.sink.impatient && blameCancellation(circuit, this, cancellation);
-    this.abort(cancellation);
-    if (blamed) this.count(judge(circuit, true, cancellation.reason));
-    else this.count(satisfied ? 'success' : 'ignored');
-    this.abandon();
+    if (this.number === 0) this.withdraw();
+    else if (this.scope.running) this.cancelWork(cancellation);
+    else this.stop?.();
+    if (!answered) call.passOnDeadline(this.sink);
   }
 
+  /** Its time is up, unless its answer is waiting to be read. */
   expire(timeoutMs: number): void {
     if (this.answered) return;
     afterWaitingAnswers(this.waitingSince + timeoutMs, () => {
@@ -145,18 +129,18 @@ class SingleAttempt implements Attempt, Suspect {
     const { circuit } = this.call;
     const error = new CallTimeoutError(circuit.name, { key: circuit.key, timeoutMs });
     const cancellation = { reason: error, since: this.waitingSince };
-    const blamed = blameCancellation(circuit, this, cancellation);
+    const counts = blameCancellation(circuit, this, cancellation);
     this.abort(cancellation);
-    const outcome = judge(circuit, true, error);
+    const result = resultOf(circuit, true, error, this);
     circuit.note({ type: 'timeout', timeoutMs });
-    this.count(blamed ? outcome : 'ignored');
+    this.record(counts ? result.outcome : 'ignored');
     this.abandon();
-    return resultOf(circuit, true, error, outcome, this);
+    return result;
   }
 
-  count(outcome: Outcome): void {
+  record(outcome: Outcome): void {
     this.stopClock();
-    this.admission.settle(outcome);
+    this.admission.record(outcome, this.error);
   }
 
   release(): void {
@@ -164,13 +148,28 @@ class SingleAttempt implements Attempt, Suspect {
     this.admission.release();
   }
 
-  private conclude(threw: boolean, value: unknown, outcome: Outcome): Result {
-    const { circuit } = this.call;
-    const result = resultOf(circuit, threw, value, outcome, this);
+  durationMs(): number {
+    if (this.firstItemMs !== undefined) return this.firstItemMs;
+    const awakeMs = this.call.circuit.runtime.stalls.timeAwakeSince(this.waitingSince);
+    return Math.max(0, awakeMs - this.scope.queuedMs);
+  }
+
+  private conclude(result: Result): Result {
     this.error = result.error;
-    if (!threw) this.scope.followCaller();
-    this.count(outcome === 'failure' && !blameFailure(circuit, this, value) ? 'ignored' : outcome);
+    if (!result.threw) this.scope.returned(result.value);
+    this.record(countedOutcome(this.call.circuit, this, result));
     return result;
+  }
+
+  private cancelWork(cancellation: Cancellation): void {
+    const { circuit } = this.call;
+    const satisfied = cancellation.left && this.answered;
+    // One deadline counts once for a call, however many hedges it has.
+    const counts = !this.sink.optional && blameCancellation(circuit, this, cancellation);
+    this.abort(cancellation);
+    if (counts) this.record(outcomeOf(circuit, true, cancellation.reason));
+    else this.record(satisfied ? 'success' : 'ignored');
+    this.abandon();
   }
 
   private abort(cancellation: Cancellation): void {
@@ -180,9 +179,10 @@ class SingleAttempt implements Attempt, Suspect {
     this.scope.cancel(cancellation);
   }
 
+  /** Work that ignores its signal keeps its slot, but not for ever. */
   private abandon(): void {
     this.stop?.();
-    if (!this.admission.holdsAny) return;
+    if (!this.admission.holdsSlot) return;
     this.timer = setTimeout(() => this.release(), ABANDON_AFTER).unref();
   }
 
@@ -190,10 +190,6 @@ class SingleAttempt implements Attempt, Suspect {
     if (this.answered) return;
     this.answered = true;
     this.clearTimer();
-    const { circuit } = this.call;
-    if (circuit.timed && this.startedAt !== undefined) {
-      this.durationMs = circuit.runtime.stalls.timeAwakeSince(this.startedAt);
-    }
   }
 
   private clearTimer(): void {
@@ -202,4 +198,4 @@ class SingleAttempt implements Attempt, Suspect {
   }
 }
 
-const onTimeout = (late: Attempt, timeoutMs: number): void => late.expire(timeoutMs);
+const onTimeout = (late: SingleAttempt, timeoutMs: number): void => late.expire(timeoutMs);

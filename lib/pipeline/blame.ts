@@ -2,8 +2,9 @@ import { types } from 'node:util';
 import { causesOf, isObject } from '../classify/causes.js';
 import { isTimeout } from '../classify/families/aborts.js';
 import { CallTimeoutError } from '../errors.js';
+import type { Outcome } from '../options/options.js';
 import type { Cancellation } from './cancellation.js';
-import type { PipelineCircuit } from './contracts.js';
+import type { CircuitContext, Result } from './contracts.js';
 import type { Scope } from './scope.js';
 
 /** An attempt that has failed, which may not be its dependency's doing. */
@@ -11,7 +12,7 @@ export interface Suspect {
   /** Its place among all attempts. */
   readonly serial: number;
   readonly scope?: Scope;
-  /** Since when it has been waiting for its dependency. NaN where that is not known. */
+  /** Since when it has been waiting for its dependency. */
   readonly waitingSince: number;
 }
 
@@ -26,15 +27,13 @@ interface Count {
 
 /** Without a context, only its speed tells an error on its way out from one that is used again. */
 const WAY_OUT = 1000;
-/** How far back to look for a stall, for an attempt that was not timed. */
-const JUST_NOW = 200;
 
 let lastSerial = 0;
 export const nextSerial = (): number => ++lastSerial;
 
-const counted = new WeakMap<object, WeakMap<PipelineCircuit, Count>>();
+const counted = new WeakMap<object, WeakMap<CircuitContext, Count>>();
 /** Nothing would free a thrown text, so each circuit keeps only its last. */
-const countedTexts = new WeakMap<PipelineCircuit, { text: unknown; count: Count }>();
+const countedTexts = new WeakMap<CircuitContext, { text: unknown; count: Count }>();
 
 /** For each reason, the outermost attempt blamed for it, and the last attempt that it can reach. */
 const cancellations = new WeakMap<object, { blamed?: Place; reaches: number }>();
@@ -53,8 +52,14 @@ export function markCancellation(reason: unknown, blamed?: Place): void {
   cancellations.set(reason, { blamed: cancellations.get(reason)?.blamed ?? blamed, reaches });
 }
 
+/** What an attempt that has ended counts as for its circuit. */
+export function countedOutcome(circuit: CircuitContext, suspect: Suspect, result: Result): Outcome {
+  if (result.outcome !== 'failure') return result.outcome;
+  return blameFailure(circuit, suspect, result.value) ? 'failure' : 'ignored';
+}
+
 /** Whether a failure counts: not if it has already, or was another call's, or our own stall's. */
-export function blameFailure(circuit: PipelineCircuit, suspect: Suspect, value: unknown): boolean {
+function blameFailure(circuit: CircuitContext, suspect: Suspect, value: unknown): boolean {
   for (const error of causesOf(value)) {
     // Equal texts say nothing of where they came from, so only a context can tell.
     const traceable = isObject(error) || suspect.scope?.needsContext;
@@ -68,17 +73,26 @@ export function blameFailure(circuit: PipelineCircuit, suspect: Suspect, value: 
   return true;
 }
 
-/** A cancellation counts if time ran out, of which the attempt had half, and not for a call around it. */
+/**
+ * A timeout or a deadline counts as this attempt's failure only if its dependency had at least
+ * half of that time. Otherwise something else used it up. One that an enclosing attempt on the
+ * same circuit has been charged with does not count again.
+ */
 export function blameCancellation(
-  circuit: PipelineCircuit,
+  circuit: CircuitContext,
   suspect: Suspect,
   { reason, since }: Cancellation,
 ): boolean {
+  const { scope, waitingSince } = suspect;
+  const halfTime = since === undefined ? -Infinity : (since + performance.now()) / 2;
+  const hadTooLittleTime = waitingSince + (scope?.queuedMs ?? 0) > halfTime;
+  // Its nested calls are cancelled next, and one of them may have hung all along.
+  if (scope) scope.hadTooLittleTime = hadTooLittleTime;
   const blamed =
-    since !== undefined &&
-    suspect.waitingSince <= (since + performance.now()) / 2 &&
-    !suspect.scope?.nearest(
-      (each) => each.circuit === circuit && each.cancellation?.reason === reason,
+    !hadTooLittleTime &&
+    !scope?.nearest(
+      (each) =>
+        each.circuit === circuit && each.cancellation?.reason === reason && !each.hadTooLittleTime,
     ) &&
     !mostlyStalled(circuit, suspect);
   markCancellation(reason, blamed ? { serial: suspect.serial, scope: suspect.scope } : undefined);
@@ -86,13 +100,13 @@ export function blameCancellation(
   return blamed;
 }
 
-function countOf(circuit: PipelineCircuit, error: unknown): Count | undefined {
+function countOf(circuit: CircuitContext, error: unknown): Count | undefined {
   if (isObject(error)) return counted.get(error)?.get(circuit);
   const last = countedTexts.get(circuit);
   return last?.text === error ? last?.count : undefined;
 }
 
-function markCounted(circuit: PipelineCircuit, { serial, scope }: Suspect, error: unknown): void {
+function markCounted(circuit: CircuitContext, { serial, scope }: Suspect, error: unknown): void {
   const count = countOf(circuit, error) ?? { serial, at: performance.now() };
   count.scope = scope;
   if (isObject(error))
@@ -108,8 +122,7 @@ function cameFromInside(suspect: Suspect, count: Count | undefined): boolean {
   return true;
 }
 
-function mostlyStalled({ runtime }: PipelineCircuit, { waitingSince }: Suspect): boolean {
+function mostlyStalled({ runtime }: CircuitContext, { waitingSince }: Suspect): boolean {
   const now = performance.now();
-  const start = Number.isNaN(waitingSince) ? now - JUST_NOW : waitingSince;
-  return runtime.stalls.between(start, now) > (now - start) / 2;
+  return runtime.stalls.between(waitingSince, now) > (now - waitingSince) / 2;
 }

@@ -1,12 +1,20 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { CallSettings } from '../options/schema.js';
+import { types } from 'node:util';
 import { cancellationBy, unwatch, watch } from './abort-watch.js';
 import { markCancellation } from './blame.js';
 import type { Cancellation, Running } from './cancellation.js';
-import { pipelineFor } from './compile.js';
-import type { Attempt, Call, HeadStart, PipelineCircuit, Result, Sink, Work } from './contracts.js';
+import type {
+  Attempt,
+  Call,
+  CallOptions,
+  CallPlan,
+  CircuitContext,
+  Result,
+  Sink,
+  Work,
+} from './contracts.js';
+import { cancelledBy } from './result.js';
 import { detached, Scope } from './scope.js';
-import { orFallback } from './stages/fallback.js';
 
 const REJECTED =
   'a call was rejected before it started, as the call that it came from was cancelled. ' +
@@ -16,59 +24,80 @@ const REJECTED =
 export abstract class BaseCall implements Call, Sink, Running {
   enclosing = Scope.current();
   answered = false;
+  cancellation: Cancellation | undefined;
+  canWait = false;
   attempts = 0;
   waitedMs = 0;
   lastError: unknown;
-  headStart: HeadStart | undefined;
   private running?: Running[];
   private context?: AsyncResource;
 
   constructor(
-    readonly circuit: PipelineCircuit,
-    readonly options: CallSettings,
+    readonly circuit: CircuitContext,
+    protected readonly plan: CallPlan,
     readonly work: Work,
+    public cancellable: boolean,
   ) {}
 
-  abstract get hasReader(): boolean;
+  /** As they are now, since the circuit may be configured while a call waits. */
+  get options(): CallOptions {
+    return this.plan.optionsUnder(this.circuit.settings);
+  }
+
   abstract launch(attempt: Attempt): void;
   /** Hands the caller the result, or a cancellation that comes after it. */
   protected abstract deliver(result: Result): void;
 
   start(): void {
     const { circuit, options, enclosing } = this;
-    if (enclosing && (options.detached ?? circuit.settings.detached)) {
+    if (enclosing && options.detached) {
       this.enclosing = undefined;
       return detached(() => this.start());
     }
     circuit.callStarted();
-    const unheard = enclosing?.takeCancellation();
-    if (unheard) {
+    const undelivered = enclosing?.takeCancellation();
+    if (undelivered) {
       circuit.warn(REJECTED);
-      return this.cancel(unheard);
+      return this.cancel(undelivered);
     }
-    if (options.signal) {
+    const { signal } = this.work;
+    if (signal) {
+      this.cancellable = true;
       this.keepContext();
-      if (options.signal.aborted) return this.cancel(cancellationBy(options.signal));
-      watch(options.signal, this);
+      if (signal.aborted) return this.cancel(cancellationBy(signal));
+      watch(signal, this);
     }
     if (enclosing?.running) (enclosing.nested ??= new Set()).add(this);
-    pipelineFor(circuit.settings, options)(this, this);
+    options.stages(this, this);
   }
 
   settle(result: Result): void {
-    if (this.answered) return;
-    this.answered = true;
-    this.deliver(result);
+    if (!this.answered) {
+      this.answered = true;
+      this.deliver(result);
+    } else if (types.isPromise(result.value)) {
+      // A stage gave this as the call was cancelled, and nobody is left to hear it reject.
+      result.value.catch(() => {});
+    }
   }
 
-  /** Only the caller's own deadline is covered by the fallback. */
+  /** The caller's own deadline is a failure like any other, so it goes out through the stages. */
   cancel(cancellation: Cancellation): void {
-    const { reason: error, since } = cancellation;
-    const covered = !this.answered && since !== undefined && this.options.signal?.aborted;
-    this.interrupt(cancellation);
-    const result: Result = { kind: 'failure', threw: true, value: error, error };
-    if (covered) this.inContext(() => this.deliver(orFallback(this, result)));
-    else this.deliver(result);
+    const isDeadline = cancellation.since !== undefined && this.work.signal?.aborted;
+    if (!isDeadline || this.answered || this.cancellation) {
+      this.interrupt(cancellation);
+      return this.deliver(cancelledBy(cancellation));
+    }
+    this.inContext(() => {
+      this.stop(cancellation, this.attempts === 0);
+      // No stage held the call, as when the deadline had passed before it started.
+      if (!this.answered) this.options.stages(this, this);
+      this.settle(cancelledBy(cancellation));
+    });
+  }
+
+  passOnDeadline(sink: Sink): void {
+    if (this.cancellation && !this.answered) sink.settle(cancelledBy(this.cancellation));
   }
 
   track(running: Running): void {
@@ -77,7 +106,10 @@ export abstract class BaseCall implements Call, Sink, Running {
   }
 
   cancelRunning(cancellation: Cancellation, spared?: Running): void {
-    for (const running of this.running ?? []) if (running !== spared) running.cancel(cancellation);
+    // A copy, since a fallback that starts meanwhile is not to be cancelled.
+    for (const running of this.running?.slice() ?? []) {
+      if (running !== spared) running.cancel(cancellation);
+    }
   }
 
   bind<Args extends unknown[]>(step: (...args: Args) => void): (...args: Args) => void {
@@ -85,14 +117,11 @@ export abstract class BaseCall implements Call, Sink, Running {
     return (...args) => context.runInAsyncScope(step, undefined, ...args);
   }
 
-  /** Stops the call wherever it is, and tells the caller nothing. */
+  /** Stops the call wherever it is, and tells neither its stages nor its caller. */
   protected interrupt(cancellation: Cancellation): void {
-    const uncounted = !this.answered && this.attempts === 0;
+    const neverRan = !this.answered && !this.cancellation && this.attempts === 0;
     this.answered = true;
-    markCancellation(cancellation.reason);
-    this.cancelRunning(cancellation);
-    if (uncounted)
-      this.inContext(() => this.circuit.note({ type: 'refused', reason: 'cancelled' }));
+    this.stop(cancellation, neverRan);
   }
 
   protected keepContext(): AsyncResource {
@@ -108,7 +137,14 @@ export abstract class BaseCall implements Call, Sink, Running {
   /** Lets go of signal and circuit. A shape calls it once, when nothing is left to cancel. */
   protected finish(): void {
     this.enclosing?.nested?.delete(this);
-    if (this.options.signal) unwatch(this.options.signal, this);
+    if (this.work.signal) unwatch(this.work.signal, this);
     this.circuit.callEnded();
+  }
+
+  private stop(cancellation: Cancellation, neverRan: boolean): void {
+    this.cancellation = cancellation;
+    markCancellation(cancellation.reason);
+    if (neverRan) this.inContext(() => this.circuit.note({ type: 'refused', reason: 'cancelled' }));
+    this.cancelRunning(cancellation);
   }
 }

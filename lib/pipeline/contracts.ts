@@ -1,59 +1,68 @@
-import type { Ticket } from '../breaker/adaptive/traffic.js';
 import type { Breaker } from '../breaker/breaker.js';
-import type { LimitTrigger, Permit, Transition } from '../breaker/state.js';
+import type { BreakerPermit, LimitTrigger } from '../breaker/state.js';
+import type { CoreCallOptions, CoreSettings } from '../options/core.js';
+import type { InEffect, OptionDefinitions } from '../options/definition.js';
 import type { Outcome } from '../options/options.js';
-import type { CallSettings } from '../options/schema.js';
-import type { Settings } from '../options/settings.js';
 import type { Cancellation, Running } from './cancellation.js';
 import type { RetryBudget } from './retry-budget.js';
 import type { Runtime } from './runtime.js';
 import type { Scope } from './scope.js';
 
-/** A policy that may start what is inside it more than once. It keeps nothing between calls. */
-export type Stage = (call: Call, sink: Sink) => void;
+/** Types with an `Own` parameter also know the options that one policy has defined. */
+type NoOptions = Record<never, never>;
 
-/** Hears one result, or none if the call is cancelled first. */
+/** Gets a call its result, usually by running the stage inside it once or more. */
+export type Stage<Own extends OptionDefinitions = NoOptions> = (
+  call: Call<Own>,
+  sink: Sink,
+) => void;
+
+/** Hears one result. That includes a caller's deadline, but no other cancellation. */
 export interface Sink {
   settle(result: Result): void;
   /** An attempt has been admitted. */
   started?(): void;
   /** Takes a refusal in place of `settle`, uncounted. */
   refused?(refusal: Refusal): void;
-  /** Whether an attempt that would have to wait is refused. */
-  readonly impatient?: boolean;
+  /** Whether the call can do without this attempt, which is then refused where it would wait. */
+  readonly optional?: boolean;
 }
 
+/** How a call, or one attempt of it, has ended. */
 export interface Result {
-  /** An `answer` is anything that is no failure, such as a thrown 404. */
-  readonly kind: 'answer' | 'failure' | 'refusal' | 'fallback';
+  /** A thrown 404 is a success, and a returned 503 a failure. */
+  readonly outcome: Outcome;
   readonly threw: boolean;
+  /** What was returned or thrown. */
   readonly value: unknown;
   /** What was thrown, or the wrapper of a failed value. */
   readonly error?: unknown;
+  /** Whether a circuit refused it, be it this one or that of a nested call. */
+  readonly refused?: boolean;
+  /** Absent where the value came from a stage, as a fallback's does. */
   readonly attempt?: Attempt;
 }
 
-/** A policy that admits an attempt, refuses it or makes it wait. */
-export interface Limiter {
-  acquire(attempt: Attempt, now: number): undefined | Refusal | Wait;
-  /** The verdict is known. An attempt that did not run is ignored, and has no `startedAt`. */
-  settle?(attempt: Attempt, outcome: Outcome): void;
-  /** The work has really ended. */
-  release?(attempt: Attempt): void;
-  /** A stream has given its first item, and its verdict is still to come. */
-  answered?(attempt: Attempt): void;
+/** Admits an attempt, refuses it or makes it wait. In a dry run, only a permit is heeded. */
+export interface Limiter<Own extends OptionDefinitions = NoOptions> {
+  acquire(attempt: Attempt<Own>, now: number): Permit | Refusal | Wait;
+  /** For a limiter that keeps count of the attempts that a dry run sends against its answer. */
+  acquireAnyway?(attempt: Attempt<Own>, now: number): Permit;
+  /** Whether the dependency has all that it can take, so that retries and hedges would do harm. */
+  saturated?(): boolean;
   /** Whether all calls are being held up this long, so that a hedge would only join the queue. */
   queuesFor?(ms: number): boolean;
-  changed?(transition: Transition): void;
-  configure?(): void;
-  /** Whether an attempt keeps this while it asks for a new permit. */
-  readonly outlivesPermit?: boolean;
-  /** Whether it has no need to see a call that has no timeout. */
-  readonly resting?: boolean;
-  /** Whether it holds something that evicting its key would lose. */
-  readonly busy?: boolean;
-  /** Whether the dependency has all that it can take, so that retries and hedges would do harm. */
-  readonly limiting?: boolean;
+}
+
+/** What a limiter keeps for one attempt. It hears either `record` or `refund`, and then `release`. */
+export interface Permit {
+  /** A stream has given its first item, and its outcome is still to come. */
+  firstItem?(): void;
+  record?(outcome: Outcome, error: unknown): void;
+  /** The attempt did not run after all. */
+  refund?(): void;
+  /** The work has really ended, which may be long after its timeout. */
+  release?(): void;
 }
 
 export interface Refusal {
@@ -64,70 +73,64 @@ export interface Refusal {
   readonly askAgainMs?: number;
 }
 
-/** Calls `done` later, with nothing to admit. Returns a function that ends the wait. */
-export type Wait = (done: (refusal?: Refusal) => void) => () => void;
+/** Calls `done` later, and never at once. Returns a function that ends the wait. */
+export type Wait = (done: (answer: Permit | Refusal) => void) => () => void;
 
-export interface Call {
-  readonly circuit: PipelineCircuit;
-  readonly options: CallSettings;
+/** A call's own options laid over its circuit's, and the stages that they switch on. */
+export type CallOptions = CoreCallOptions & { readonly stages: Stage };
+
+export interface CallPlan {
+  optionsUnder(settings: CoreSettings): CallOptions;
+}
+
+export interface Call<Own extends OptionDefinitions = NoOptions> {
+  readonly circuit: CircuitContext<Own>;
+  readonly options: CallOptions & InEffect<Own, 'call'>;
   readonly work: Work;
+  /** Whether its caller has been given a result. */
   readonly answered: boolean;
+  /** Set once it is cancelled, after which a stage starts nothing more. */
+  readonly cancellation: Cancellation | undefined;
   /** The scope of the attempt whose work made this call. */
   readonly enclosing: Scope | undefined;
-  /** Whether its caller can cancel it by leaving, as with any stream. */
-  readonly hasReader: boolean;
+  /** Whether anything but a timeout can cancel its attempts, which then need their own signal. */
+  cancellable: boolean;
+  /** Whether a refusal only makes it wait. */
+  canWait: boolean;
   attempts: number;
   waitedMs: number;
   lastError: unknown;
-  headStart: HeadStart | undefined;
   launch(attempt: Attempt): void;
   /** Has `running` cancelled with the call. */
   track(running: Running): void;
   cancelRunning(cancellation: Cancellation, spared?: Running): void;
+  /** For whoever held the call as it was cancelled: tells `sink`, if that was by a deadline. */
+  passOnDeadline(sink: Sink): void;
   /** Returns `step`, bound to the caller's async context. */
   bind<Args extends unknown[]>(step: (...args: Args) => void): (...args: Args) => void;
 }
 
-export interface Attempt extends Running {
-  readonly call: Call;
+export interface Attempt<Own extends OptionDefinitions = NoOptions> extends Running {
+  readonly call: Call<Own>;
   readonly scope: Scope;
   readonly number: number;
   /** Whether its sink has heard its result, or never will. */
   readonly answered: boolean;
   readonly cancelled: boolean;
-  readonly startedAt?: number;
   /** Since when its dependency has owed it an answer. Infinity while a stream's reader rests. */
   waitingSince: number;
-  /** Until its answer, less any stall of the event loop. NaN unless the circuit is `timed`. */
-  readonly durationMs: number;
-  /** What stands for its failure. */
-  readonly error: unknown;
-  permit?: Permit;
-  ticket?: Ticket;
   /** Ends the work, where that can be done from outside. */
   stop?: () => void;
   /** The work has ended. */
-  end(threw: boolean, value: unknown, outcome?: Outcome): void;
+  end(threw: boolean, value: unknown): void;
   /** The work has given its first value, and goes on. */
   emit(value: unknown, judgedAtEnd: boolean): void;
-  /** Its time is up, unless its answer is waiting to be read. */
-  expire(timeoutMs: number): void;
   timeOut(timeoutMs: number): Result;
-  /** Gives its limiters the verdict, unless they have had one. */
-  count(outcome: Outcome): void;
+  /** Tells the breaker and the limiters its outcome, unless they have heard one. */
+  record(outcome: Outcome): void;
   release(): void;
   /** Hands back all that it holds, and counts nothing. */
   withdraw(): void;
-}
-
-/** A first attempt that has started with the breaker's permit alone. */
-export interface HeadStart {
-  readonly generation: number;
-  readonly issuedAt: number;
-  readonly serial: number;
-  readonly scope?: Scope;
-  /** What it has become, once the pipeline has taken over. */
-  attempt?: Attempt;
 }
 
 /** What work is told of its attempt. */
@@ -140,6 +143,8 @@ export interface AttemptFacts {
 export interface Work {
   readonly self: unknown;
   readonly args: readonly unknown[];
+  /** The caller's own. */
+  readonly signal: AbortSignal | undefined;
   run(attempt: AttemptFacts): unknown;
 }
 
@@ -154,7 +159,7 @@ export type CallNote =
 
 /** What an adaptive circuit lets through. */
 export interface Limit {
-  /** Calls in flight. With a fraction, the last place is in use for that share of the time. */
+  /** Calls in flight. With a fraction, the last slot is in use for that share of the time. */
   concurrency?: number;
   /** Calls a second. */
   rate?: number;
@@ -170,34 +175,40 @@ export interface Fault {
   readonly delay: number;
 }
 
-/** What a call needs from the circuit that it goes through. */
-export interface PipelineCircuit {
+/** An attempt as its circuit counts it. */
+export interface Timed {
+  /** The time that the dependency took to answer. Asked for only if needed, as clocks are slow. */
+  durationMs(): number;
+}
+
+/** What a call and its policies need from the circuit, or the key, that it goes through. */
+export interface CircuitContext<Own extends OptionDefinitions = NoOptions> {
   readonly name: string;
   readonly key: string | undefined;
-  readonly settings: Settings;
+  /** The named circuit itself, for what its keys share. */
+  readonly root: CircuitContext;
+  readonly settings: CoreSettings & InEffect<Own, 'circuit'>;
   readonly breaker: Breaker;
   readonly budget: RetryBudget;
   readonly limiters: readonly Limiter[];
   readonly runtime: Runtime;
   readonly fault: Fault | undefined;
-  /** Shared by a circuit's keys. */
-  readonly crowd: { waiters: number };
-  /** Made by the first call that has a `maxWait`. */
-  waitingRoom?: { readonly line: { readonly size: number }; wake(): void };
-  /** Whether anything wants to know how long calls take. */
-  readonly timed: boolean;
 
+  /** This key's instance of a class, made at its first use. It may implement `PolicyState`. */
+  stateOf<State extends object>(Kind: new (circuit: CircuitContext<Own>) => State): State;
+  /** Tells the policies that an attempt that was refused before might now be admitted. */
+  wake(): void;
+  /** Whether any limiter says so. */
+  saturated(): boolean;
   /** The time until the next probe, or nothing while forced open. */
   retryAfterMs(): number | undefined;
   callStarted(): void;
   callEnded(): void;
   /** Asks the fleet whether a probe may go. Without an answer to wait for, it may. */
-  lease(probe: Permit): Promise<boolean> | boolean;
+  lease(probe: BreakerPermit): Promise<boolean> | boolean;
   /** Hands back a permit whose work did not run. */
-  release(permit: Permit): void;
-  settle(permit: Permit, outcome: Outcome, durationMs: number, failure: unknown): void;
-  /** Like `settle`, for a success that began while closed, and quicker. */
-  succeeded(generation: number, startedAt: number): void;
+  refund(permit: BreakerPermit): void;
+  record(permit: BreakerPermit, outcome: Outcome, error: unknown, attempt: Timed): void;
   note(note: CallNote): void;
   report(change: LimitChange): void;
   /** Logs a message at most once a minute. */

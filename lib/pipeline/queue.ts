@@ -1,5 +1,7 @@
 export interface Place<Item> {
   readonly item: Item;
+  /** Absent once it has been removed. */
+  owner?: Queue<Item>;
   before?: Place<Item>;
   after?: Place<Item>;
 }
@@ -11,25 +13,25 @@ export class Queue<Item> {
   private last?: Place<Item>;
 
   push(item: Item): Place<Item> {
-    return this.link({ item, before: this.last, after: undefined });
+    return this.link({ item, owner: this, before: this.last, after: undefined });
   }
 
   /** Puts an item in its order, which takes one step where that is at either end. */
   insert(item: Item, rank: (item: Item) => number): Place<Item> {
     let before = this.first && rank(item) < rank(this.first.item) ? undefined : this.last;
     while (before && rank(before.item) > rank(item)) before = before.before;
-    return this.link({ item, before, after: before ? before.after : this.first });
+    return this.link({ item, owner: this, before, after: before ? before.after : this.first });
   }
 
-  /** Does nothing for a place that has been left. */
+  /** Does nothing for a place that has been left, or is in another queue. */
   remove(place: Place<Item> | undefined): void {
-    if (!place || (!place.before && this.first !== place)) return;
+    if (place?.owner !== this) return;
     const { before, after } = place;
     if (before) before.after = after;
     else this.first = after;
     if (after) after.before = before;
     else this.last = before;
-    place.before = place.after = undefined;
+    place.owner = place.before = place.after = undefined;
     this.size--;
   }
 

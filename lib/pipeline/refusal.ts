@@ -1,11 +1,16 @@
 import { BulkheadFullError, CircuitOpenError, ThrottledError } from '../errors.js';
-import type { Call, Refusal, Result } from './contracts.js';
+import type { Call, Permit, Refusal, Result, Wait } from './contracts.js';
+
+export const OPEN: Refusal = { reason: 'open' };
+
+export const isRefusal = (answer: Permit | Refusal | Wait): answer is Refusal =>
+  (answer as Partial<Refusal>).reason !== undefined;
 
 /** Counts a refusal, and makes the caller's error. */
 export function refuse(call: Call, refusal: Refusal): Result {
   const error = errorFor(call, refusal);
   call.circuit.note({ type: 'refused', reason: refusal.reason });
-  return { kind: 'refusal', threw: true, value: error, error };
+  return { outcome: 'ignored', threw: true, value: error, error, refused: true };
 }
 
 function errorFor({ circuit, lastError: cause }: Call, { reason, retryAfterMs }: Refusal): Error {

@@ -1,4 +1,4 @@
-import type { Settings } from '../options/settings.js';
+import type { CoreSettings } from '../options/core.js';
 
 const REFILL_INTERVAL = 10_000;
 /** Ten tenths must make one retry, which in floating point they just miss. */
@@ -9,7 +9,7 @@ export class RetryBudget {
   private spent = 0;
   private refilledAt = 0;
 
-  earn(budget: Settings['retryBudget']): void {
+  earn(budget: CoreSettings['retryBudget']): void {
     if (budget && this.spent > 0) this.spent = Math.max(0, this.spent - budget.ratio);
   }
 
@@ -22,7 +22,7 @@ export class RetryBudget {
     this.spent = 0;
   }
 
-  spend(budget: Settings['retryBudget'], now: number): boolean {
+  spend(budget: CoreSettings['retryBudget'], now: number): boolean {
     if (!budget) return true;
     const elapsed = Math.max(0, now - this.refilledAt);
     this.spent = Math.max(0, this.spent - elapsed / REFILL_INTERVAL);

@@ -2,9 +2,14 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { getEventListeners, setMaxListeners } from 'node:events';
 import { follow } from './abort-watch.js';
 import { type Cancellation, forNested, type Running, spread } from './cancellation.js';
+import { isOpen, openStreamsIn } from './open-streams.js';
+import { QueueTime } from './queue-time.js';
 
 /** How long work that ignores its signal keeps its slot, and its hold over nested calls. */
 export const ABANDON_AFTER = 60_000;
+
+/** Of the streams that nested calls have returned, an attempt remembers the latest. */
+const MAX_OPEN_STREAMS = 100;
 
 const context = new AsyncLocalStorage<Scope | undefined>();
 /** On Node 24, looking for a context would double the cost of a plain call. */
@@ -34,6 +39,11 @@ export class Scope {
   /** The protected calls that the work has in flight. Absent until it makes one. */
   nested?: Set<Running>;
   cancellation?: Cancellation;
+  /** Whether its cancellation was not held against it, as its dependency had under half the time. */
+  hadTooLittleTime = false;
+  queueTime?: QueueTime;
+  /** What nested calls that share its signal have returned, and may still be read. */
+  private openStreams?: WeakRef<object>[];
   private liveUntil = 0;
   private controller?: AbortController;
   private signalOwner?: Scope;
@@ -61,6 +71,24 @@ export class Scope {
     return this.running || (this.liveUntil > 0 && performance.now() < this.liveUntil);
   }
 
+  /** How long its nested calls have stood in queues of ours, which is not the dependency's doing. */
+  get queuedMs(): number {
+    return this.queueTime?.ms ?? 0;
+  }
+
+  /** Counts a wait towards `queuedMs`, here and further out. Returns a function for its end. */
+  nestedCallWaits(): () => void {
+    const times: QueueTime[] = [];
+    // oxlint-disable-next-line typescript/no-this-alias -- a chain can be too long for recursion
+    for (let scope: Scope | undefined = this; scope?.running; scope = scope.parent) {
+      times.push((scope.queueTime ??= new QueueTime()));
+    }
+    for (const time of times) time.enter();
+    return () => {
+      for (const time of times) time.leave();
+    };
+  }
+
   enclose<Args extends unknown[], T>(work: (...args: Args) => T, ...args: Args): T {
     entered = true;
     return context.run(this, work, ...args);
@@ -78,10 +106,14 @@ export class Scope {
     if (this.parent?.running) this.signalOwner = this.parent.signalOwner ?? this.parent;
   }
 
-  /** Lets the caller go on aborting what the work has returned, such as a response's body. */
-  followCaller(): void {
-    this.followsCaller = true;
-    if (this.controller && this.callerSignal) follow(this.callerSignal, this.controller);
+  /** The work has returned, perhaps with a response whose body is still to be read. */
+  returned(value: unknown): void {
+    this.followCaller();
+    const owner = this.told ? this.signalOwner : undefined;
+    const streams = owner?.running ? openStreamsIn(value) : [];
+    if (streams.length === 0) return;
+    const added = streams.map((stream) => new WeakRef(stream));
+    owner!.openStreams = [...added, ...(owner!.openStreams ?? [])].slice(0, MAX_OPEN_STREAMS);
   }
 
   /** The cancellation, if it has not reached the work yet. It is given out once. */
@@ -102,14 +134,27 @@ export class Scope {
     this.end();
     this.cancellation = cancellation;
     this.liveUntil = performance.now() + ABANDON_AFTER;
-    // A response that a nested call has returned may still be listening to the signal.
-    const listeners = this.controller && getEventListeners(this.controller.signal, 'abort');
-    if (this.nested?.size || listeners?.length) this.told = true;
+    if (this.nested?.size || this.abortsOpenStream()) this.told = true;
     spread(cancellation, () => {
       this.controller?.abort(cancellation.reason);
       const passedOn = forNested(cancellation);
       for (const call of this.nested ?? []) call.cancel(passedOn);
     });
+  }
+
+  /** Lets the caller go on aborting what the work has returned, such as a response's body. */
+  private followCaller(): void {
+    this.followsCaller = true;
+    if (this.controller && this.callerSignal) follow(this.callerSignal, this.controller);
+  }
+
+  /** A listener alone proves nothing, since `fetch` leaves one behind when it has finished. */
+  private abortsOpenStream(): boolean {
+    if (!this.controller || getEventListeners(this.controller.signal, 'abort').length === 0) {
+      return false;
+    }
+    const streams = this.openStreams?.map((held) => held.deref()) ?? [];
+    return streams.some((stream) => stream && isOpen(stream));
   }
 
   /** Made on demand, since a signal costs more than all the rest of a call. */

@@ -1,3 +1,4 @@
+import { performance as eventLoop } from 'node:perf_hooks';
 import { onRealTimers } from './timers.js';
 
 const TICK = 50;
@@ -5,10 +6,14 @@ const TICK = 50;
 const SHORTEST_STALL = 100;
 const STALLS_KEPT = 100;
 
+const activeMs = (): number => eventLoop.eventLoopUtilization().active;
+
 /** Knows when the event loop stood still, so that no dependency is blamed for that time. */
 export class Stalls {
   private readonly past: { from: number; to: number }[] = [];
   private dueAt = NaN;
+  /** The time that the loop had spent on work, as of the last tick. */
+  private activeMs = 0;
   private timer?: NodeJS.Timeout;
 
   start(): void {
@@ -25,7 +30,12 @@ export class Stalls {
 
   /** How long the loop has been standing still, up to now. */
   present(now: number): number {
-    return now - this.dueAt >= SHORTEST_STALL && onRealTimers() ? now - this.dueAt : 0;
+    const lateMs = now - this.dueAt;
+    if (!(lateMs >= SHORTEST_STALL - TICK) || !onRealTimers()) return 0;
+    // A stall may have begun before the tick was due, which only the loop's busy time shows.
+    const busyMs = Math.min(activeMs() - this.activeMs, lateMs + TICK);
+    const stalledMs = Math.max(lateMs, busyMs);
+    return stalledMs >= SHORTEST_STALL ? stalledMs : 0;
   }
 
   /** The time lost between `start` and `now`. */
@@ -47,9 +57,10 @@ export class Stalls {
 
   private tick(): void {
     const now = onRealTimers() ? performance.now() : NaN;
-    if (this.present(now) && this.past.unshift({ from: this.dueAt, to: now }) > STALLS_KEPT) {
-      this.past.pop();
-    }
+    const stalledMs = this.present(now);
+    if (stalledMs > 0) this.past.unshift({ from: now - stalledMs, to: now });
+    if (this.past.length > STALLS_KEPT) this.past.pop();
+    this.activeMs = activeMs();
     this.dueAt = now + TICK;
   }
 }

@@ -21,12 +21,12 @@ export interface Pace {
 }
 
 export function paceOf(partition: SharedPartition, incident: Incident): Pace {
-  const { startedAt, calls, probing } = incident;
+  const { startedAt, calls } = incident;
   const age = performance.now() - startedAt;
   const wait = waitAt(age, partition);
   const failureMs = partition.failureMs();
   // An adaptive circuit does not wait for a probe's answer.
-  const alone = (probing ? 0 : failureMs) + wait + age / Math.max(calls, 1);
+  const alone = (partition.probesOverlap() ? 0 : failureMs) + wait + age / Math.max(calls, 1);
   const cycle = Math.max(MIN_GAP * TURNS_PER_CYCLE, alone);
   return {
     wait: Math.max(MIN_GAP, wait),

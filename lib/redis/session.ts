@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Permit, Transition } from '../breaker/state.js';
+import type { BreakerPermit, Transition } from '../breaker/state.js';
 import type { HistoryEntry } from '../events/events.js';
 import { summarize } from '../events/failure-summary.js';
 import type { ManualAction, SharedPartition, StoreHost, StoreSession } from '../circuits/store.js';
@@ -104,11 +104,11 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     this.consensus.changed(partition, transition);
   }
 
-  lease(partition: SharedPartition, probe: Permit): Promise<boolean> | boolean {
+  lease(partition: SharedPartition, probe: BreakerPermit): Promise<boolean> | boolean {
     return this.turns.request(partition, probe);
   }
 
-  probed(partition: SharedPartition, probe: Permit, outcome: Outcome): void {
+  probed(partition: SharedPartition, probe: BreakerPermit, outcome: Outcome): void {
     this.turns.probed(partition, probe, outcome);
   }
 

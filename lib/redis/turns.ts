@@ -1,4 +1,4 @@
-import type { Permit, Transition } from '../breaker/state.js';
+import type { BreakerPermit, Transition } from '../breaker/state.js';
 import type { SharedPartition, StoreHost } from '../circuits/store.js';
 import { eventBase } from '../events/reports.js';
 import type { Outcome } from '../options/options.js';
@@ -32,7 +32,7 @@ interface Place {
 /** Takes turns with the fleet to probe, and reports how the probes went. */
 export class Turns {
   private readonly places = new Map<string, Place>();
-  private readonly probes = new WeakMap<Permit, Turn>();
+  private readonly probes = new WeakMap<BreakerPermit, Turn>();
 
   constructor(
     private readonly host: StoreHost,
@@ -42,12 +42,12 @@ export class Turns {
     private readonly leaseWait: number,
   ) {}
 
-  request(partition: SharedPartition, probe: Permit): Promise<boolean> | boolean {
+  request(partition: SharedPartition, probe: BreakerPermit): Promise<boolean> | boolean {
     const verdict = this.verdicts.followedBy(partition);
     if (!verdict) return true;
     const place = this.placeOf(partition);
     // An adaptive circuit's probes overlap without limit, so each asks, until one has succeeded.
-    if (!place.turn || (partition.incident()?.probing && !place.turn.succeeded)) {
+    if (!place.turn || (partition.probesOverlap() && !place.turn.succeeded)) {
       const turn: Turn = (place.turn = { since: verdict.since, granted: true });
       if (!place.urgent && this.health.status === 'up') {
         turn.granted = this.ask(partition, verdict, place).then((ok) => (turn.granted = ok));
@@ -57,7 +57,7 @@ export class Turns {
     return place.turn.granted;
   }
 
-  probed(partition: SharedPartition, probe: Permit, outcome: Outcome): void {
+  probed(partition: SharedPartition, probe: BreakerPermit, outcome: Outcome): void {
     const turn = this.probes.get(probe);
     const verdict = this.verdicts.followedBy(partition);
     if (!turn || turn.since !== verdict?.since || !partition.incident()) return;

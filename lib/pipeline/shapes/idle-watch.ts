@@ -15,10 +15,12 @@ export class IdleWatch {
     private readonly attempt: Attempt,
     private readonly idleTimeout: number,
     private readonly fail: (result: Result) => void,
+    private readonly readerAway?: () => void,
   ) {}
 
   asked(): void {
     const now = (this.attempt.waitingSince = performance.now());
+    this.attempt.scope.queueTime?.restart(now);
     this.expect(now + this.idleTimeout, now);
   }
 
@@ -50,8 +52,9 @@ export class IdleWatch {
     if (now < deadline) return this.expect(deadline, now);
     if (attempt.waitingSince === Infinity) {
       // The reader may only be slow, so the stream stays open without its slot.
-      attempt.count('success');
-      return attempt.release();
+      attempt.record('success');
+      attempt.release();
+      return this.readerAway?.();
     }
     afterWaitingAnswers(deadline, () => {
       if (this.deadline === deadline) this.fail(attempt.timeOut(this.idleTimeout));

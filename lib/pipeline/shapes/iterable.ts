@@ -1,11 +1,12 @@
 import { classifyError } from '../../classify/classify.js';
-import { unwatch, watch } from '../abort-watch.js';
+import { unwatch, watch, watchWeakly } from '../abort-watch.js';
 import { BaseCall } from '../call.js';
 import { readerLeft } from '../cancellation.js';
 import type { Attempt, Result } from '../contracts.js';
-import { NOTHING } from '../verdict.js';
+import { isAsyncIterable } from '../one-shot.js';
+import { NOTHING } from '../result.js';
 import { IdleWatch } from './idle-watch.js';
-import { isAsyncIterable, Source, type Step, toIterable } from './source.js';
+import { Source, type Step, toIterable } from './source.js';
 
 const ignore = (): void => {};
 
@@ -13,6 +14,12 @@ const ignore = (): void => {};
 function unlessAbort(error: unknown): void {
   if (classifyError(error) !== 'ignored') throw error;
 }
+
+/** Streams whose reader is away, until the next full garbage collection. */
+const held = new Set<IterableCall>();
+const afterCollection = new FinalizationRegistry<WeakRef<IterableCall>>((call) =>
+  held.delete(call.deref()!),
+);
 
 /** One stream. It asks its source for an item only when its reader does. */
 export class IterableCall extends BaseCall {
@@ -24,12 +31,9 @@ export class IterableCall extends BaseCall {
   private source?: Source;
   private winner?: Attempt;
   private idle?: IdleWatch;
+  private heldWeakly = false;
   /** Set at the end, with an error until the reader has heard it. */
   private ending?: { threw: boolean; value: unknown };
-
-  get hasReader(): boolean {
-    return true;
-  }
 
   first(): Promise<Step> {
     const request = this.request();
@@ -78,17 +82,22 @@ export class IterableCall extends BaseCall {
     );
   }
 
-  protected deliver({ kind, threw, value, attempt }: Result): void {
+  protected deliver({ threw, value, attempt }: Result): void {
     if (threw || value === NOTHING) return this.end(threw, threw ? value : undefined);
-    if (kind === 'fallback') {
+    if (!attempt) {
       const source = (this.source = new Source(() => toIterable(value)));
       this.track({ cancel: () => void source.close().catch(ignore) });
+      this.holdWeakly();
       return void source.first().then(this.onStep, this.onError);
     }
-    const idleTimeout = this.options.idleTimeout ?? this.circuit.settings.idleTimeout;
     this.winner = attempt;
     this.source = this.sources.get(attempt);
-    this.idle = new IdleWatch(attempt!, idleTimeout || Infinity, (result) => this.deliver(result));
+    this.idle = new IdleWatch(
+      attempt,
+      this.options.idleTimeout || Infinity,
+      (result) => this.deliver(result),
+      () => this.holdWeakly(),
+    );
     this.onStep({ done: false, value });
   }
 
@@ -109,6 +118,28 @@ export class IterableCall extends BaseCall {
     this.end(true, error);
   };
 
+  protected override finish(): void {
+    unwatch(this.circuit.runtime.closed, this);
+    super.finish();
+  }
+
+  /**
+   * Nothing says that the reader will come back, and the call may be all that keeps it alive. So
+   * the library lets go of the call, after one more full collection: if that finds the reader
+   * dropped, the source can still be closed.
+   */
+  private holdWeakly(): void {
+    if (this.ending) return;
+    held.add(this);
+    afterCollection.register({}, new WeakRef(this));
+    if (this.heldWeakly) return;
+    this.heldWeakly = true;
+    this.finish();
+    watchWeakly(this.circuit.runtime.closed, this);
+    if (this.work.signal) watchWeakly(this.work.signal, this);
+    if (this.enclosing?.running) (this.enclosing.nested ??= new Set()).add(this);
+  }
+
   private request(): Promise<Step> {
     return (this.pending = new Promise((resolve, reject) => {
       this.resolve = resolve;
@@ -120,8 +151,9 @@ export class IterableCall extends BaseCall {
     if (this.ending) return;
     this.ending = { threw, value };
     this.idle?.stop();
-    unwatch(this.circuit.runtime.closed, this);
-    this.finish();
+    held.delete(this);
+    if (this.heldWeakly) this.enclosing?.nested?.delete(this);
+    else this.finish();
     if (this.pending) this.tellEnding(this.ending);
   }
 

@@ -1,10 +1,9 @@
 import { defer, isObservable, mergeMap, Observable, of, type Subscriber } from 'rxjs';
-import type { CallSettings } from '../../options/schema.js';
 import { unwatch, watch } from '../abort-watch.js';
 import { BaseCall } from '../call.js';
 import { readerLeft } from '../cancellation.js';
-import type { Attempt, PipelineCircuit, Result, Work } from '../contracts.js';
-import { NOTHING } from '../verdict.js';
+import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
+import { NOTHING } from '../result.js';
 import { IdleWatch } from './idle-watch.js';
 
 /** Any answer as a stream: an Observable as it is, a promise once it settles, a value alone. */
@@ -24,19 +23,15 @@ class ObservableCall extends BaseCall {
   private idle?: IdleWatch;
 
   constructor(
-    circuit: PipelineCircuit,
-    options: CallSettings,
+    circuit: CircuitContext,
+    plan: CallPlan,
     work: Work,
     private readonly subscriber: Subscriber<unknown>,
   ) {
-    super(circuit, options, work);
-    this.idleTimeout = options.idleTimeout ?? circuit.settings.idleTimeout;
+    super(circuit, plan, work, true);
+    this.idleTimeout = this.options.idleTimeout;
     if (this.idleTimeout) watch(circuit.runtime.closed, this);
     subscriber.add(() => this.unsubscribed());
-  }
-
-  get hasReader(): boolean {
-    return true;
   }
 
   launch(attempt: Attempt): void {
@@ -69,13 +64,13 @@ class ObservableCall extends BaseCall {
     });
   }
 
-  protected deliver({ kind, threw, value, attempt }: Result): void {
+  protected deliver({ threw, value, attempt }: Result): void {
     const { subscriber, idleTimeout } = this;
     if (threw) return subscriber.error(value);
-    if (kind === 'fallback') return void toStream(value).subscribe(subscriber);
+    if (!attempt) return void toStream(value).subscribe(subscriber);
     this.winner = attempt;
     if (value === NOTHING) return;
-    if (idleTimeout) this.idle = new IdleWatch(attempt!, idleTimeout, (end) => this.deliver(end));
+    if (idleTimeout) this.idle = new IdleWatch(attempt, idleTimeout, (end) => this.deliver(end));
     this.pass(value);
   }
 
@@ -95,10 +90,10 @@ class ObservableCall extends BaseCall {
 
 /** Admits each subscription on its own, through the circuit that is right at that moment. */
 export const callObservable = (
-  circuit: () => PipelineCircuit,
-  options: CallSettings,
+  circuit: () => CircuitContext,
+  plan: CallPlan,
   work: Work,
 ): Observable<unknown> =>
   new Observable((subscriber) => {
-    if (!subscriber.closed) new ObservableCall(circuit(), options, work, subscriber).start();
+    if (!subscriber.closed) new ObservableCall(circuit(), plan, work, subscriber).start();
   });

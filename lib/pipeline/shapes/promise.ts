@@ -1,8 +1,16 @@
 import { discard } from '../../classify/response.js';
-import type { CallSettings } from '../../options/schema.js';
 import { BaseCall } from '../call.js';
-import type { Attempt, PipelineCircuit, Result, Work } from '../contracts.js';
+import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
 import { soon } from '../timers.js';
+import { meetsOnlyBreaker, PlainAttempt } from './fast-path.js';
+
+/** Calls work that gives a promise. */
+export function callPromise(circuit: CircuitContext, plan: CallPlan, work: Work): Promise<unknown> {
+  if (meetsOnlyBreaker(circuit, plan, work)) return new PlainAttempt(circuit).run(work);
+  const call = new PromiseCall(circuit, plan, work, false);
+  call.start();
+  return call.promise;
+}
 
 export class PromiseCall extends BaseCall {
   // Only declared, since a subclass's fields are slow to define.
@@ -10,16 +18,12 @@ export class PromiseCall extends BaseCall {
   declare private reject: (error: unknown) => void;
   declare readonly promise: Promise<unknown>;
 
-  constructor(circuit: PipelineCircuit, options: CallSettings, work: Work) {
-    super(circuit, options, work);
+  constructor(circuit: CircuitContext, plan: CallPlan, work: Work, cancellable: boolean) {
+    super(circuit, plan, work, cancellable);
     this.promise = new Promise((resolve, reject) => {
       this.resolve = resolve;
       this.reject = reject;
     });
-  }
-
-  get hasReader(): boolean {
-    return false;
   }
 
   launch(attempt: Attempt): void {
@@ -36,7 +40,7 @@ export class PromiseCall extends BaseCall {
     );
   }
 
-  ended(attempt: Attempt, threw: boolean, value: unknown): void {
+  private ended(attempt: Attempt, threw: boolean, value: unknown): void {
     if (attempt.answered) void discard(value);
     attempt.end(threw, value);
   }

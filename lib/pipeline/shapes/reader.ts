@@ -1,12 +1,15 @@
-import type { CallSettings } from '../../options/schema.js';
-import type { PipelineCircuit, Work } from '../contracts.js';
+import type { CallPlan, CircuitContext, Work } from '../contracts.js';
 import { IterableCall } from './iterable.js';
 import type { Step } from './source.js';
 
-/** Closes a stream that was dropped half-read, once its last request has its answer. */
-const dropped = new FinalizationRegistry<IterableCall>((call) => {
-  const leave = (): Promise<void> => call.leave().catch(() => {});
-  void Promise.resolve(call.pending).then(leave, leave);
+/**
+ * Closes a stream that was dropped half-read, once its last request has its answer. It holds the
+ * call weakly, since a call that can reach its reader would otherwise keep both alive for good.
+ */
+const dropped = new FinalizationRegistry<WeakRef<IterableCall>>((held) => {
+  const call = held.deref();
+  const leave = (): unknown => call?.leave().catch(() => {});
+  void Promise.resolve(call?.pending).then(leave, leave);
 });
 
 /** What the caller of a stream holds. It behaves as an async generator. */
@@ -22,7 +25,7 @@ class Reader implements AsyncIterableIterator<unknown> {
     if (this.#call) return this.#call.next(sent);
     if (!this.#begin) return this.return();
     this.#call = this.#begin();
-    dropped.register(this, this.#call);
+    dropped.register(this, new WeakRef(this.#call));
     return this.#call.first();
   }
 
@@ -48,7 +51,8 @@ class Reader implements AsyncIterableIterator<unknown> {
 
 /** The call starts at the first `next()`, through the circuit that is right at that moment. */
 export const callIterable = (
-  circuit: () => PipelineCircuit,
-  options: CallSettings,
+  circuit: () => CircuitContext,
+  plan: CallPlan,
   work: Work,
-): AsyncIterableIterator<unknown> => new Reader(() => new IterableCall(circuit(), options, work));
+): AsyncIterableIterator<unknown> =>
+  new Reader(() => new IterableCall(circuit(), plan, work, true));

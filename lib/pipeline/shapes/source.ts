@@ -1,15 +1,9 @@
 import { EventEmitter } from 'node:events';
 import { isObject, read } from '../../classify/causes.js';
+import { isAsyncIterable } from '../one-shot.js';
 import type { Scope } from '../scope.js';
 
 export type Step = IteratorResult<unknown, unknown>;
-
-export const isAsyncIterable = (value: unknown): value is AsyncIterable<unknown> =>
-  isObject(value) && Symbol.asyncIterator in value;
-
-/** A generator or its like, and not a cursor or stream whose other methods its caller may need. */
-export const isAsyncIterator = (value: unknown): boolean =>
-  typeof read(value, 'return') === 'function' && isAsyncIterable(value);
 
 /** Node's and the web's streams cannot be left through their iterators while a read is pending. */
 function iterate(iterable: AsyncIterable<unknown>): AsyncIterator<unknown> {

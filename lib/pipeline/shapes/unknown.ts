@@ -1,11 +1,11 @@
 import { defer, isObservable, type Observable } from 'rxjs';
-import type { CallSettings } from '../../options/schema.js';
-import type { Attempt, PipelineCircuit, Work } from '../contracts.js';
+import type { Attempt, CallPlan, CircuitContext, Work } from '../contracts.js';
+import { isAsyncIterator } from '../one-shot.js';
 import type { Scope } from '../scope.js';
 import { callObservable, toStream } from './observable.js';
 import { PromiseCall } from './promise.js';
 import { callIterable } from './reader.js';
-import { isAsyncIterator, toIterable } from './source.js';
+import { toIterable } from './source.js';
 
 export type Kind = 'promise' | 'observable' | 'iterable';
 
@@ -26,7 +26,7 @@ function resume(work: Work, result: unknown, scope: Scope): Work {
     if (scope.told || scope.nested?.size) (attempt.scope!.nested ??= new Set()).add(scope);
     return result;
   };
-  return { self: work.self, args: work.args, run };
+  return { self: work.self, args: work.args, signal: work.signal, run };
 }
 
 /** Runs as a promise would, and steps aside uncounted if the work turns out to be a stream. */
@@ -35,16 +35,12 @@ class FirstCall extends PromiseCall {
   answer?: unknown;
 
   constructor(
-    private readonly findCircuit: () => PipelineCircuit,
-    options: CallSettings,
+    private readonly findCircuit: () => CircuitContext,
+    plan: CallPlan,
     work: Work,
     private readonly learn: (kind: Kind) => void,
   ) {
-    super(findCircuit(), options, work);
-  }
-
-  override get hasReader(): boolean {
-    return true;
+    super(findCircuit(), plan, work, true);
   }
 
   protected override run(attempt: Attempt): Promise<unknown> {
@@ -57,8 +53,8 @@ class FirstCall extends PromiseCall {
     }
     attempt.withdraw();
     const work = resume(this.work, result, attempt.scope);
-    this.answer = LAZY_SHAPES[kind](this.findCircuit, this.options, work);
-    this.settle({ kind: 'answer', threw: false, value: this.answer });
+    this.answer = LAZY_SHAPES[kind](this.findCircuit, this.plan, work);
+    this.settle({ outcome: 'ignored', threw: false, value: this.answer });
     return Promise.resolve();
   }
 }
@@ -68,12 +64,12 @@ class FirstCall extends PromiseCall {
  * show which, being refused or queued, the result is all three.
  */
 export function callUnknown(
-  circuit: () => PipelineCircuit,
-  options: CallSettings,
+  circuit: () => CircuitContext,
+  plan: CallPlan,
   work: Work,
   learn: (kind: Kind) => void,
 ): unknown {
-  const call = new FirstCall(circuit, options, work, learn);
+  const call = new FirstCall(circuit, plan, work, learn);
   call.start();
   if (call.answer) return call.answer;
 
@@ -82,7 +78,7 @@ export function callUnknown(
   promise.catch(() => {});
   let subscriptions = 0;
   const stream: Observable<unknown> = defer(() =>
-    subscriptions++ === 0 ? toStream(promise) : callObservable(circuit, options, work),
+    subscriptions++ === 0 ? toStream(promise) : callObservable(circuit, plan, work),
   );
   return Object.assign(stream, {
     // oxlint-disable-next-line unicorn/no-thenable -- being awaitable is the point

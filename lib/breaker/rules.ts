@@ -1,0 +1,61 @@
+import type { CoreSettings } from '../options/core.js';
+import type { Counts } from './counts.js';
+import { openDuration } from './open-duration.js';
+import type { Cause, CountedCall, Incident, Transition } from './state.js';
+
+/** The two decisions that the state machine leaves to others: when to open, and when to probe. */
+export interface BreakerRules {
+  /** Hears each call that a closed circuit has counted. Returns why it should open, if it should. */
+  tripCause(call: CountedCall, counts: Counts, settings: CoreSettings): Cause | undefined;
+  /** Asked as an outage begins, and again when the options change during it. */
+  probeSchedule(incident: Incident, settings: CoreSettings): ProbeSchedule;
+}
+
+/** When to probe during one outage, and how many successes the probes have shown. */
+export interface ProbeSchedule {
+  /** Whether a probe still counts after another has reopened the circuit. */
+  readonly overlaps: boolean;
+  /** How long to stay open, from now. */
+  openFor(now: number): number;
+  /** The time until a probe may go beside those in flight. */
+  untilNextProbe(now: number): number;
+  sent?(now: number): void;
+  /** A probe said nothing about the dependency. */
+  ignored?(): void;
+  failed?(call: CountedCall, now: number): void;
+  /** Returns the successes that count towards closing, of which `needed` are enough. */
+  succeeded(sinceHalfOpen: number, needed: number): number;
+  changed?(transition: Transition): void;
+}
+
+/** Opens at the thresholds in the options, waits for `openDuration`, and probes one after another. */
+export const CLASSIC_RULES: BreakerRules = {
+  tripCause: (_, counts, settings) => brokenThreshold(counts, settings),
+  probeSchedule: (incident, settings) => ({
+    overlaps: false,
+    openFor: (now) => openDuration(settings, incident, now),
+    untilNextProbe: () => 0,
+    succeeded: (sinceHalfOpen) => sinceHalfOpen,
+  }),
+};
+
+export const failuresInARow = (count: number): Cause => ({
+  trigger: 'failures-in-a-row',
+  reason: count === 1 ? '1 failure' : `${count} failures in a row`,
+});
+
+function brokenThreshold({ streak, window }: Counts, settings: CoreSettings): Cause | undefined {
+  const { failureThreshold, failureRateThreshold, slowCallRateThreshold } = settings;
+  const { calls, failures, slow } = window;
+  if (failureThreshold && streak >= failureThreshold) return failuresInARow(streak);
+  if (calls < settings.minimumCalls) return undefined;
+  if (failureRateThreshold && failures * 100 >= failureRateThreshold * calls) {
+    const reason = `${failures} of ${calls} calls failed (limit ${failureRateThreshold}%)`;
+    return { trigger: 'failure-rate', reason };
+  }
+  if (settings.slowCallDuration && slow * 100 >= slowCallRateThreshold * calls) {
+    const reason = `${slow} of ${calls} calls were slow (limit ${slowCallRateThreshold}%)`;
+    return { trigger: 'slow-call-rate', reason };
+  }
+  return undefined;
+}

@@ -1,0 +1,32 @@
+import type { BreakerPermit } from '../breaker/state.js';
+import type { Attempt } from './contracts.js';
+import type { Scope } from './scope.js';
+
+const probes = new WeakMap<Scope, BreakerPermit>();
+
+/** Asks the breaker for an attempt's permit, with regard to the call that it is nested in. */
+export function breakerPermitFor(attempt: Attempt, now: number): BreakerPermit | undefined {
+  const { breaker } = attempt.call.circuit;
+  const shared = breaker.closed ? undefined : enclosingProbe(attempt);
+  const permit = breaker.admit(now, shared) ?? cleanUpPermit(attempt, now);
+  if (permit?.probe) {
+    probes.set(attempt.scope, permit);
+    attempt.scope.needsContext = true;
+  }
+  return permit;
+}
+
+/** A probe could not succeed if the calls that it makes were refused. */
+function enclosingProbe({ call: { circuit, enclosing } }: Attempt): BreakerPermit | undefined {
+  const scope = enclosing?.nearest(
+    (each) => each.running && each.circuit === circuit && probes.has(each),
+  );
+  return scope && probes.get(scope);
+}
+
+/** Timeouts open the circuit, which must not then refuse the rollbacks of the calls that timed out. */
+function cleanUpPermit({ call }: Attempt, now: number): BreakerPermit | undefined {
+  const { circuit, enclosing } = call;
+  const cleansUp = enclosing?.nearest((each) => each.circuit === circuit)?.cancellation;
+  return cleansUp && !circuit.breaker.override ? circuit.breaker.uncounted(now) : undefined;
+}

@@ -1,0 +1,53 @@
+import { classifyError, classifyResult, isOutcome, isRefused } from '../classify/classify.js';
+import { discard } from '../classify/response.js';
+import { FailedResultError } from '../errors.js';
+import type { Outcome } from '../options/options.js';
+import type { Cancellation } from './cancellation.js';
+import type { Attempt, CircuitContext, Result } from './contracts.js';
+
+/** The value of a stream that has ended well. */
+export const NOTHING = Symbol('nothing');
+
+/** Classifies what the work returned or threw. */
+export function resultOf(
+  circuit: CircuitContext,
+  threw: boolean,
+  value: unknown,
+  attempt?: Attempt,
+): Result {
+  const outcome = outcomeOf(circuit, threw, value);
+  const failed = outcome === 'failure';
+  const refused = threw && !failed && isRefused(value);
+  let error = threw ? value : undefined;
+  if (failed && !threw) {
+    error = new FailedResultError(circuit.name, { key: circuit.key, result: value });
+  }
+  return { outcome, threw, value, error, refused, attempt };
+}
+
+/** The user's classifier has the first word, and the default the last. */
+export function outcomeOf(circuit: CircuitContext, threw: boolean, value: unknown): Outcome {
+  const own = threw ? circuit.settings.classifyError : circuit.settings.classifyResult;
+  if (own && value !== NOTHING) {
+    const chosen = circuit.safely(threw ? 'classifyError' : 'classifyResult', () => own(value));
+    if (isOutcome(chosen)) return chosen;
+  }
+  return threw ? classifyError(value) : classifyResult(value);
+}
+
+export const cancelledBy = ({ reason }: Cancellation): Result => ({
+  outcome: 'failure',
+  threw: true,
+  value: reason,
+  error: reason,
+});
+
+/** Whether the caller should get it as it is, with no retry, hedge or fallback. */
+export const isAnswer = ({ outcome, refused }: Result): boolean =>
+  outcome !== 'failure' && !refused;
+
+/** Frees what a result holds, when it will not be the answer. */
+export function drop({ value, attempt }: Result): void {
+  void discard(value);
+  attempt?.stop?.();
+}

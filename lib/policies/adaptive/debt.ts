@@ -1,0 +1,37 @@
+/** Fewer failures together happen by chance even where they are rare. */
+export const LEAST_TO_OPEN = 4;
+/** What is added where every call is a repayment. Half of that is the most there can be. */
+const ALLOWANCE = 24;
+/** The calls over which repayments are averaged. */
+const MEMORY = 100;
+/** A 429 asks for fewer calls, not for none, so the pace gets time to answer it. */
+const THROTTLED_WEIGHT = 1 / 4;
+
+/** Failures less successes, and never below zero: it grows only where more than half fail. */
+export class Debt {
+  private owed = 0;
+  /** The share of calls that made a failure good, which says how usual failures are. */
+  private repayments = 0;
+  private throttledAt = -Infinity;
+
+  get tooHigh(): boolean {
+    return this.owed >= LEAST_TO_OPEN + Math.floor(ALLOWANCE * this.repayments);
+  }
+
+  record(failed: boolean): void {
+    this.repayments += (Number(!failed && this.owed > 0) - this.repayments) / MEMORY;
+    this.owed = Math.max(0, this.owed + (failed ? 1 : -1));
+  }
+
+  /** Calls that were in flight together met one and the same limit, and count once. */
+  throttled(sentAt: number, now: number): void {
+    if (sentAt < this.throttledAt) return;
+    this.throttledAt = now;
+    this.owed += THROTTLED_WEIGHT;
+  }
+
+  /** How usual failures are stays known. */
+  forgiven(): void {
+    this.owed = 0;
+  }
+}

@@ -1,0 +1,16 @@
+import { flag } from '../../options/values.js';
+import { definePolicy } from '../policy.js';
+import { AdaptiveLimiter } from './limiter.js';
+
+/** Finds out how much the dependency can take. It also brings rules for opening and probing. */
+export const adaptive = definePolicy({
+  options: { adaptive: { level: 'circuit', schema: flag(), default: false } },
+  enabledBy: 'adaptive',
+  limiter: AdaptiveLimiter,
+  coreDefaults: ({ openDuration = 'auto' }) => ({
+    failureThreshold: false,
+    failureRateThreshold: false,
+    // Its probe schedule spaces probes out by itself.
+    ...(openDuration === 'auto' && { halfOpenMaxCalls: 100 }),
+  }),
+});

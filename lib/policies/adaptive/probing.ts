@@ -1,0 +1,99 @@
+import type { ProbeSchedule } from '../../breaker/rules.js';
+import type { CountedCall, Incident, Transition } from '../../breaker/state.js';
+import { retryAfterOf } from '../../classify/retry-hints.js';
+
+interface Owner {
+  asksForFewerCalls(call: CountedCall): boolean;
+  follow(schedule: Probing): void;
+}
+
+/** Also the most that a `Retry-After` is granted. */
+export const LONGEST_WAIT = 60_000;
+/** About one answer's time, so that callers in a tight loop cannot make every call a probe. */
+const SHORTEST_WAIT = 20;
+/** The end of an outage need not be seen sooner than this share of its length. */
+const PRECISION = 0.02;
+/** Trouble that is back within this share of its length had never ended. */
+const RELAPSE = 1 / 4;
+
+/** When to probe during one outage, and when the probes have shown enough. */
+export class Probing implements ProbeSchedule {
+  readonly overlaps = true;
+  private closedAt = Infinity;
+  /** Successful probes less failed ones, and never below zero. */
+  private credit = 0;
+  /** Probes less twice their successes: what they have lost, if those in flight fail. */
+  private wasted = 0;
+  private probedAt: number;
+  private hurried = 0;
+  private notBefore = 0;
+  private readonly startedAt: number;
+  private readonly earlierCalls: number = 0;
+
+  constructor(
+    readonly incident: Incident,
+    last: Probing | undefined,
+    private readonly owner: Owner,
+  ) {
+    this.probedAt = incident.openedAt;
+    this.startedAt = incident.startedAt;
+    if (!last || last.closedAt === Infinity) return;
+    if (incident.openedAt - last.closedAt >= RELAPSE * (last.closedAt - last.startedAt)) return;
+    this.startedAt = last.startedAt;
+    this.earlierCalls = last.calls;
+    this.wasted = last.wasted;
+  }
+
+  /**
+   * The time until the next probe. Over n calls, probes that are g calls apart waste n/g, and see
+   * the end g/2 late. The sum stays least if g is twice what has been wasted so far.
+   */
+  untilNextProbe(now: number): number {
+    const age = now - this.startedAt;
+    const best = (2 * Math.max(1, this.wasted) * age) / Math.max(1, this.calls);
+    const gap = Math.min(LONGEST_WAIT, Math.max(SHORTEST_WAIT, PRECISION * age, best));
+    return Math.max(0, this.notBefore - now, this.hurried > 0 ? 0 : this.probedAt + gap - now);
+  }
+
+  openFor(now: number): number {
+    return Math.max(SHORTEST_WAIT, this.untilNextProbe(now));
+  }
+
+  sent(now: number): void {
+    this.probedAt = now;
+    this.wasted++;
+    this.hurried--;
+  }
+
+  /** Takes back a probe that said nothing. */
+  ignored(): void {
+    this.wasted--;
+  }
+
+  /** The probes that are still needed may go at once. Returns the credit. */
+  succeeded(_: number, needed: number): number {
+    this.wasted -= 2;
+    this.hurried = needed - ++this.credit;
+    return this.credit;
+  }
+
+  /** A 429 is no sign of an outage, so it takes no credit. */
+  failed(call: CountedCall, now: number): void {
+    this.hurried = 0;
+    if (!this.owner.asksForFewerCalls(call)) this.credit = Math.max(0, this.credit - 1);
+    const asked = Math.min(retryAfterOf(call.error), LONGEST_WAIT);
+    this.notBefore = Math.max(this.notBefore, now + asked);
+  }
+
+  changed({ from, to, trigger, at }: Transition): void {
+    this.owner.follow(this);
+    if (to.state === 'closed') this.closedAt = at;
+    // Another instance probes instead. That counts as wasted, up to what it would waste alone.
+    const leftToOthers = from.state === 'half-open' && to.state === 'open' && trigger === 'fleet';
+    if (leftToOthers) this.wasted = Math.min(this.wasted, Math.sqrt(this.calls));
+  }
+
+  private get calls(): number {
+    return this.earlierCalls + this.incident.calls;
+  }
+}

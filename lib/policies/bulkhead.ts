@@ -1,0 +1,204 @@
+import * as v from 'valibot';
+import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { OptionDefinitions } from '../options/definition.js';
+import { duration, fields, orFalse, whole } from '../options/values.js';
+import type {
+  Attempt,
+  CircuitContext,
+  Limiter,
+  Permit,
+  Refusal,
+  Wait,
+} from '../pipeline/contracts.js';
+import { type Place, Queue } from '../pipeline/queue.js';
+import type { Scope } from '../pipeline/scope.js';
+import { soon } from '../pipeline/timers.js';
+import { definePolicy, type PolicyState } from './policy.js';
+
+const bulkheadFields = fields({
+  maxConcurrent: whole(1),
+  maxQueue: v.optional(whole(0), 0),
+  queueTimeout: v.optional(duration(), 10_000),
+});
+
+const options = {
+  bulkhead: { level: 'circuit', schema: orFalse(bulkheadFields), default: false },
+} as const satisfies OptionDefinitions;
+
+const FULL: Refusal = { reason: 'bulkhead' };
+
+/** An attempt's use of a slot. The uses of one slot make a chain, from lender to borrower. */
+interface Hold extends Permit {
+  readonly attempt: Attempt;
+  lender?: Hold;
+  borrower?: Hold;
+  /** The nested calls that wait to borrow it. */
+  waiters?: Queue<Waiter>;
+  /** Whether a nested call took this slot for itself, beside the one that it could have borrowed. */
+  readonly extra: boolean;
+}
+
+interface Waiter {
+  readonly attempt: Attempt;
+  /** A nested call waits for this hold too, and takes whichever slot comes first. */
+  lender?: Hold;
+  atLender?: Place<Waiter>;
+  enter(lender?: Hold): void;
+}
+
+/**
+ * A semaphore with a first-in, first-out queue. A call that is nested in another on the same
+ * circuit could wait for ever for the slot that the outer call holds, so it borrows that slot.
+ * Its siblings take turns at it, and use other slots only while no other call wants them.
+ */
+class Bulkhead implements Limiter, PolicyState {
+  private readonly queue = new Queue<Waiter>();
+  private readonly nestedQueue = new Queue<Waiter>();
+  private active = 0;
+  private extras = 0;
+  private readonly holds = new Map<Scope, Hold>();
+  /** Holds whose slot has come back to them. */
+  private readonly returned: Hold[] = [];
+  private draining = false;
+
+  constructor(private readonly circuit: CircuitContext<typeof options>) {}
+
+  get busy(): boolean {
+    return this.active > 0;
+  }
+
+  acquire(attempt: Attempt): Permit | Refusal | Wait {
+    const { bulkhead } = this.circuit.settings;
+    attempt.scope.needsContext = true;
+    const lender = this.lenderFor(attempt);
+    if (lender && !lender.borrower && !lender.waiters?.size) return this.take(attempt, lender);
+    const waitingAhead = this.queue.size + (lender ? this.nestedQueue.size : 0);
+    if (waitingAhead === 0 && this.hasRoom()) return this.take(attempt);
+    // A nested call is never refused, since its enclosing call has been admitted.
+    if (lender) return (done) => this.wait(attempt, done, this.nestedQueue);
+    // A slot that a nested call has taken was only spare, so another call may wait for it.
+    if (!bulkhead || this.queue.size >= bulkhead.maxQueue + this.extras) return FULL;
+    return (done) => this.wait(attempt, done, this.queue, bulkhead.queueTimeout);
+  }
+
+  acquireAnyway(attempt: Attempt): Permit {
+    return this.take(attempt);
+  }
+
+  configure(): void {
+    this.drain();
+  }
+
+  snapshot(): Partial<CircuitSnapshot> {
+    return { bulkhead: { active: this.active, queued: this.queue.size + this.nestedQueue.size } };
+  }
+
+  addTo(whole: Partial<CircuitSnapshot>): void {
+    whole.bulkhead!.active += this.active;
+    whole.bulkhead!.queued += this.queue.size + this.nestedQueue.size;
+  }
+
+  private take(attempt: Attempt, lender?: Hold): Hold {
+    const hold: Hold = {
+      attempt,
+      lender,
+      borrower: undefined,
+      waiters: undefined,
+      extra: !lender && this.lenderFor(attempt) !== undefined,
+      record: () => attempt.cancelled && this.passWaitersOn(hold.lender),
+      release: () => this.release(hold),
+    };
+    this.holds.set(attempt.scope, hold);
+    if (lender) lender.borrower = hold;
+    else this.active++;
+    if (hold.extra) this.extras++;
+    return hold;
+  }
+
+  private release({ attempt, lender, borrower, waiters, extra }: Hold): void {
+    this.holds.delete(attempt.scope);
+    if (borrower) borrower.lender = lender;
+    if (lender) lender.borrower = borrower;
+    if (!lender && !borrower) this.active--;
+    if (extra) this.extras--;
+    if (lender?.waiters?.size) this.returned.push(lender);
+    while (waiters?.first) this.seekLender(waiters.first.item);
+    // Whoever cancelled this call may be about to cancel those in the queue.
+    if (attempt.cancelled && this.queue.size + this.nestedQueue.size > 0) soon(() => this.drain());
+    else this.drain();
+  }
+
+  /** A borrower was cancelled, and its work may never end. Those behind it now borrow from it. */
+  private passWaitersOn(lender: Hold | undefined): void {
+    const waiters = lender?.waiters;
+    if (!waiters?.size) return;
+    for (let left = waiters.size; left > 0; left--) this.seekLender(waiters.first!.item);
+    soon(() => this.drain());
+  }
+
+  private lenderFor({ call }: Attempt): Hold | undefined {
+    const scope = call.enclosing?.nearest((each) => this.holds.has(each));
+    let hold = scope && this.holds.get(scope);
+    // A stream, or work that was cancelled, has answered but may last long. So it lends on.
+    while (hold?.borrower?.attempt.answered) hold = hold.borrower;
+    return hold;
+  }
+
+  private wait(
+    attempt: Attempt,
+    done: (answer: Permit | Refusal) => void,
+    queue: Queue<Waiter>,
+    timeoutMs?: number,
+  ): () => void {
+    const leave = (): void => {
+      clearTimeout(timer);
+      queue.remove(inQueue);
+      waiter.lender?.waiters!.remove(waiter.atLender);
+    };
+    const giveUp = (): void => {
+      leave();
+      done(FULL);
+    };
+    const waiter: Waiter = {
+      attempt,
+      enter: (lender) => {
+        leave();
+        done(this.take(attempt, lender));
+      },
+    };
+    const inQueue = queue.push(waiter);
+    const timer = timeoutMs === undefined ? undefined : setTimeout(giveUp, timeoutMs);
+    this.seekLender(waiter);
+    return leave;
+  }
+
+  private seekLender(waiter: Waiter): void {
+    waiter.lender?.waiters!.remove(waiter.atLender);
+    const lender = (waiter.lender = this.lenderFor(waiter.attempt));
+    if (!lender) return;
+    waiter.atLender = (lender.waiters ??= new Queue()).push(waiter);
+    if (!lender.borrower) this.returned.push(lender);
+  }
+
+  /** A loop, not recursion: a long queue of calls that end at once must not fill the stack. */
+  private drain(): void {
+    if (this.draining) return;
+    this.draining = true;
+    for (;;) {
+      const lender = this.returned.pop();
+      const next = this.queue.first ?? this.nestedQueue.first;
+      if (lender && !lender.borrower) lender.waiters!.first?.item.enter(lender);
+      else if (lender) continue;
+      else if (next && (this.hasRoom() || !this.circuit.settings.enforce)) next.item.enter();
+      else break;
+    }
+    this.draining = false;
+  }
+
+  private hasRoom(): boolean {
+    const { bulkhead } = this.circuit.settings;
+    return !bulkhead || this.active < bulkhead.maxConcurrent;
+  }
+}
+
+export const bulkhead = definePolicy({ options, enabledBy: 'bulkhead', limiter: Bulkhead });

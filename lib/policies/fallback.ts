@@ -1,0 +1,56 @@
+import * as v from 'valibot';
+import type { OptionDefinitions } from '../options/definition.js';
+import { callback, invalid, syncCallback, type UserFunction } from '../options/values.js';
+import type { Call, Result } from '../pipeline/contracts.js';
+import { isAnswer } from '../pipeline/result.js';
+import { definePolicy } from './policy.js';
+
+type Methods = Record<string, UserFunction | undefined>;
+
+const options = {
+  fallback: {
+    level: 'call',
+    schema: callback<UserFunction>(),
+    methodOnly: true,
+    onDecorator: {
+      schema: v.union([v.string(), callback<UserFunction>()], "a method's name or a function"),
+      convert: (given: string | UserFunction, prototype: object, place: string): UserFunction =>
+        typeof given === 'string' ? methodNamed(given, prototype, place) : given,
+    },
+  },
+  fallbackIf: { level: 'call', schema: syncCallback<UserFunction>(), methodOnly: true },
+} as const satisfies OptionDefinitions;
+
+/** Answers in place of a failure or a refusal. */
+export const fallback = definePolicy({
+  options,
+  enabledBy: 'fallback',
+  stage: (inner) => (call: Call<typeof options>, sink) =>
+    inner(call, { settle: (result) => call.answered || sink.settle(orFallback(call, result)) }),
+});
+
+function orFallback(call: Call<typeof options>, result: Result): Result {
+  const { circuit, work } = call;
+  const { fallback: answer, fallbackIf } = call.options;
+  const { error } = result;
+  if (isAnswer(result)) return result;
+  if (fallbackIf && !circuit.safely('fallbackIf', () => fallbackIf(error))) return result;
+  result.attempt?.stop?.();
+  circuit.note({ type: 'fallback' });
+  try {
+    return { outcome: 'ignored', threw: false, value: answer!.call(work.self, error, ...work.args) };
+  } catch (thrown) {
+    return { outcome: 'ignored', threw: true, value: thrown, error: thrown };
+  }
+}
+
+function methodNamed(name: string, prototype: object, place: string): UserFunction {
+  if (typeof (prototype as Methods)[name] !== 'function') {
+    const allowed = `a method of ${prototype.constructor.name}, or a function`;
+    throw invalid(place, 'fallback', name, allowed);
+  }
+  // Looked up at each use, so that a subclass or a test can replace it.
+  return function (error, ...args) {
+    return (this as Methods)[name]!(error, ...args);
+  };
+}

@@ -1,0 +1,111 @@
+import * as v from 'valibot';
+import { read } from '../../classify/causes.js';
+import type { OptionDefinitions } from '../../options/definition.js';
+import { duration, fields, orFalse, tidy, whole, word } from '../../options/values.js';
+import { abortError } from '../../pipeline/cancellation.js';
+import type { Call, Result, Sink, Stage } from '../../pipeline/contracts.js';
+import { streamsIn } from '../../pipeline/one-shot.js';
+import { drop, isAnswer } from '../../pipeline/result.js';
+import { definePolicy } from '../policy.js';
+import { TailLatency } from './tail-latency.js';
+
+const hedgeFields = fields({
+  delay: v.lazy((input) =>
+    tidy(input) === 'auto' ? word(['auto'], "'auto'") : duration(0, ", or 'auto'"),
+  ),
+  attempts: v.optional(whole(2, 10), 2),
+});
+
+type Hedging = v.InferOutput<typeof hedgeFields>;
+
+const options = {
+  hedge: { level: 'call', schema: orFalse(hedgeFields), methodOnly: true },
+} as const satisfies OptionDefinitions;
+
+/**
+ * Starts a further attempt when the last is slow to answer, and takes the first good answer. It
+ * holds back whenever more load could hurt: under a limit, in a queue, or with no retry budget left.
+ */
+export const hedge = definePolicy({
+  options,
+  enabledBy: 'hedge',
+  stage: (inner) => (call: Call<typeof options>, sink) => {
+    call.cancellable = true;
+    inner(call, new Race(inner, call, sink, call.options.hedge as Hedging));
+  },
+});
+
+/** A 409 may only say that the rival holds the idempotency key. */
+const isConflict = (value: unknown): boolean =>
+  [value, read(value, 'response')].some(
+    (each) => (read(each, 'status') ?? read(each, 'statusCode')) === 409,
+  );
+
+/** The attempts of one try, of which the first to answer without failing wins. */
+class Race implements Sink {
+  private entered = 0;
+  private running = 0;
+  private startedAt = 0;
+  private timer?: NodeJS.Timeout;
+  private readonly tail: TailLatency;
+
+  constructor(
+    private readonly inner: Stage,
+    private readonly call: Call,
+    private readonly sink: Sink,
+    private readonly hedging: Hedging,
+  ) {
+    this.tail = call.circuit.stateOf(TailLatency);
+  }
+
+  started(): void {
+    const { call } = this;
+    const { attempts, delay } = this.hedging;
+    this.running++;
+    if (++this.entered === 1) {
+      this.startedAt = performance.now();
+      call.track({ cancel: () => clearTimeout(this.timer) });
+    }
+    const delayMs = delay === 'auto' ? this.tail.ms : delay;
+    if (this.entered < attempts && delayMs !== undefined) {
+      const addAttempt = call.bind(() => this.addAttempt());
+      this.timer = setTimeout(addAttempt, delayMs);
+    }
+    if (this.entered > 1) call.circuit.note({ type: 'hedge', attempt: call.attempts });
+  }
+
+  settle(result: Result): void {
+    const { call } = this;
+    const won = isAnswer(result) && !isConflict(result.value);
+    if (--this.running > 0 && !won) return drop(result);
+    clearTimeout(this.timer);
+    // The first attempt's time, or the least that it would have been.
+    if (won && this.entered > 0) this.tail.record(performance.now() - this.startedAt);
+    if (this.running > 0) {
+      call.cancelRunning({ reason: abortError('Another attempt answered first') }, result.attempt);
+    }
+    this.sink.settle(result);
+  }
+
+  /** A delay that the user has named is followed, whatever the other calls do. */
+  private wouldQueue(): boolean {
+    if (this.hedging.delay !== 'auto') return false;
+    return this.call.circuit.limiters.some((limiter) => limiter.queuesFor?.(this.tail.ms!));
+  }
+
+  private addAttempt(): void {
+    const { circuit, work } = this.call;
+    const { breaker, budget, runtime, settings } = circuit;
+    if (!breaker.closed || circuit.saturated() || this.wouldQueue()) return;
+    if (streamsIn(work.args).length > 0) {
+      return circuit.warn('a call was not hedged, as there is a stream among its arguments.');
+    }
+    if (runtime.closing.aborted || !budget.spend(settings.retryBudget, performance.now())) return;
+    this.inner(this.call, {
+      optional: true,
+      started: () => this.started(),
+      refused: () => budget.refund(),
+      settle: (result) => this.settle(result),
+    });
+  }
+}

@@ -1,0 +1,13 @@
+import { adaptive } from './adaptive/index.js';
+import { bulkhead } from './bulkhead.js';
+import { fallback } from './fallback.js';
+import { hedge } from './hedge/index.js';
+import { maxWait } from './max-wait/index.js';
+import { rateLimit } from './rate-limit.js';
+import { retry } from './retry.js';
+
+/**
+ * Outermost first. Stages stand outside the breaker, and limiters inside it. The schemas, the
+ * defaults, the decorator's options, the boot hints and snapshots all follow from this list.
+ */
+export const POLICIES = [fallback, retry, hedge, maxWait, bulkhead, adaptive, rateLimit] as const;

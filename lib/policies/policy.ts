@@ -1,0 +1,45 @@
+import type { BreakerRules } from '../breaker/rules.js';
+import type { Transition } from '../breaker/state.js';
+import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { CoreSettings } from '../options/core.js';
+import type { OptionDefinitions } from '../options/definition.js';
+import type { CircuitContext, Limiter, Stage } from '../pipeline/contracts.js';
+
+/** One thing that a circuit can do besides opening. `index.ts` lists them all. */
+export interface Policy<
+  Options extends OptionDefinitions = OptionDefinitions,
+  Switch extends string = string,
+> {
+  readonly options: Options;
+  /** The option that switches it on. */
+  readonly enabledBy: Switch;
+  /** Made for each key. It decides whether an attempt may start. */
+  readonly limiter?: new (circuit: CircuitContext<any>) => Limiter<any> & PolicyState;
+  /** Wraps the stages inside it. What it keeps between calls belongs in `circuit.stateOf()`. */
+  stage?(inner: Stage): Stage<any>;
+  /** Other defaults for the breaker's options, while this policy is on. */
+  coreDefaults?(chosen: Partial<CoreSettings>): Partial<CoreSettings>;
+}
+
+/** What a limiter, or the state of a stage, may hear from its key and tell it. */
+export interface PolicyState {
+  /** The breaker has changed its state. */
+  changed?(transition: Transition): void;
+  /** The circuit's options have changed. A limiter that was switched off hears it too. */
+  configure?(): void;
+  /** An attempt that was refused before might now be admitted. */
+  wake?(): void;
+  /** Its fields of this key's snapshot. */
+  snapshot?(): Partial<CircuitSnapshot>;
+  /** Adds this key's share to the snapshot of the whole circuit. */
+  addTo?(whole: Partial<CircuitSnapshot>): void;
+  /** Whether it holds something that evicting its key would lose. */
+  readonly busy?: boolean;
+  /** For a limiter that also decides when the circuit opens and probes. */
+  readonly breakerRules?: BreakerRules;
+}
+
+/** Keeps the names and types of a policy's options, from which the circuit's are derived. */
+export const definePolicy = <const Options extends OptionDefinitions>(
+  policy: Policy<Options, keyof Options & string>,
+): Policy<Options> => policy;

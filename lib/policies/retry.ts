@@ -1,0 +1,116 @@
+import * as v from 'valibot';
+import { retryAfterOf } from '../classify/retry-hints.js';
+import type { OptionDefinitions } from '../options/definition.js';
+import type { RetryOptions } from '../options/options.js';
+import {
+  duration,
+  fields,
+  flag,
+  growthFactor,
+  isObject,
+  syncCallback,
+  whole,
+} from '../options/values.js';
+import type { Call, Result, Sink, Stage } from '../pipeline/contracts.js';
+import { streamsIn, wasRead } from '../pipeline/one-shot.js';
+import { pause } from '../pipeline/pause.js';
+import { refuse } from '../pipeline/refusal.js';
+import { drop } from '../pipeline/result.js';
+import { definePolicy } from './policy.js';
+
+const retryFields = v.pipe(
+  fields({
+    attempts: v.optional(whole(1, 100), 3),
+    delay: v.optional(duration(0), 200),
+    maxDelay: v.optional(duration(0)),
+    factor: growthFactor,
+    jitter: v.optional(flag(), true),
+    retryIf: v.optional(syncCallback<RetryOptions['retryIf']>()),
+  }),
+  v.transform((retry) => ({ ...retry, maxDelay: retry.maxDelay ?? Math.max(10_000, retry.delay) })),
+);
+
+const retrySwitch = v.pipe(
+  flag(', or an object'),
+  v.transform((on) => on && v.parse(retryFields, {})),
+);
+
+const options = {
+  retry: {
+    level: 'both',
+    schema: v.lazy((input) => (isObject(input) ? retryFields : retrySwitch)),
+    default: false,
+    methodOnly: true,
+  },
+} as const satisfies OptionDefinitions;
+
+/**
+ * Repeats a failed attempt, with exponential backoff and full jitter. The circuit's retry budget
+ * keeps retries from multiplying the load on a dependency that is already failing.
+ */
+export const retry = definePolicy({
+  options,
+  enabledBy: 'retry',
+  stage: (inner) => (call, sink) => inner(call, new Retries(inner, call, sink)),
+});
+
+class Retries implements Sink {
+  private tries = 1;
+
+  constructor(
+    private readonly inner: Stage,
+    private readonly call: Call<typeof options>,
+    private readonly sink: Sink,
+  ) {}
+
+  settle(result: Result): void {
+    const { call, sink } = this;
+    const { circuit } = call;
+    const { breaker, budget, settings } = circuit;
+    if (this.tries > 1 && result.refused && !result.attempt) budget.refund();
+    const failed = result.outcome === 'failure' && !call.cancellation;
+    const delayMs = failed ? this.delayAfter(result) : undefined;
+    // A predicate may have cancelled the call by now.
+    if (delayMs === undefined || call.cancellation) return sink.settle(result);
+
+    const now = performance.now();
+    const open = breaker.phaseAt(now).state === 'open' && breaker.enforcing;
+    const wouldBeRefused = open && !call.canWait;
+    if (!wouldBeRefused && (circuit.saturated() || !budget.spend(settings.retryBudget, now))) {
+      return sink.settle(result);
+    }
+    call.lastError = result.error;
+    drop(result);
+    if (call.cancellation) return;
+    if (wouldBeRefused) return sink.settle(refuse(call, { reason: 'open' }));
+    pause(call, sink, delayMs, () => this.tryAgain(result));
+    circuit.note({ type: 'retry', attempt: ++this.tries, delayMs });
+  }
+
+  /** The wait before the next try, or nothing if there is to be none. */
+  private delayAfter({ error, value }: Result): number | undefined {
+    const { circuit } = this.call;
+    const policy = this.call.options.retry;
+    if (!policy || this.tries >= policy.attempts || !this.canRepeat()) return undefined;
+    const { retryIf, delay, maxDelay, factor, jitter } = policy;
+    if (retryIf && !circuit.safely('retryIf', () => retryIf(error, this.tries))) return undefined;
+    const asked = retryAfterOf(value);
+    if (asked > maxDelay) return undefined;
+    const backoff = Math.min(maxDelay, delay * factor ** (this.tries - 1));
+    return Math.max(asked, jitter ? backoff * Math.random() : backoff);
+  }
+
+  private tryAgain(last: Result): void {
+    if (this.canRepeat()) return this.inner(this.call, this);
+    // A failed value has been dropped, so its error stands for it.
+    this.sink.settle({ ...last, threw: true, value: last.error });
+  }
+
+  private canRepeat(): boolean {
+    const { circuit, work } = this.call;
+    if (circuit.runtime.closing.aborted) return false;
+    if (!streamsIn(work.args).some(wasRead)) return true;
+    circuit.warn('a call was not retried, as a stream among its arguments has been read.');
+    return false;
+  }
+}

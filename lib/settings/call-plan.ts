@@ -1,0 +1,56 @@
+import type { CoreSettings } from '../options/core.js';
+import { runAttempt } from '../pipeline/attempt.js';
+import type { CallOptions, CallPlan, Stage } from '../pipeline/contracts.js';
+import { POLICIES } from '../policies/index.js';
+import { CALL_OPTIONS, type GivenCallOptions } from './definitions.js';
+
+type Fields = Record<string, unknown>;
+
+const STAGED = POLICIES.filter(({ stage }) => stage);
+
+/** Each combination of stages is linked once for all circuits, and found by a bit for each. */
+const linked: Stage[] = [];
+
+function stagesFor(options: Fields): Stage {
+  let combination = 0;
+  for (const { enabledBy } of STAGED) combination = 2 * combination + (options[enabledBy] ? 1 : 0);
+  return (linked[combination] ??= STAGED.reduceRight(
+    (inner, policy) => (options[policy.enabledBy] ? policy.stage!(inner) : inner),
+    runAttempt,
+  ));
+}
+
+const circuitDefaults = new WeakMap<object, Fields>();
+
+/** What a call takes from its circuit. Every option is listed, so that all share one shape. */
+function defaultsIn(settings: Fields): Fields {
+  let defaults = circuitDefaults.get(settings);
+  if (!defaults) {
+    const entries = CALL_OPTIONS.map(({ name }) => [name, settings[name]] as const);
+    defaults = { ...Object.fromEntries(entries), stages: undefined };
+    circuitDefaults.set(settings, defaults);
+  }
+  return defaults;
+}
+
+/** Lays a call's own options over its circuit's, anew whenever those have been configured. */
+export class Plan implements CallPlan {
+  private settings?: CoreSettings;
+  private options!: CallOptions;
+
+  constructor(readonly own: GivenCallOptions) {}
+
+  optionsUnder(settings: CoreSettings): CallOptions {
+    if (settings !== this.settings) this.resolve(settings);
+    return this.options;
+  }
+
+  private resolve(settings: CoreSettings): void {
+    const own: Fields = this.own;
+    const options = { ...defaultsIn(settings) };
+    for (const name in own) if (name in options) options[name] = own[name] ?? options[name];
+    options.stages = stagesFor(options);
+    this.options = options as unknown as CallOptions;
+    this.settings = settings;
+  }
+}

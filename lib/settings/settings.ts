@@ -1,0 +1,53 @@
+import { invalid } from '../options/values.js';
+import { POLICIES } from '../policies/index.js';
+import type { Policy } from '../policies/policy.js';
+import { CIRCUIT_OPTIONS, type ParsedOptions, type Settings } from './definitions.js';
+
+/** Every option is listed, so that all settings share one shape and are quick to read. */
+const DEFAULTS = Object.fromEntries(
+  CIRCUIT_OPTIONS.map((option) => [option.name, option.default]),
+) as Settings;
+
+/** Later layers win, but `undefined` means not set. */
+export const merge = (...layers: ParsedOptions[]): ParsedOptions =>
+  Object.fromEntries(
+    layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined),
+  );
+
+/** The policies that `options` switch on. */
+export const policiesIn = (options: object): Policy[] =>
+  POLICIES.filter(({ enabledBy }) => Reflect.get(options, enabledBy));
+
+export function resolveSettings(chosen: ParsedOptions, place: string): Settings {
+  const layers = policiesIn(chosen).map((policy) => policy.coreDefaults?.(chosen) ?? {});
+  const settings = { ...DEFAULTS, ...merge(impliedBy(chosen), ...layers, chosen) } as Settings;
+  assertConsistent(settings, place);
+  return settings;
+}
+
+/** The defaults that depend on other options. */
+function impliedBy(chosen: ParsedOptions): ParsedOptions {
+  const { slidingWindow: window, failureThreshold, failureRateThreshold } = chosen;
+  const namesRule = Boolean(failureThreshold || failureRateThreshold);
+  return {
+    ...(namesRule && { failureThreshold: false, failureRateThreshold: false }),
+    ...(window?.type === 'count' && { minimumCalls: Math.min(DEFAULTS.minimumCalls, window.size) }),
+  };
+}
+
+function assertConsistent(settings: Settings, place: string): void {
+  const { slidingWindow: window, minimumCalls, openDuration } = settings;
+  const judgesRate = settings.failureRateThreshold || settings.slowCallDuration;
+  if (!judgesRate && !settings.failureThreshold && !settings.adaptive) {
+    const allowed = 'a number while failureRateThreshold and slowCallDuration are off';
+    throw invalid(place, 'failureThreshold', false, `${allowed}, or no rule opens the circuit`);
+  }
+  if (judgesRate && window.type === 'count' && minimumCalls > window.size) {
+    const allowed = `at most slidingWindow.size (${window.size}), or no rate is ever judged`;
+    throw invalid(place, 'minimumCalls', minimumCalls, allowed);
+  }
+  if (typeof openDuration === 'object' && openDuration.max < openDuration.initial) {
+    const allowed = `at least openDuration.initial (${openDuration.initial})`;
+    throw invalid(place, 'openDuration.max', openDuration.max, allowed);
+  }
+}
