@@ -5,7 +5,7 @@ import { isAsyncIterable, streamsIn } from './one-shot.js';
 /** The streams in a call's result, such as a response's body, that have not been read to the end. */
 export function openStreamsIn(value: unknown): object[] {
   const streams = streamsIn([value, read(value, 'body')]);
-  if (isAsyncIterable(value)) streams.push(value);
+  if (isAsyncIterable(value) || value instanceof AbortSignal) streams.push(value);
   return streams.filter(isOpen);
 }
 

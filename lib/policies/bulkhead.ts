@@ -43,7 +43,9 @@ interface Waiter {
   /** A nested call waits for this hold too, and takes whichever slot comes first. */
   lender?: Hold;
   atLender?: Place<Waiter>;
+  timer?: NodeJS.Timeout;
   enter(lender?: Hold): void;
+  giveUp(): void;
 }
 
 /**
@@ -74,7 +76,7 @@ class Bulkhead implements Limiter, PolicyState {
     if (lender && !lender.borrower && !lender.waiters?.size) return this.take(attempt, lender);
     const waitingAhead = this.queue.size + (lender ? this.nestedQueue.size : 0);
     if (waitingAhead === 0 && this.hasRoom()) return this.take(attempt);
-    // A nested call is never refused, since its enclosing call has been admitted.
+    // A nested call needs no room in the queue, since its enclosing call has been admitted.
     if (lender) return (done) => this.wait(attempt, done, this.nestedQueue);
     // A slot that a nested call has taken was only spare, so another call may wait for it.
     if (!bulkhead || this.queue.size >= bulkhead.maxQueue + this.extras) return FULL;
@@ -105,7 +107,7 @@ class Bulkhead implements Limiter, PolicyState {
       borrower: undefined,
       waiters: undefined,
       extra: !lender && this.lenderFor(attempt) !== undefined,
-      record: () => attempt.cancelled && this.passWaitersOn(hold.lender),
+      record: () => attempt.cancelled && this.limitWaitsFor(hold.lender),
       release: () => this.release(hold),
     };
     this.holds.set(attempt.scope, hold);
@@ -128,19 +130,28 @@ class Bulkhead implements Limiter, PolicyState {
     else this.drain();
   }
 
-  /** A borrower was cancelled, and its work may never end. Those behind it now borrow from it. */
-  private passWaitersOn(lender: Hold | undefined): void {
-    const waiters = lender?.waiters;
-    if (!waiters?.size) return;
-    for (let left = waiters.size; left > 0; left--) this.seekLender(waiters.first!.item);
-    soon(() => this.drain());
+  private limitWaitsFor(lender: Hold | undefined): void {
+    for (let next = lender?.waiters?.first; next; next = next.after) this.limitWait(next.item);
+  }
+
+  /** Work that was cancelled may never end, so a nested call waits for it only for its timeout. */
+  private limitWait(waiter: Waiter): void {
+    const { timeout } = waiter.attempt.call.options;
+    const isStuck = (): boolean => waiter.lender?.borrower?.attempt.cancelled === true;
+    if (waiter.timer || !timeout || !isStuck()) return;
+    waiter.timer = setTimeout(() => {
+      waiter.timer = undefined;
+      if (isStuck()) waiter.giveUp();
+    }, timeout);
   }
 
   private lenderFor({ call }: Attempt): Hold | undefined {
     const scope = call.enclosing?.nearest((each) => this.holds.has(each));
     let hold = scope && this.holds.get(scope);
-    // A stream, or work that was cancelled, has answered but may last long. So it lends on.
-    while (hold?.borrower?.attempt.answered) hold = hold.borrower;
+    // A call made for a stream's item cannot wait for that stream to end, so the stream lends on.
+    while (hold?.borrower?.attempt.answered && !hold.borrower.attempt.cancelled) {
+      hold = hold.borrower;
+    }
     return hold;
   }
 
@@ -151,23 +162,23 @@ class Bulkhead implements Limiter, PolicyState {
     timeoutMs?: number,
   ): () => void {
     const leave = (): void => {
-      clearTimeout(timer);
+      clearTimeout(waiter.timer);
       queue.remove(inQueue);
       waiter.lender?.waiters!.remove(waiter.atLender);
     };
-    const giveUp = (): void => {
-      leave();
-      done(FULL);
-    };
     const waiter: Waiter = {
       attempt,
+      giveUp: () => {
+        leave();
+        done(FULL);
+      },
       enter: (lender) => {
         leave();
         done(this.take(attempt, lender));
       },
     };
     const inQueue = queue.push(waiter);
-    const timer = timeoutMs === undefined ? undefined : setTimeout(giveUp, timeoutMs);
+    if (timeoutMs) waiter.timer = setTimeout(() => waiter.giveUp(), timeoutMs);
     this.seekLender(waiter);
     return leave;
   }
@@ -177,7 +188,8 @@ class Bulkhead implements Limiter, PolicyState {
     const lender = (waiter.lender = this.lenderFor(waiter.attempt));
     if (!lender) return;
     waiter.atLender = (lender.waiters ??= new Queue()).push(waiter);
-    if (!lender.borrower) this.returned.push(lender);
+    if (lender.borrower) this.limitWait(waiter);
+    else this.returned.push(lender);
   }
 
   /** A loop, not recursion: a long queue of calls that end at once must not fill the stack. */

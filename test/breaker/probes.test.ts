@@ -87,9 +87,9 @@ test('a count window forgets its oldest call, be that failed or slow', async () 
   expect(circuit.snapshot().window).toMatchObject({ calls: 3, failures: 0, slow: 0 });
 });
 
-test('a healthy call with no timeout does not read the clock', async () => {
+test('a healthy call with no timeout reads the clock only as it starts', async () => {
   const { registry } = await boot({ circuits: { dep: {} } });
   const now = vi.spyOn(performance, 'now');
   await succeed(registry.get('dep'));
-  expect(now).not.toHaveBeenCalled();
+  expect(now).toHaveBeenCalledTimes(1);
 });

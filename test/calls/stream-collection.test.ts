@@ -3,8 +3,8 @@ import { get } from 'node:http';
 import { Readable } from 'node:stream';
 import { Controller, Get, Injectable, Req, StreamableFile } from '@nestjs/common';
 import { CircuitBreaker } from 'nestjs-circuit-breaker';
-import { describe, expect, test } from 'vitest';
-import { boot, serve } from '../support/app.js';
+import { describe, expect, test, vi } from 'vitest';
+import { boot, serve, tick, useFakeTime } from '../support/app.js';
 import { boom, outcomeOf } from '../support/calls.js';
 import { collectGarbage, drain } from '../support/services.js';
 
@@ -42,7 +42,6 @@ describe.each([
       ({ reader, caller }) => reader.next().then(() => caller.abort()),
     ],
     ['once it is refused', ({ reader }, circuit) => (circuit.forceOpen(), drain(reader))],
-    ['once it is dropped half-read', ({ reader }) => reader.next()],
   ])('%s', async (__, use) => {
     const { app, registry } = await boot({ circuits: { db } }, { providers: [Exports] });
     async function exportOnce() {
@@ -53,6 +52,22 @@ describe.each([
     }
     await expectCollected(await Promise.all(Array.from({ length: COUNT }, exportOnce)));
     await expect.poll(() => registry.get('db').snapshot().bulkhead?.active ?? 0).toBe(0);
+  });
+
+  test('a minute after it was dropped half-read', async () => {
+    const { app, registry } = await boot({ circuits: { db } }, { providers: [Exports] });
+    useFakeTime();
+    async function dropOne() {
+      const request: any = { rows: 3, caller: new AbortController() };
+      request.reader = app.get(Exports).rows(request);
+      await request.reader.next();
+      return new WeakRef(request);
+    }
+    const requests = await Promise.all(Array.from({ length: COUNT }, dropOne));
+    await tick(60_000);
+    vi.useRealTimers();
+    await expectCollected(requests);
+    expect(registry.get('db').snapshot().bulkhead?.active ?? 0).toBe(0);
   });
 });
 

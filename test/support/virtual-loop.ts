@@ -3,6 +3,7 @@
 import { AsyncResource } from 'node:async_hooks';
 
 let now = 0;
+let busyMs = 0;
 /** In the order in which they are due. */
 const pending: Timer[] = [];
 
@@ -55,6 +56,7 @@ Object.assign(globalThis, {
   clearInterval: clear,
 });
 performance.now = () => now;
+performance.eventLoopUtilization = (): any => ({ active: busyMs });
 
 const settle = () => new Promise((resolve) => setImmediate(resolve));
 
@@ -76,6 +78,7 @@ export const loop = {
   /** Blocks the loop for `ms`, and then runs the timers that fell due meanwhile. */
   stall(ms) {
     now += ms;
+    busyMs += ms;
     return loop.run(0);
   },
 };

@@ -4,6 +4,7 @@ import { countedOutcome, nextSerial, type Suspect } from '../blame.js';
 import type { AttemptFacts, CallPlan, CircuitContext, Timed, Work } from '../contracts.js';
 import { resultOf } from '../result.js';
 import { Scope } from '../scope.js';
+import { promiseOf } from './promise-of.js';
 
 /**
  * Whether a closed breaker is all that a call meets. Any policy is a stage or a limiter, so a new
@@ -34,14 +35,12 @@ export class PlainAttempt implements AttemptFacts, Suspect, Timed {
     const { circuit } = this;
     circuit.callStarted();
     circuit.budget.earn(circuit.settings.retryBudget);
-    try {
-      return Promise.resolve(work.run(this)).then(
-        (value) => this.end(false, value),
-        (error: unknown) => Promise.reject(this.end(true, error)),
-      );
-    } catch (error) {
-      return Promise.reject(this.end(true, error));
-    }
+    return promiseOf(work, this).then(
+      (value) => this.end(false, value),
+      (error: unknown) => {
+        throw this.end(true, error);
+      },
+    );
   }
 
   durationMs(): number {

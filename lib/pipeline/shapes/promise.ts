@@ -3,6 +3,7 @@ import { BaseCall } from '../call.js';
 import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
 import { soon } from '../timers.js';
 import { meetsOnlyBreaker, PlainAttempt } from './fast-path.js';
+import { promiseOf } from './promise-of.js';
 
 /** Calls work that gives a promise. */
 export function callPromise(circuit: CircuitContext, plan: CallPlan, work: Work): Promise<unknown> {
@@ -26,14 +27,12 @@ export class PromiseCall extends BaseCall {
     });
   }
 
-  launch(attempt: Attempt): void {
+  launch(attempt: Attempt, work = this.work): void {
     const { scope } = attempt;
-    let result: Promise<unknown>;
-    try {
-      result = scope.needsContext ? scope.enclose(() => this.run(attempt)) : this.run(attempt);
-    } catch (error) {
-      return attempt.end(true, error);
-    }
+    // A query builder starts its work in `then()`, so that must be called from the scope too.
+    const result = scope.needsContext
+      ? scope.enclose(promiseOf, work, attempt)
+      : promiseOf(work, attempt);
     result.then(
       (value) => this.ended(attempt, false, value),
       (error: unknown) => this.ended(attempt, true, error),
@@ -43,11 +42,6 @@ export class PromiseCall extends BaseCall {
   private ended(attempt: Attempt, threw: boolean, value: unknown): void {
     if (attempt.answered) void discard(value);
     attempt.end(threw, value);
-  }
-
-  /** A query builder starts its work in `then()`, so that must be called from the scope too. */
-  protected run(attempt: Attempt): Promise<unknown> {
-    return Promise.resolve(this.work.run(attempt));
   }
 
   protected deliver({ threw, value }: Result): void {

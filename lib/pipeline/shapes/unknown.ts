@@ -43,19 +43,23 @@ class FirstCall extends PromiseCall {
     super(findCircuit(), plan, work, true);
   }
 
-  protected override run(attempt: Attempt): Promise<unknown> {
+  override launch(attempt: Attempt): void {
+    super.launch(attempt, { ...this.work, run: () => this.run(attempt) });
+  }
+
+  private run(attempt: Attempt): unknown {
     const result = this.work.run(attempt);
     const kind = kindOfResult(result);
     this.learn(kind);
     if (kind === 'promise') {
       this.answer = this.promise;
-      return Promise.resolve(result);
+      return result;
     }
     attempt.withdraw();
     const work = resume(this.work, result, attempt.scope);
     this.answer = LAZY_SHAPES[kind](this.findCircuit, this.plan, work);
     this.settle({ outcome: 'ignored', threw: false, value: this.answer });
-    return Promise.resolve();
+    return undefined;
   }
 }
 

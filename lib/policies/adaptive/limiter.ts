@@ -40,7 +40,8 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
     const wait = limits.wait(now, nested, circuit.runtime.stalls);
     if (wait > 0) return this.refuse(wait, now);
     const ticket = limits.send(now, attempt.call.options.timeout || Infinity);
-    if (limits.trigger) attempt.scope.needsContext = true;
+    // A limit may come on while it runs, and must then know the calls that it makes.
+    attempt.scope.needsContext = true;
     return new AdaptivePermit(this, ticket, attempt);
   }
 

@@ -77,7 +77,9 @@ class Waiter implements Sink {
     }
     room.allKeys.waiters++;
     const turn = { number: this.number, ask: call.bind(() => this.ask()) };
-    const stop = pause(call, this, ms, () => this.expire());
+    const stopTimer = pause(call, this, ms, () => this.expire());
+    const leaveQueue = call.enclosing?.nestedCallWaits();
+    const stop = (): void => (stopTimer(), leaveQueue?.());
     this.waiting = { since: performance.now(), turn, stop };
     this.place = room.join(turn);
     call.track({ cancel: () => this.stopWaiting() });
