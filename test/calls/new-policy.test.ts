@@ -1,0 +1,100 @@
+import { Injectable } from '@nestjs/common';
+import { CircuitBreaker } from 'nestjs-circuit-breaker';
+import { describe, expect, test, vi } from 'vitest';
+import { boot, tick, useFakeTime } from '../support/app.js';
+import { begin, boom, circuitWith, fail, never, outcomeOf, succeed } from '../support/calls.js';
+import { deadline } from '../support/services.js';
+
+// Adds two lines to the list of policies, and changes nothing else.
+vi.mock('../../lib/policies/index.js', async (original) => {
+  const { POLICIES } = await original<any>();
+  const { lastAnswer, maxCalls } = await import('../support/toy-policies.js');
+  return { POLICIES: [lastAnswer, ...POLICIES, maxCalls] };
+});
+
+async function serviceWith(options) {
+  @Injectable()
+  class Service {
+    @CircuitBreaker('dep', { key: (key) => key, signal: (_, __, signal) => signal, ...options })
+    async call(_key, work, _signal?) {
+      return work();
+    }
+  }
+  useFakeTime();
+  const { app, registry } = await boot({}, { providers: [Service] });
+  const service = app.get(Service);
+  const call = (key, work, signal?) => outcomeOf(service.call(key, work, signal));
+  return { call, circuit: registry.get('dep') };
+}
+
+describe('a new limiter', () => {
+  test('takes its option from the decorator, and counts for each key', async () => {
+    const { call, circuit } = await serviceWith({ maxCalls: '2' });
+    const outcomes: any[] = [];
+    for (const key of ['a', 'a', 'a', 'b']) outcomes.push(await call(key, () => 'ok'));
+    expect(outcomes).toMatchObject(['ok', 'ok', { code: 'THROTTLED' }, 'ok']);
+    expect(circuit.options()).toMatchObject({ maxCalls: 2 });
+    expect(circuit.forKey('a').snapshot()).toMatchObject({ callsLeft: 0, totals: { refused: 1 } });
+  });
+
+  test('refuses nothing in a dry run', async () => {
+    const { circuit } = await circuitWith({ maxCalls: 1, enforce: false });
+    expect(await succeed(circuit, 3)).toBe('ok');
+    circuit.configure({ enforce: true });
+    expect((await succeed(circuit)).code).toBe('THROTTLED');
+  });
+
+  test('makes calls with maxWait wait, until it is configured away', async () => {
+    const { circuit } = await circuitWith({ maxCalls: 1, maxWait: '1s' });
+    const [, second] = [begin(circuit), begin(circuit)];
+    await tick(500);
+    expect(second.started).toBe(false);
+    circuit.configure({ maxCalls: false } as any);
+    await tick();
+    expect(second.started).toBe(true);
+  });
+
+  test('has its option checked', async () => {
+    await expect(serviceWith({ maxCalls: 'many' })).rejects.toThrow(/maxCalls is 'many', but/);
+  });
+});
+
+describe('a new stage', () => {
+  test('takes its option from the decorator, and keeps its state for each key', async () => {
+    const { call } = await serviceWith({ lastAnswer: true });
+    const failing = () => Promise.reject(boom);
+    await call('a', () => 'first');
+    expect([await call('a', failing), await call('b', failing)]).toEqual(['first', boom]);
+  });
+
+  test.each([
+    ['an attempt', {}, never],
+    ["a retry's delay", { retry: { delay: '1s', jitter: false } }, () => Promise.reject(boom)],
+    ['a wait', { maxCalls: 1, maxWait: '1s' }, never],
+    ['hedged attempts', { hedge: { delay: 10 } }, never],
+  ])("hears of a caller's deadline during %s", async (_, options, work) => {
+    const { call } = await serviceWith({ lastAnswer: true, ...options });
+    await call('a', () => 'first');
+    const signal = deadline(100);
+    const late = call('a', work, signal);
+    await tick(100);
+    expect([await late, await call('a', work, signal)]).toEqual(['first', 'first']);
+  });
+
+  test('works in a dry run, and can be switched off for one call', async () => {
+    const { circuit } = await circuitWith({ lastAnswer: true, enforce: false });
+    await succeed(circuit);
+    const own = circuit.execute(() => Promise.reject(boom), { lastAnswer: false } as any);
+    expect([await outcomeOf(own), await fail(circuit)]).toEqual([boom, 'ok']);
+  });
+
+  test('gets a hint at boot when every decorator overrides its option', async () => {
+    @Injectable()
+    class Service {
+      @CircuitBreaker('dep', { lastAnswer: false } as any)
+      async call() {}
+    }
+    const { logs } = await boot({ circuits: { dep: { lastAnswer: true } } }, { providers: [Service] });
+    expect(logs).toContainEqual(expect.stringMatching(/lastAnswer in .* applies to no decorator/));
+  });
+});
