@@ -122,7 +122,13 @@ export class Breaker {
     return permit.generation === this.generation;
   }
 
-  record(permit: BreakerPermit, outcome: Outcome, slow: boolean, error: unknown, clock: Clock): void {
+  record(
+    permit: BreakerPermit,
+    outcome: Outcome,
+    slow: boolean,
+    error: unknown,
+    clock: Clock,
+  ): void {
     const call = { permit, failed: outcome === 'failure', slow, error };
     if (!this.closed) this.recordProbe(call, outcome === 'ignored', clock());
     else if (outcome !== 'ignored' && this.isCurrent(permit)) this.count(call, clock);
@@ -178,7 +184,12 @@ export class Breaker {
     const incident = this.incidentAt(now);
     const schedule = this.scheduleFor(incident);
     schedule.failed?.(call, now);
-    this.enter({ state: 'open', until: now + schedule.openFor(now), incident }, cause, now, schedule);
+    this.enter(
+      { state: 'open', until: now + schedule.openFor(now), incident },
+      cause,
+      now,
+      schedule,
+    );
   }
 
   /** Also hears the calls that were made inside a probe, whose failure is the probe's. */
@@ -204,7 +215,10 @@ export class Breaker {
   private probeSucceeded(schedule: ProbeSchedule, now: number): void {
     const { phase } = this;
     const { successThreshold: needed } = this.settings;
-    const successes = schedule.succeeded(phase.state === 'half-open' ? ++phase.successes : 0, needed);
+    const successes = schedule.succeeded(
+      phase.state === 'half-open' ? ++phase.successes : 0,
+      needed,
+    );
     const reason = `${successes === 1 ? 'a probe' : `${successes} probes`} succeeded`;
     if (successes >= needed) this.close({ trigger: 'probe', reason }, now);
     else if (schedule.untilNextProbe(now) === 0) this.halfOpen({ trigger: 'probe', reason }, now);
@@ -226,7 +240,8 @@ export class Breaker {
   /** Commits first and tells after, so that a listener may read or change the state. */
   private enter(to: Phase, { trigger, reason }: Cause, at: number, first?: ProbeSchedule): void {
     const transition = { from: this.phase, to, trigger, reason, at };
-    const schedule = first ?? (to.incident ? this.scheduleFor(to.incident) : this.recovery?.schedule);
+    const schedule =
+      first ?? (to.incident ? this.scheduleFor(to.incident) : this.recovery?.schedule);
     const ordered = trigger === 'manual' || trigger === 'fleet';
     const stillCountFrom = schedule?.overlaps && !ordered && this.recovery?.probesCountFrom;
     this.phase = to;

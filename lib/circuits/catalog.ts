@@ -33,7 +33,7 @@ export class Catalog implements AppServices, StoreHost {
     store: CircuitStore | undefined,
     readonly log: Log,
   ) {
-    this.bus = new EventBus(log, this.runtime.stalls);
+    this.bus = new EventBus(log, this.runtime.lag);
     this.history = new History(this.bus, () => this.store, this.isAdaptive);
     this.store = store?.connect(this);
   }

@@ -7,12 +7,7 @@ import { parseExecuteOptions } from '../settings/execute-options.js';
 import type { OptionsInEffect } from '../options/in-effect.js';
 import { callIterable } from '../pipeline/shapes/reader.js';
 import type { CircuitOptions, ExecuteOptions, FaultOptions } from '../options/options.js';
-import {
-  circuitSchema,
-  faultSchema,
-  MAX_REASON_LENGTH,
-  reasonSchema,
-} from '../settings/schema.js';
+import { circuitSchema, faultSchema, MAX_REASON_LENGTH, reasonSchema } from '../settings/schema.js';
 import { invalid, parse } from '../options/values.js';
 import type { Partition } from './partition.js';
 import { type AttemptContext, Job } from './job.js';

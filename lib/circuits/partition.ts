@@ -240,12 +240,7 @@ export class Partition implements CircuitContext, Keyed {
     if (from.state === 'closed') this.usedAt = performance.now();
   }
 
-  private decide(
-    permit: BreakerPermit,
-    outcome: Outcome,
-    slow: boolean,
-    error: unknown,
-  ): void {
+  private decide(permit: BreakerPermit, outcome: Outcome, slow: boolean, error: unknown): void {
     if (permit.probe)
       this.owner.probed(this, permit, outcome === 'success' && slow ? 'failure' : outcome);
     this.breaker.record(permit, outcome, slow, error, clock);

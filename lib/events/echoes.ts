@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Stalls } from '../pipeline/stalls.js';
+import type { EventLoopLag } from '../pipeline/event-loop-lag.js';
 import { MINUTE } from './once-a-minute.js';
 
 /** Listeners may cause this many events from one, over this many rounds. */
@@ -22,7 +22,7 @@ const context = new AsyncLocalStorage<Origin>();
 export class Echoes {
   private eventsInStall = 0;
 
-  constructor(private readonly stalls: Stalls) {}
+  constructor(private readonly stalls: EventLoopLag) {}
 
   /** The origin of a call's event, or nothing if the event is an echo too many. */
   trace(): Origin | undefined {

@@ -1,6 +1,6 @@
 import { Subject } from 'rxjs';
 import { detached } from '../pipeline/scope.js';
-import type { Stalls } from '../pipeline/stalls.js';
+import type { EventLoopLag } from '../pipeline/event-loop-lag.js';
 import { Echoes, type Origin } from './echoes.js';
 import type { CircuitEvent, CircuitEventOf } from './events.js';
 import { summarize } from './failure-summary.js';
@@ -42,7 +42,7 @@ export class EventBus {
 
   constructor(
     private readonly log: Log,
-    stalls: Stalls,
+    stalls: EventLoopLag,
   ) {
     this.echoes = new Echoes(stalls);
   }

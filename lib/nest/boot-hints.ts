@@ -70,10 +70,7 @@ function isSlip(one: string, other: string): boolean {
   return (a.length <= 1 && b.length <= 1) || (b.length === 2 && a === b[1]! + b[0]!);
 }
 
-function overridden(
-  { circuit, uses }: Used,
-  option: SharedOption,
-): string | undefined {
+function overridden({ circuit, uses }: Used, option: SharedOption): string | undefined {
   const setters = listings(circuit).filter(({ options }) => options[option] !== undefined);
   const listing = setters.find(({ by }) => by === 'root') ?? setters[0];
   if (!listing || uses.length === 0) return undefined;

@@ -75,7 +75,7 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
       uses: decorators.filter(({ name }) => name === circuit.name),
     }));
     hintAtBoot(used, this.log);
-    this.catalog.runtime.stalls.start();
+    this.catalog.runtime.lag.start();
     await this.catalog.store?.start();
   }
 

@@ -1,5 +1,5 @@
 import { defer, type Observable } from 'rxjs';
-import { soon } from '../pipeline/timers.js';
+import { microtask } from '../pipeline/timers.js';
 
 const PATIENCE = 1000;
 
@@ -21,7 +21,7 @@ export class UnsubscribedWatch {
       settled = true;
       this.warn();
     };
-    soon(() => {
+    microtask(() => {
       if (!settled) timer = setTimeout(warn, PATIENCE).unref();
     });
     return defer(() => {

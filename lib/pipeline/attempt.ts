@@ -1,14 +1,19 @@
 import { CallTimeoutError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
 import { Admission } from './admission.js';
-import { blameCancellation, countedOutcome, nextSerial, type Suspect } from './blame.js';
+import {
+  cancellationCounts,
+  countedOutcome,
+  nextSerial,
+  type FailedAttempt,
+} from './attribution.js';
 import type { Cancellation } from './cancellation.js';
 import type { Attempt, Call, Refusal, Result, Sink, Stage, Timed } from './contracts.js';
 import { launchWithFault } from './fault.js';
 import { refuse } from './refusal.js';
 import { outcomeOf, resultOf } from './result.js';
 import { ABANDON_AFTER, Scope } from './scope.js';
-import { afterWaitingAnswers, retire } from './timers.js';
+import { afterWaitingAnswers, clearTimerLazily } from './timers.js';
 
 /** The innermost stage. */
 export const runAttempt: Stage = (call, sink) => {
@@ -23,7 +28,7 @@ export const runAttempt: Stage = (call, sink) => {
  * unless `timeOut` or `cancel` comes first. Whichever way it goes, its permits hear one outcome
  * through `record`, and are let go by `release` when the work has really ended.
  */
-class SingleAttempt implements Attempt, Suspect, Timed {
+class SingleAttempt implements Attempt, FailedAttempt, Timed {
   readonly admission: Admission;
   readonly scope: Scope;
   /** Counts from 1 within its call, and is 0 until it starts. */
@@ -129,7 +134,7 @@ class SingleAttempt implements Attempt, Suspect, Timed {
     const { circuit } = this.call;
     const error = new CallTimeoutError(circuit.name, { key: circuit.key, timeoutMs });
     const cancellation = { reason: error, since: this.waitingSince };
-    const counts = blameCancellation(circuit, this, cancellation);
+    const counts = cancellationCounts(circuit, this, cancellation);
     this.abort(cancellation);
     const result = resultOf(circuit, true, error, this);
     circuit.note({ type: 'timeout', timeoutMs });
@@ -150,7 +155,7 @@ class SingleAttempt implements Attempt, Suspect, Timed {
 
   durationMs(): number {
     if (this.firstItemMs !== undefined) return this.firstItemMs;
-    const awakeMs = this.call.circuit.runtime.stalls.timeAwakeSince(this.waitingSince);
+    const awakeMs = this.call.circuit.runtime.lag.timeAwakeSince(this.waitingSince);
     return Math.max(0, awakeMs - this.scope.queuedMs);
   }
 
@@ -165,7 +170,7 @@ class SingleAttempt implements Attempt, Suspect, Timed {
     const { circuit } = this.call;
     const satisfied = cancellation.left && this.answered;
     // One deadline counts once for a call, however many hedges it has.
-    const counts = !this.sink.optional && blameCancellation(circuit, this, cancellation);
+    const counts = !this.sink.optional && cancellationCounts(circuit, this, cancellation);
     this.abort(cancellation);
     if (counts) this.record(outcomeOf(circuit, true, cancellation.reason));
     else this.record(satisfied ? 'success' : 'ignored');
@@ -193,7 +198,7 @@ class SingleAttempt implements Attempt, Suspect, Timed {
   }
 
   private clearTimer(): void {
-    if (this.timer) retire(this.timer);
+    if (this.timer) clearTimerLazily(this.timer);
     this.timer = undefined;
   }
 }

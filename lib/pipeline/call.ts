@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { types } from 'node:util';
 import { cancellationBy, unwatch, watch } from './abort-watch.js';
-import { markCancellation } from './blame.js';
+import { markCancellation } from './attribution.js';
 import type { Cancellation, Running } from './cancellation.js';
 import type {
   Attempt,

@@ -1,5 +1,5 @@
 import { read } from '../classify/causes.js';
-import { soon } from './timers.js';
+import { microtask } from './timers.js';
 
 export interface Cancellation {
   readonly reason: unknown;
@@ -34,7 +34,7 @@ const underWay: Cancellation[] = [];
 
 /** Runs a step that hands a cancellation further in. */
 export function spread(cancellation: Cancellation, step: () => void): void {
-  if (underWay.length >= MAX_DEPTH) return soon(() => spread(cancellation, step));
+  if (underWay.length >= MAX_DEPTH) return microtask(() => spread(cancellation, step));
   underWay.push(cancellation);
   try {
     step();

@@ -4,7 +4,10 @@ const REFILL_INTERVAL = 10_000;
 /** Ten tenths must make one retry, which in floating point they just miss. */
 const ROUNDING = 1e-9;
 
-/** Keeps retries to a share of the calls. It counts what was spent, and so starts full. */
+/**
+ * A token bucket that keeps retries to a share of the calls. Each call adds a fraction of a token,
+ * and each retry takes one. It counts what was spent, and so starts full.
+ */
 export class RetryBudget {
   private spent = 0;
   private refilledAt = 0;

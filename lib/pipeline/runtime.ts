@@ -1,9 +1,9 @@
 import { abortError } from './cancellation.js';
-import { Stalls } from './stalls.js';
+import { EventLoopLag } from './event-loop-lag.js';
 
 /** What calls need to know of the app that they run in. */
 export class Runtime {
-  readonly stalls = new Stalls();
+  readonly lag = new EventLoopLag();
   private readonly shutdown = { begun: new AbortController(), ended: new AbortController() };
   /** Aborts as shutdown begins, which ends every wait. */
   readonly closing: AbortSignal = this.shutdown.begun.signal;
@@ -17,6 +17,6 @@ export class Runtime {
   endShutdown(): void {
     this.beginShutdown();
     this.shutdown.ended.abort(abortError('The app has shut down'));
-    this.stalls.stop();
+    this.lag.stop();
   }
 }

@@ -35,7 +35,7 @@ export class Scope {
   /** Once a context is entered, every `await` in the process pays for it. */
   needsContext = false;
   /** Whether the work has heard of a cancellation, or will through the signal that it holds. */
-  told = false;
+  cancellationDelivered = false;
   /** The protected calls that the work has in flight. Absent until it makes one. */
   nested?: Set<Running>;
   cancellation?: Cancellation;
@@ -62,7 +62,7 @@ export class Scope {
   }
 
   get signal(): AbortSignal {
-    this.told = true;
+    this.cancellationDelivered = true;
     return this.signalOwner?.ownSignal() ?? this.ownSignal();
   }
 
@@ -109,7 +109,7 @@ export class Scope {
   /** The work has returned, perhaps with a response whose body is still to be read. */
   returned(value: unknown): void {
     this.followCaller();
-    const owner = this.told ? this.signalOwner : undefined;
+    const owner = this.cancellationDelivered ? this.signalOwner : undefined;
     const streams = owner?.running ? openStreamsIn(value) : [];
     if (streams.length === 0) return;
     const added = streams.map((stream) => new WeakRef(stream));
@@ -118,8 +118,8 @@ export class Scope {
 
   /** The cancellation, if it has not reached the work yet. It is given out once. */
   takeCancellation(): Cancellation | undefined {
-    if (!this.cancellation || this.told) return undefined;
-    this.told = true;
+    if (!this.cancellation || this.cancellationDelivered) return undefined;
+    this.cancellationDelivered = true;
     return forNested(this.cancellation);
   }
 
@@ -134,7 +134,7 @@ export class Scope {
     this.end();
     this.cancellation = cancellation;
     this.liveUntil = performance.now() + ABANDON_AFTER;
-    if (this.nested?.size || this.abortsOpenStream()) this.told = true;
+    if (this.nested?.size || this.abortsOpenStream()) this.cancellationDelivered = true;
     spread(cancellation, () => {
       this.controller?.abort(cancellation.reason);
       const passedOn = forNested(cancellation);

@@ -16,7 +16,7 @@ export function afterWaitingAnswers(dueAt: number, timeOut: () => void): void {
 const resolved = Promise.resolve();
 
 /** Unlike `queueMicrotask`, it is left alone by every kind of fake timers. */
-export const soon = (step: () => void): void => void resolved.then(step);
+export const microtask = (step: () => void): void => void resolved.then(step);
 
 let last: NodeJS.Timeout | undefined;
 
@@ -29,7 +29,7 @@ function clearLast(): void {
  * Clears a timer by the end of this tick. Node takes down its list for a duration with the last
  * timer in it, and building it again for the next call would be a fifth of that call's cost.
  */
-export function retire(timer: NodeJS.Timeout): void {
+export function clearTimerLazily(timer: NodeJS.Timeout): void {
   if (!onRealTimers()) return clearTimeout(timer);
   if (last) clearTimeout(last);
   else process.nextTick(clearLast);

@@ -10,9 +10,9 @@ import type {
   Refusal,
   Wait,
 } from '../pipeline/contracts.js';
-import { type Place, Queue } from '../pipeline/queue.js';
+import { type QueueNode, LinkedQueue } from '../pipeline/linked-queue.js';
 import type { Scope } from '../pipeline/scope.js';
-import { soon } from '../pipeline/timers.js';
+import { microtask } from '../pipeline/timers.js';
 import { definePolicy, type PolicyState } from './policy.js';
 
 const bulkheadFields = fields({
@@ -33,7 +33,7 @@ interface Hold extends Permit {
   lender?: Hold;
   borrower?: Hold;
   /** The nested calls that wait to borrow it. */
-  waiters?: Queue<Waiter>;
+  waiters?: LinkedQueue<Waiter>;
   /** Whether a nested call took this slot for itself, beside the one that it could have borrowed. */
   readonly extra: boolean;
 }
@@ -42,7 +42,7 @@ interface Waiter {
   readonly attempt: Attempt;
   /** A nested call waits for this hold too, and takes whichever slot comes first. */
   lender?: Hold;
-  atLender?: Place<Waiter>;
+  atLender?: QueueNode<Waiter>;
   timer?: NodeJS.Timeout;
   enter(lender?: Hold): void;
   giveUp(): void;
@@ -54,8 +54,8 @@ interface Waiter {
  * Its siblings take turns at it, and use other slots only while no other call wants them.
  */
 class Bulkhead implements Limiter, PolicyState {
-  private readonly queue = new Queue<Waiter>();
-  private readonly nestedQueue = new Queue<Waiter>();
+  private readonly queue = new LinkedQueue<Waiter>();
+  private readonly nestedQueue = new LinkedQueue<Waiter>();
   private active = 0;
   private extras = 0;
   private readonly holds = new Map<Scope, Hold>();
@@ -126,7 +126,8 @@ class Bulkhead implements Limiter, PolicyState {
     if (lender?.waiters?.size) this.returned.push(lender);
     while (waiters?.first) this.seekLender(waiters.first.item);
     // Whoever cancelled this call may be about to cancel those in the queue.
-    if (attempt.cancelled && this.queue.size + this.nestedQueue.size > 0) soon(() => this.drain());
+    if (attempt.cancelled && this.queue.size + this.nestedQueue.size > 0)
+      microtask(() => this.drain());
     else this.drain();
   }
 
@@ -158,7 +159,7 @@ class Bulkhead implements Limiter, PolicyState {
   private wait(
     attempt: Attempt,
     done: (answer: Permit | Refusal) => void,
-    queue: Queue<Waiter>,
+    queue: LinkedQueue<Waiter>,
     timeoutMs?: number,
   ): () => void {
     const leave = (): void => {
@@ -187,7 +188,7 @@ class Bulkhead implements Limiter, PolicyState {
     waiter.lender?.waiters!.remove(waiter.atLender);
     const lender = (waiter.lender = this.lenderFor(waiter.attempt));
     if (!lender) return;
-    waiter.atLender = (lender.waiters ??= new Queue()).push(waiter);
+    waiter.atLender = (lender.waiters ??= new LinkedQueue()).push(waiter);
     if (lender.borrower) this.limitWait(waiter);
     else this.returned.push(lender);
   }

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import type { OptionDefinitions } from '../options/definition.js';
+import type { OptionDefinitions, Schema } from '../options/definition.js';
 import { callback, invalid, syncCallback, type UserFunction } from '../options/values.js';
 import type { Call, Result } from '../pipeline/contracts.js';
 import { isAnswer } from '../pipeline/result.js';
@@ -7,13 +7,18 @@ import { definePolicy } from './policy.js';
 
 type Methods = Record<string, UserFunction | undefined>;
 
+const nameOrFunction: Schema<string | UserFunction> = v.union(
+  [v.string(), callback<UserFunction>()],
+  "a method's name or a function",
+);
+
 const options = {
   fallback: {
     level: 'call',
     schema: callback<UserFunction>(),
     methodOnly: true,
     onDecorator: {
-      schema: v.union([v.string(), callback<UserFunction>()], "a method's name or a function"),
+      schema: nameOrFunction,
       convert: (given: string | UserFunction, prototype: object, place: string): UserFunction =>
         typeof given === 'string' ? methodNamed(given, prototype, place) : given,
     },
@@ -25,7 +30,7 @@ const options = {
 export const fallback = definePolicy({
   options,
   enabledBy: 'fallback',
-  stage: (inner) => (call: Call<typeof options>, sink) =>
+  stage: (inner) => (call, sink) =>
     inner(call, { settle: (result) => call.answered || sink.settle(orFallback(call, result)) }),
 });
 
@@ -38,7 +43,11 @@ function orFallback(call: Call<typeof options>, result: Result): Result {
   result.attempt?.stop?.();
   circuit.note({ type: 'fallback' });
   try {
-    return { outcome: 'ignored', threw: false, value: answer!.call(work.self, error, ...work.args) };
+    return {
+      outcome: 'ignored',
+      threw: false,
+      value: answer!.call(work.self, error, ...work.args),
+    };
   } catch (thrown) {
     return { outcome: 'ignored', threw: true, value: thrown, error: thrown };
   }

@@ -6,17 +6,14 @@ import type { OptionDefinitions } from '../options/definition.js';
 import type { CircuitContext, Limiter, Stage } from '../pipeline/contracts.js';
 
 /** One thing that a circuit can do besides opening. `index.ts` lists them all. */
-export interface Policy<
-  Options extends OptionDefinitions = OptionDefinitions,
-  Switch extends string = string,
-> {
+export interface Policy<Options extends OptionDefinitions = any, Switch extends string = string> {
   readonly options: Options;
   /** The option that switches it on. */
   readonly enabledBy: Switch;
   /** Made for each key. It decides whether an attempt may start. */
-  readonly limiter?: new (circuit: CircuitContext<any>) => Limiter<any> & PolicyState;
+  readonly limiter?: new (circuit: CircuitContext<Options>) => Limiter<Options> & PolicyState;
   /** Wraps the stages inside it. What it keeps between calls belongs in `circuit.stateOf()`. */
-  stage?(inner: Stage): Stage<any>;
+  readonly stage?: (inner: Stage) => Stage<Options>;
   /** Other defaults for the breaker's options, while this policy is on. */
   coreDefaults?(chosen: Partial<CoreSettings>): Partial<CoreSettings>;
 }

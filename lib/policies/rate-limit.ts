@@ -1,7 +1,7 @@
 import type { OptionDefinitions } from '../options/definition.js';
 import { duration, fields, orFalse, whole } from '../options/values.js';
 import type { Attempt, CircuitContext, Limiter, Permit, Refusal } from '../pipeline/contracts.js';
-import { Queue } from '../pipeline/queue.js';
+import { LinkedQueue } from '../pipeline/linked-queue.js';
 import { definePolicy, type PolicyState } from './policy.js';
 
 /**
@@ -26,7 +26,7 @@ interface Sent {
 
 /** A sliding-window log. A token bucket would allow twice the limit across the edge of a window. */
 class RateLimiter implements Limiter, PolicyState {
-  private readonly sent = new Queue<Sent>();
+  private readonly sent = new LinkedQueue<Sent>();
   private lastSentAt = -Infinity;
 
   constructor(private readonly circuit: CircuitContext<typeof options>) {}

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { retryAfterOf } from '../classify/retry-hints.js';
-import type { OptionDefinitions } from '../options/definition.js';
+import type { OptionDefinitions, Schema } from '../options/definition.js';
 import type { RetryOptions } from '../options/options.js';
 import {
   duration,
@@ -35,10 +35,14 @@ const retrySwitch = v.pipe(
   v.transform((on) => on && v.parse(retryFields, {})),
 );
 
+const retrySchema: Schema<v.InferOutput<typeof retrySwitch>> = v.lazy((input) =>
+  isObject(input) ? retryFields : retrySwitch,
+);
+
 const options = {
   retry: {
     level: 'both',
-    schema: v.lazy((input) => (isObject(input) ? retryFields : retrySwitch)),
+    schema: retrySchema,
     default: false,
     methodOnly: true,
   },

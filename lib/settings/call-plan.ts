@@ -2,11 +2,12 @@ import type { CoreSettings } from '../options/core.js';
 import { runAttempt } from '../pipeline/attempt.js';
 import type { CallOptions, CallPlan, Stage } from '../pipeline/contracts.js';
 import { POLICIES } from '../policies/index.js';
+import type { Policy } from '../policies/policy.js';
 import { CALL_OPTIONS, type GivenCallOptions } from './definitions.js';
 
 type Fields = Record<string, unknown>;
 
-const STAGED = POLICIES.filter(({ stage }) => stage);
+const STAGED = (POLICIES as readonly Policy[]).filter(({ stage }) => stage);
 
 /** Each combination of stages is linked once for all circuits, and found by a bit for each. */
 const linked: Stage[] = [];
@@ -15,7 +16,7 @@ function stagesFor(options: Fields): Stage {
   let combination = 0;
   for (const { enabledBy } of STAGED) combination = 2 * combination + (options[enabledBy] ? 1 : 0);
   return (linked[combination] ??= STAGED.reduceRight(
-    (inner, policy) => (options[policy.enabledBy] ? policy.stage!(inner) : inner),
+    (inner, policy) => (options[policy.enabledBy] ? (policy.stage!(inner) as Stage) : inner),
     runAttempt,
   ));
 }

@@ -94,7 +94,10 @@ describe('a new stage', () => {
       @CircuitBreaker('dep', { lastAnswer: false } as any)
       async call() {}
     }
-    const { logs } = await boot({ circuits: { dep: { lastAnswer: true } } }, { providers: [Service] });
+    const { logs } = await boot(
+      { circuits: { dep: { lastAnswer: true } } },
+      { providers: [Service] },
+    );
     expect(logs).toContainEqual(expect.stringMatching(/lastAnswer in .* applies to no decorator/));
   });
 });

@@ -67,11 +67,9 @@ test('the responses that retry discards are released, and the last is not', asyn
 
 test('a response that arrives after its timeout is released', async () => {
   const { circuit } = await clientWith({ timeout: 1 });
-  const { url, seen } = await upstream((_, response) =>
-    sleep(20).then(() => response.write('endless')),
-  );
-  await outcomeOf(circuit.execute(() => fetch(url)));
-  await expect.poll(() => seen).toEqual({ requests: 1, cutOff: 1 });
+  const { url, seen } = await upstream((_, response) => call.then(() => response.write('endless')));
+  const call = outcomeOf(circuit.execute(() => fetch(url)));
+  await expect.poll(() => seen, { timeout: 10_000 }).toEqual({ requests: 1, cutOff: 1 });
 });
 
 test('the last failure says why a fetch failed', async () => {

@@ -1,6 +1,6 @@
 import type { BreakerPermit } from '../../breaker/state.js';
 import { runAttempt } from '../attempt.js';
-import { countedOutcome, nextSerial, type Suspect } from '../blame.js';
+import { countedOutcome, nextSerial, type FailedAttempt } from '../attribution.js';
 import type { AttemptFacts, CallPlan, CircuitContext, Timed, Work } from '../contracts.js';
 import { resultOf } from '../result.js';
 import { Scope } from '../scope.js';
@@ -17,7 +17,7 @@ export function meetsOnlyBreaker(circuit: CircuitContext, plan: CallPlan, work: 
 }
 
 /** Such a call can be neither refused nor cancelled, so it only needs to be counted. */
-export class PlainAttempt implements AttemptFacts, Suspect, Timed {
+export class PlainAttempt implements AttemptFacts, FailedAttempt, Timed {
   readonly number = 1;
   readonly scope = undefined;
   readonly serial = nextSerial();
@@ -44,7 +44,7 @@ export class PlainAttempt implements AttemptFacts, Suspect, Timed {
   }
 
   durationMs(): number {
-    return this.circuit.runtime.stalls.timeAwakeSince(this.waitingSince);
+    return this.circuit.runtime.lag.timeAwakeSince(this.waitingSince);
   }
 
   private end(threw: boolean, value: unknown): unknown {

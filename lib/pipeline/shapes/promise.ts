@@ -1,7 +1,7 @@
 import { discard } from '../../classify/response.js';
 import { BaseCall } from '../call.js';
 import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
-import { soon } from '../timers.js';
+import { microtask } from '../timers.js';
 import { meetsOnlyBreaker, PlainAttempt } from './fast-path.js';
 import { promiseOf } from './promise-of.js';
 
@@ -47,7 +47,7 @@ export class PromiseCall extends BaseCall {
   protected deliver({ threw, value }: Result): void {
     this.finish();
     // Node does much extra work for a promise that rejects before it has a handler.
-    if (threw) soon(() => this.reject(value));
+    if (threw) microtask(() => this.reject(value));
     else this.resolve(value);
   }
 }

@@ -63,7 +63,7 @@ export class Source {
   /** A source at rest hears of its end through `return`, so its clean-up must not be rejected. */
   rest(): void {
     this.busy = false;
-    if (this.closing && this.scope) this.scope.told = true;
+    if (this.closing && this.scope) this.scope.cancellationDelivered = true;
   }
 
   close(): Promise<unknown> {

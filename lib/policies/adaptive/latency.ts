@@ -1,4 +1,4 @@
-import { Audit } from './audit.js';
+import { LimitEffectCheck } from './limit-effect-check.js';
 import { RECENT_ANSWERS } from './traffic.js';
 
 /** How far from the usual time towards the timeout calls are late, and just under it, the aim. */
@@ -15,7 +15,7 @@ export class Latency {
   /** NaN until the first answer. */
   recent = NaN;
   private usual = 1;
-  private audit?: Audit;
+  private effectCheck?: LimitEffectCheck;
 
   get late(): number {
     return this.usual + LATE * (1 - this.usual);
@@ -40,24 +40,24 @@ export class Latency {
   learn(took: number, load: number): void {
     this.record(took);
     this.usual += (this.recent - this.usual) / (ROUNDS_TO_LEARN * load);
-    if (this.audit?.passed(load)) this.audit = undefined;
+    if (this.effectCheck?.passed(load)) this.effectCheck = undefined;
   }
 
   /** A limit comes on. If one was just lifted as useless, that was wrong. */
   limited(): void {
-    this.usual = Math.min(this.usual, this.audit?.former ?? 1);
-    this.audit?.reopen();
+    this.usual = Math.min(this.usual, this.effectCheck?.former ?? 1);
+    this.effectCheck?.reopen();
   }
 
   resized(cut: number): void {
-    (this.audit ??= new Audit()).resized(cut);
+    (this.effectCheck ??= new LimitEffectCheck()).resized(cut);
   }
 
   /** Whether this answer shows that the limit is of no use. Its time is then the usual one. */
-  acquits(took: number, limit: number): boolean {
-    const own = this.audit!.answered(took, limit, this.aim);
+  isIneffective(took: number, limit: number): boolean {
+    const own = this.effectCheck!.answered(took, limit, this.aim);
     if (own === undefined) return false;
-    this.audit!.former = this.usual;
+    this.effectCheck!.former = this.usual;
     this.usual = own;
     return true;
   }

@@ -12,8 +12,8 @@ import type {
 import type { PolicyState } from '../policy.js';
 import { Limits } from './limits.js';
 import { AdaptiveRules } from './rules.js';
-import { Spell } from './spell.js';
-import type { Ticket } from './traffic.js';
+import { LimitedPeriod } from './limited-period.js';
+import type { SentCall } from './traffic.js';
 
 /** No attempt ends when a limit lifts for calls that hang, so waiting calls look now and then. */
 const ASK_AGAIN_MS = 1000;
@@ -26,7 +26,7 @@ const isRejection = (trigger?: LimitTrigger): boolean =>
 export class AdaptiveLimiter implements Limiter, PolicyState {
   private readonly limits = new Limits();
   readonly breakerRules = new AdaptiveRules(this.limits);
-  private spell?: Spell;
+  private period?: LimitedPeriod;
 
   constructor(private readonly circuit: CircuitContext) {}
 
@@ -37,12 +37,12 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
     const { enclosing } = attempt.call;
     const nested = !!enclosing?.nearest((scope) => scope.running && scope.circuit === circuit);
     if (limits.trigger) this.review(now);
-    const wait = limits.wait(now, nested, circuit.runtime.stalls);
+    const wait = limits.wait(now, nested, circuit.runtime.lag);
     if (wait > 0) return this.refuse(wait, now);
-    const ticket = limits.send(now, attempt.call.options.timeout || Infinity);
+    const sent = limits.send(now, attempt.call.options.timeout || Infinity);
     // A limit may come on while it runs, and must then know the calls that it makes.
     attempt.scope.needsContext = true;
-    return new AdaptivePermit(this, ticket, attempt);
+    return new AdaptivePermit(this, sent, attempt);
   }
 
   saturated(): boolean {
@@ -54,13 +54,13 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
   }
 
   /** Hears how an attempt that it admitted has ended. */
-  ended(ticket: Ticket, outcome: Outcome, error: unknown, queuedMs: number): void {
+  ended(sent: SentCall, outcome: Outcome, error: unknown, queuedMs: number): void {
     const { circuit, limits } = this;
     if (!this.enabled) return;
     const now = performance.now();
-    const lostMs = queuedMs + circuit.runtime.stalls.between(ticket.sentAt, now);
-    limits.record(ticket, outcome, error, Math.max(0, now - ticket.sentAt - lostMs), now);
-    if (this.spell) this.review(now);
+    const lostMs = queuedMs + circuit.runtime.lag.between(sent.sentAt, now);
+    limits.record(sent, outcome, error, Math.max(0, now - sent.sentAt - lostMs), now);
+    if (this.period) this.review(now);
     else if (isRejection(limits.trigger) && circuit.breaker.closed) this.begin(now);
   }
 
@@ -90,13 +90,13 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
   }
 
   private limit(): Limit | undefined {
-    if (this.spell) this.review(performance.now());
-    return this.spell?.limit;
+    if (this.period) this.review(performance.now());
+    return this.period?.limit;
   }
 
   private refuse(wait: number, now: number): Refusal {
-    const spell = this.spell ?? this.begin(now);
-    spell.refused++;
+    const period = this.period ?? this.begin(now);
+    period.refused++;
     if (wait === Infinity) return { reason: 'adaptive', askAgainMs: ASK_AGAIN_MS };
     return { reason: 'adaptive', retryAfterMs: Math.ceil(wait) };
   }
@@ -106,16 +106,16 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
     if (!this.limits.trigger) this.end('the limit is of no more use', now);
   }
 
-  private begin(now: number): Spell {
-    const spell = (this.spell = new Spell(this.limits, now));
-    this.circuit.report(spell.beginning());
-    return spell;
+  private begin(now: number): LimitedPeriod {
+    const period = (this.period = new LimitedPeriod(this.limits, now));
+    this.circuit.report(period.beginning());
+    return period;
   }
 
   private end(reason: string, now: number): void {
-    const { spell } = this;
-    this.spell = undefined;
-    if (spell) this.circuit.report(spell.ending(reason, now));
+    const { period } = this;
+    this.period = undefined;
+    if (period) this.circuit.report(period.ending(reason, now));
   }
 }
 
@@ -124,7 +124,7 @@ class AdaptivePermit implements Permit {
 
   constructor(
     private readonly limiter: AdaptiveLimiter,
-    private readonly ticket: Ticket,
+    private readonly sent: SentCall,
     private readonly attempt: Attempt,
   ) {}
 
@@ -140,6 +140,6 @@ class AdaptivePermit implements Permit {
   record(outcome: Outcome, error: unknown): void {
     if (this.recorded) return;
     this.recorded = true;
-    this.limiter.ended(this.ticket, outcome, error, this.attempt.scope.queuedMs);
+    this.limiter.ended(this.sent, outcome, error, this.attempt.scope.queuedMs);
   }
 }

@@ -3,17 +3,18 @@ import { isThrottling } from '../../classify/classify.js';
 import { retryAfterOf } from '../../classify/retry-hints.js';
 import { CallTimeoutError } from '../../errors.js';
 import type { Outcome } from '../../options/options.js';
-import { Backlog, type Stalls } from './backlog.js';
+import type { EventLoopLag } from '../../pipeline/event-loop-lag.js';
+import { Backlog } from './backlog.js';
 import { Latency } from './latency.js';
-import { Pace } from './pace.js';
+import { AdaptiveRateLimit } from './adaptive-rate-limit.js';
 import { QueueLimit } from './queue-limit.js';
-import { Shedding } from './shedding.js';
-import { type Ticket, Traffic } from './traffic.js';
+import { SheddingLimit } from './shedding-limit.js';
+import { type SentCall, Traffic } from './traffic.js';
 
 /** A limit lifts when it has refused nothing for this long, and for this many rounds of calls. */
 const CALM_MS = 5000;
 const CALM_ROUNDS = 20;
-/** At a very slow pace, that many rounds could take hours. */
+/** At a very low rate, that many rounds could take hours. */
 const LONGEST_CALM_MS = 300_000;
 /** After an outage, calls start at the load that succeeded before, with room for chance. */
 const RESTART = 1.5;
@@ -27,8 +28,8 @@ export class Limits {
   /** The rest is made when it is needed, so that a healthy key stays small. */
   private backlog?: Backlog;
   private queue?: QueueLimit;
-  private shedding?: Shedding;
-  private pace?: Pace;
+  private shedding?: SheddingLimit;
+  private rateLimit?: AdaptiveRateLimit;
   private spareTakenAt?: number;
   /** By when the calls in flight should have ended. */
   private dueAt?: number;
@@ -39,12 +40,12 @@ export class Limits {
 
   /** In calls a millisecond. */
   get rate(): number {
-    return this.pace?.value ?? Infinity;
+    return this.rateLimit?.value ?? Infinity;
   }
 
   /** Why there is a limit, if there is one. */
   get trigger(): LimitTrigger | undefined {
-    if (this.pace?.on) return 'throttling';
+    if (this.rateLimit?.on) return 'throttling';
     return this.shedding?.on ? 'shedding' : this.queue?.trigger;
   }
 
@@ -55,49 +56,52 @@ export class Limits {
 
   /** Whether calls in a row have all waited for over `ms`, and no later one has been answered. */
   queuesFor(ms: number, now: number): boolean {
-    return (this.backlog?.telling?.sentAt ?? now) < now - ms;
+    return (this.backlog?.thirdOldest?.sentAt ?? now) < now - ms;
   }
 
   /** Lifts the limits that are no longer needed. */
   expire(now: number): void {
-    const { queue, shedding, pace, dueAt = Infinity } = this;
+    const { queue, shedding, rateLimit, dueAt = Infinity } = this;
     const calmSince = now - calmFor(this.traffic.latencyMs);
-    // Calls that never end must not keep their places for good.
+    // Calls that never end must not keep their slots for good.
     if (queue && Math.min(queue.refusedAt, dueAt) < calmSince) this.queue = undefined;
     if (shedding?.on && Math.min(shedding.refusedAt, dueAt) < calmSince) shedding.lift();
-    if (pace?.on && pace.refusedAt < now - Math.min(calmFor(1 / pace.value), LONGEST_CALM_MS))
-      pace.lift();
+    if (
+      rateLimit?.on &&
+      rateLimit.refusedAt < now - Math.min(calmFor(1 / rateLimit.value), LONGEST_CALM_MS)
+    )
+      rateLimit.lift();
   }
 
   /** The time until a call may go: 0 for now, and `Infinity` for when another has ended. */
-  wait(now: number, nested: boolean, stalls?: Stalls): number {
+  wait(now: number, nested: boolean, lag?: EventLoopLag): number {
     const { backlog } = this;
-    const overdue = backlog?.overdue(this.latency.late, now, stalls);
+    const overdue = backlog?.overdue(this.latency.late, now, lag);
     if (overdue) {
       // That call's load is what the dependency was too slow to clear.
       this.limitQueue(overdue.load, 'lateness', now).silent = backlog!.silentFor(overdue, now);
       this.expect(overdue, now);
     }
-    const forPlace = nested ? 0 : this.waitForPlace(now);
-    if (forPlace <= 0) return this.pace?.wait(now) ?? 0;
+    const forSlot = nested ? 0 : this.waitForSlot(now);
+    if (forSlot <= 0) return this.rateLimit?.wait(now) ?? 0;
     if (this.queue?.value === this.concurrency) this.queue.refusedAt = now;
     else this.shedding!.refused(now);
-    return forPlace;
+    return forSlot;
   }
 
-  send(now: number, timeoutMs: number): Ticket {
+  send(now: number, timeoutMs: number): SentCall {
     const call = this.traffic.send(now, timeoutMs);
     const { concurrency } = this;
     if (concurrency < Infinity) this.expect(call, now);
     if (call.load > concurrency) this.spareTakenAt = now;
     if (!this.queue && timeoutMs < Infinity) (this.backlog ??= new Backlog()).add(call);
     this.shedding?.sent();
-    this.pace?.sent();
+    this.rateLimit?.sent();
     return call;
   }
 
   /** `ms` is the time to its first answer. */
-  record(call: Ticket, outcome: Outcome, error: unknown, ms: number, now: number): void {
+  record(call: SentCall, outcome: Outcome, error: unknown, ms: number, now: number): void {
     const { traffic } = this;
     traffic.inFlight--;
     if (outcome === 'success') return this.workedOn(call, true, ms, now);
@@ -107,7 +111,12 @@ export class Limits {
       if (call.serial > traffic.newestAnswered) this.queue?.timedOut(call, now);
     } else if (isThrottling(error)) {
       this.backlog?.forget(call);
-      (this.pace ??= new Pace()).throttled(call, traffic, retryAfterOf(error), now);
+      (this.rateLimit ??= new AdaptiveRateLimit()).throttled(
+        call,
+        traffic,
+        retryAfterOf(error),
+        now,
+      );
     } else if (ms < traffic.latencyMs / 2) {
       this.backlog?.forget(call);
       this.shed(call, now);
@@ -124,10 +133,10 @@ export class Limits {
   }
 
   clear(): void {
-    this.backlog = this.queue = this.shedding = this.pace = undefined;
+    this.backlog = this.queue = this.shedding = this.rateLimit = undefined;
   }
 
-  private workedOn(call: Ticket, succeeded: boolean, ms: number, now: number): void {
+  private workedOn(call: SentCall, succeeded: boolean, ms: number, now: number): void {
     const { traffic, latency, backlog, queue } = this;
     traffic.newestAnswered = Math.max(traffic.newestAnswered, call.serial);
     backlog?.answered(call, ms <= latency.late * call.timeoutMs, now);
@@ -139,8 +148,8 @@ export class Limits {
   }
 
   /** An error in less than half a success's time was a refusal to do the work. */
-  private shed(call: Ticket, now: number): void {
-    (this.shedding ??= new Shedding()).rejected(call, this.traffic, now);
+  private shed(call: SentCall, now: number): void {
+    (this.shedding ??= new SheddingLimit()).rejected(call, this.traffic, now);
     this.expect(call, now);
   }
 
@@ -149,12 +158,12 @@ export class Limits {
     return (this.queue = new QueueLimit(value, trigger, this.latency, now));
   }
 
-  private expect({ timeoutMs }: Ticket, now: number): void {
+  private expect({ timeoutMs }: SentCall, now: number): void {
     this.dueAt = timeoutMs < Infinity ? now + timeoutMs : now;
   }
 
-  /** A limit of 2.25 has two places, and a spare one that is in use a quarter of the time. */
-  private waitForPlace(now: number): number {
+  /** A limit of 2.25 has two slots, and a spare one that is in use a quarter of the time. */
+  private waitForSlot(now: number): number {
     const { inFlight, latencyMs } = this.traffic;
     const room = this.concurrency - inFlight;
     if (room <= 0) return Infinity;

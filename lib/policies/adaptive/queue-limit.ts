@@ -1,5 +1,5 @@
 import type { Latency } from './latency.js';
-import type { Ticket } from './traffic.js';
+import type { SentCall } from './traffic.js';
 
 /** What a round of timeouts takes off: less than half, as they may be calls that were lost. */
 const TIMEOUT_CUT = 0.3;
@@ -12,7 +12,11 @@ const MOST_ROOM = 100;
 /** A limit this many times what calls could use has no need to grow. */
 const AMPLE = 4;
 
-/** A limit on calls in flight that keeps the dependency's queue within the timeout. */
+/**
+ * A limit on calls in flight that keeps the dependency's queue within the timeout. When a
+ * dependency is saturated, answer time grows in step with the calls in flight (Little's law). So
+ * the limit is scaled by the time that is aimed at over the time that was seen, as in TCP Vegas.
+ */
 export class QueueLimit {
   refusedAt: number;
   /** Whether it came on in silence, which may be a hang or only a slower dependency. */
@@ -36,7 +40,7 @@ export class QueueLimit {
   }
 
   /** Returns whether the limit is still of use. */
-  succeeded({ sentAt, load, timeoutMs }: Ticket, ms: number): boolean {
+  succeeded({ sentAt, load, timeoutMs }: SentCall, ms: number): boolean {
     this.alive = true;
     if (timeoutMs === Infinity) {
       // With no timeout to aim at, it doubles in each round.
@@ -53,10 +57,10 @@ export class QueueLimit {
     const seen = this.value < 2 ? took : (took + latency.recent) / 2;
     this.resize(load, latency.aim / Math.max(seen, latency.aim / MOST_ROOM));
     // Only calls that were sent under the limit can show whether it helps.
-    return sentAt < this.since || !latency.acquits(took, this.value);
+    return sentAt < this.since || !latency.isIneffective(took, this.value);
   }
 
-  timedOut({ sentAt, load }: Ticket, now: number): void {
+  timedOut({ sentAt, load }: SentCall, now: number): void {
     this.silent = false;
     // Calls from before a hang say nothing of the limit that the dependency will need.
     if (sentAt < (this.alive ? this.cutAt : Math.max(this.cutAt, this.since))) return;

@@ -8,35 +8,37 @@ import {
 import type { Cause, CountedCall, Incident, Transition } from '../../breaker/state.js';
 import { isThrottling } from '../../classify/classify.js';
 import type { CoreSettings } from '../../options/core.js';
-import { Debt, LEAST_TO_OPEN } from './debt.js';
+import { FailureScore, LEAST_TO_OPEN } from './failure-score.js';
 import type { Limits } from './limits.js';
-import { Probing } from './probing.js';
+import { AdaptiveProbeSchedule } from './probe-schedule.js';
 
 /** When an adaptive circuit opens and probes. A rule or a wait that the user names comes first. */
 export class AdaptiveRules implements BreakerRules {
   /** Made at the first failure, so that a healthy key stays small. */
-  private debt?: Debt;
+  private score?: FailureScore;
   /** Of the present outage, or else of the last. */
-  private probing?: Probing;
+  private schedule?: AdaptiveProbeSchedule;
 
   constructor(private readonly limits: Limits) {}
 
   tripCause(call: CountedCall, counts: Counts, settings: CoreSettings): Cause | undefined {
     const namesRule = settings.failureThreshold || settings.failureRateThreshold;
-    if (call.failed) this.debt = namesRule ? undefined : (this.debt ?? new Debt());
-    if (this.debt) {
-      if (this.asksForFewerCalls(call)) this.debt.throttled(call.permit.issuedAt, performance.now());
-      else this.debt.record(call.failed);
+    if (call.failed) this.score = namesRule ? undefined : (this.score ?? new FailureScore());
+    if (this.score) {
+      if (this.asksForFewerCalls(call))
+        this.score.throttled(call.permit.issuedAt, performance.now());
+      else this.score.record(call.failed);
     }
-    if (!call.failed || !this.debt?.tooHigh) return CLASSIC_RULES.tripCause(call, counts, settings);
+    if (!call.failed || !this.score?.tooHigh)
+      return CLASSIC_RULES.tripCause(call, counts, settings);
     if (counts.streak >= LEAST_TO_OPEN) return failuresInARow(counts.streak);
     return { trigger: 'failure-rate', reason: 'more calls are failing than succeeding' };
   }
 
   probeSchedule(incident: Incident, settings: CoreSettings): ProbeSchedule {
     if (settings.openDuration !== 'auto') return CLASSIC_RULES.probeSchedule(incident, settings);
-    if (this.probing?.incident === incident) return this.probing;
-    return new Probing(incident, this.probing, this);
+    if (this.schedule?.incident === incident) return this.schedule;
+    return new AdaptiveProbeSchedule(incident, this.schedule, this);
   }
 
   /** Whether a failure is a 429, or one that a limit is already dealing with. */
@@ -45,13 +47,13 @@ export class AdaptiveRules implements BreakerRules {
   }
 
   /** A schedule has come into use. */
-  follow(probing: Probing): void {
-    this.probing = probing;
+  follow(schedule: AdaptiveProbeSchedule): void {
+    this.schedule = schedule;
   }
 
   changed({ to, trigger }: Transition): void {
     if (to.state !== 'closed') return;
-    if (trigger === 'manual') this.debt = this.probing = undefined;
-    else this.debt?.forgiven();
+    if (trigger === 'manual') this.score = this.schedule = undefined;
+    else this.score?.reset();
   }
 }

@@ -1,14 +1,14 @@
-import type { Place } from '../../pipeline/queue.js';
+import type { QueueNode } from '../../pipeline/linked-queue.js';
 
 /** One call that was let through. */
-export interface Ticket {
+export interface SentCall {
   readonly serial: number;
   readonly sentAt: number;
   /** The calls in flight when it was sent, with itself. */
   readonly load: number;
   /** `Infinity` for none. */
   readonly timeoutMs: number;
-  inBacklog: Place<Ticket> | undefined;
+  inBacklog: QueueNode<SentCall> | undefined;
 }
 
 /** Few enough answers to follow a queue as it grows, and enough that no single one decides. */
@@ -35,15 +35,21 @@ export class Traffic {
   /** How many the mean is of. The first call has none before it. */
   private gaps = -1;
 
-  send(now: number, timeoutMs: number): Ticket {
+  send(now: number, timeoutMs: number): SentCall {
     const gap = Math.min(Math.max(now - this.sentAt, SHORTEST_GAP), LONGEST_GAP);
     if (this.gaps < RECENT_CALLS) this.gaps++;
     this.gapMs += (gap - this.gapMs) / Math.max(1, this.gaps);
     this.sentAt = now;
-    return { serial: ++this.sent, sentAt: now, load: ++this.inFlight, timeoutMs, inBacklog: undefined };
+    return {
+      serial: ++this.sent,
+      sentAt: now,
+      load: ++this.inFlight,
+      timeoutMs,
+      inBacklog: undefined,
+    };
   }
 
-  succeeded({ load }: Ticket, ms: number): void {
+  succeeded({ load }: SentCall, ms: number): void {
     const count = this.latencyMs === 0 ? 1 : RECENT_ANSWERS;
     this.latencyMs += (ms - this.latencyMs) / count;
     this.load += (load - this.load) / count;

@@ -29,7 +29,7 @@ const options = {
 export const hedge = definePolicy({
   options,
   enabledBy: 'hedge',
-  stage: (inner) => (call: Call<typeof options>, sink) => {
+  stage: (inner) => (call, sink) => {
     call.cancellable = true;
     inner(call, new Race(inner, call, sink, call.options.hedge as Hedging));
   },

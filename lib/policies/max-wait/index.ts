@@ -2,10 +2,10 @@ import type { OptionDefinitions } from '../../options/definition.js';
 import { duration, orFalse } from '../../options/values.js';
 import type { Call, Refusal, Result, Sink, Stage } from '../../pipeline/contracts.js';
 import { pause } from '../../pipeline/pause.js';
-import type { Place } from '../../pipeline/queue.js';
+import type { QueueNode } from '../../pipeline/linked-queue.js';
 import { refuse } from '../../pipeline/refusal.js';
 import { definePolicy } from '../policy.js';
-import { type Turn, WaitingRoom } from './waiting-room.js';
+import { type Turn, WaitQueue } from './wait-queue.js';
 
 const MAX_WAITERS = 10_000;
 
@@ -22,8 +22,8 @@ export const maxWait = definePolicy({
 });
 
 class Waiter implements Sink {
-  private readonly room: WaitingRoom;
-  private place?: Place<Turn>;
+  private readonly room: WaitQueue;
+  private place?: QueueNode<Turn>;
   private readonly number: number;
   private waiting?: { since: number; turn: Turn; stop: () => void };
   private outOfTime = false;
@@ -33,7 +33,7 @@ class Waiter implements Sink {
     private readonly call: Call<typeof options>,
     private readonly sink: Sink,
   ) {
-    this.room = call.circuit.stateOf(WaitingRoom);
+    this.room = call.circuit.stateOf(WaitQueue);
     call.canWait = true;
     this.number = this.room.arrivals++;
   }

@@ -4,34 +4,38 @@ export const LEAST_TO_OPEN = 4;
 const ALLOWANCE = 24;
 /** The calls over which repayments are averaged. */
 const MEMORY = 100;
-/** A 429 asks for fewer calls, not for none, so the pace gets time to answer it. */
+/** A 429 asks for fewer calls, not for none, so the rate limit gets time to answer it. */
 const THROTTLED_WEIGHT = 1 / 4;
 
-/** Failures less successes, and never below zero: it grows only where more than half fail. */
-export class Debt {
-  private owed = 0;
+/**
+ * Says when to open, by a CUSUM: the score rises by one with a failure, falls by one with a success,
+ * and never goes below zero. So it grows only while more than half of the calls fail. Where
+ * failures are usual, it must get higher before the circuit opens.
+ */
+export class FailureScore {
+  private value = 0;
   /** The share of calls that made a failure good, which says how usual failures are. */
   private repayments = 0;
   private throttledAt = -Infinity;
 
   get tooHigh(): boolean {
-    return this.owed >= LEAST_TO_OPEN + Math.floor(ALLOWANCE * this.repayments);
+    return this.value >= LEAST_TO_OPEN + Math.floor(ALLOWANCE * this.repayments);
   }
 
   record(failed: boolean): void {
-    this.repayments += (Number(!failed && this.owed > 0) - this.repayments) / MEMORY;
-    this.owed = Math.max(0, this.owed + (failed ? 1 : -1));
+    this.repayments += (Number(!failed && this.value > 0) - this.repayments) / MEMORY;
+    this.value = Math.max(0, this.value + (failed ? 1 : -1));
   }
 
   /** Calls that were in flight together met one and the same limit, and count once. */
   throttled(sentAt: number, now: number): void {
     if (sentAt < this.throttledAt) return;
     this.throttledAt = now;
-    this.owed += THROTTLED_WEIGHT;
+    this.value += THROTTLED_WEIGHT;
   }
 
   /** How usual failures are stays known. */
-  forgiven(): void {
-    this.owed = 0;
+  reset(): void {
+    this.value = 0;
   }
 }

@@ -1,16 +1,16 @@
-import { Ceiling } from './ceiling.js';
-import { LONGEST_WAIT } from './probing.js';
-import type { Ticket, Traffic } from './traffic.js';
+import { AimdLimit } from './aimd-limit.js';
+import { LONGEST_WAIT } from './probe-schedule.js';
+import type { SentCall, Traffic } from './traffic.js';
 
 /** A 429 says what is wrong, so it takes only enough of them to rule out a stray one. */
 const EVIDENCE = 3;
-/** Calls come unevenly, so unused turns are kept: for this long, and always at least two. */
+/** Calls come unevenly, so unused tokens are kept: for this long, and always at least two. */
 const BURST_MS = 200;
 const LEAST_BURST = 2;
 
-/** A limit on calls a millisecond, for a dependency that answers 429. */
-export class Pace extends Ceiling {
-  private turns = 0;
+/** A token bucket for a dependency that answers 429. Its rate, in calls a millisecond, is learned. */
+export class AdaptiveRateLimit extends AimdLimit {
+  private tokens = 0;
   /** In the future while a `Retry-After` is obeyed. */
   private countedAt = 0;
 
@@ -24,26 +24,26 @@ export class Pace extends Ceiling {
     const rate = this.value;
     if (now > this.countedAt) {
       const burst = Math.max(LEAST_BURST, rate * BURST_MS);
-      this.turns = Math.min(burst, this.turns + (now - this.countedAt) * rate);
+      this.tokens = Math.min(burst, this.tokens + (now - this.countedAt) * rate);
       this.countedAt = now;
     }
-    const wait = this.countedAt - now + Math.max(0, 1 - this.turns) / rate;
+    const wait = this.countedAt - now + Math.max(0, 1 - this.tokens) / rate;
     if (wait > 0) this.refused(this.countedAt);
     return wait;
   }
 
   override sent(): void {
-    this.turns--;
+    this.tokens--;
     super.sent();
   }
 
-  throttled(call: Ticket, traffic: Traffic, retryAfterMs: number, now: number): void {
+  throttled(call: SentCall, traffic: Traffic, retryAfterMs: number, now: number): void {
     // While it stands still, more of them say nothing new.
     if (now >= this.countedAt) this.rejected(call, traffic, now);
     if (!this.on) return;
     this.countedAt = Math.max(this.countedAt, now + Math.min(retryAfterMs, LONGEST_WAIT));
     this.refusedAt = this.countedAt;
-    this.turns = Number(this.countedAt > now);
+    this.tokens = Number(this.countedAt > now);
   }
 
   protected startAt(accepted: number, { gapMs }: Traffic): number {

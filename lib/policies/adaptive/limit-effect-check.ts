@@ -8,8 +8,11 @@ const DEEPEST_CUT = 1.5;
 /** A finding stands once this many rounds have gone well without a limit. */
 const PROBATION = 20;
 
-/** Finds out whether a dependency is slow and not busy: then fewer calls are no quicker. */
-export class Audit {
+/**
+ * Tells a dependency that is slow from one that is busy. Both answer late, but only a busy one gets
+ * quicker with fewer calls. This compares rounds of answers as the limit is cut.
+ */
+export class LimitEffectCheck {
   /** What the limit has lost since it last grew, as a logarithm. */
   private cut = 0;
   private needed = FIRST_CUT;

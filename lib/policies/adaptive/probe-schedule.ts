@@ -4,7 +4,7 @@ import { retryAfterOf } from '../../classify/retry-hints.js';
 
 interface Owner {
   asksForFewerCalls(call: CountedCall): boolean;
-  follow(schedule: Probing): void;
+  follow(schedule: AdaptiveProbeSchedule): void;
 }
 
 /** Also the most that a `Retry-After` is granted. */
@@ -16,8 +16,12 @@ const PRECISION = 0.02;
 /** Trouble that is back within this share of its length had never ended. */
 const RELAPSE = 1 / 4;
 
-/** When to probe during one outage, and when the probes have shown enough. */
-export class Probing implements ProbeSchedule {
+/**
+ * When to probe during one outage, and when the probes have shown enough. A probe that fails is a
+ * wasted call, and a late probe leaves good calls refused. Probes are spaced so that the sum of the
+ * two stays least, and they overlap, so that one which hangs holds nothing up.
+ */
+export class AdaptiveProbeSchedule implements ProbeSchedule {
   readonly overlaps = true;
   private closedAt = Infinity;
   /** Successful probes less failed ones, and never below zero. */
@@ -32,7 +36,7 @@ export class Probing implements ProbeSchedule {
 
   constructor(
     readonly incident: Incident,
-    last: Probing | undefined,
+    last: AdaptiveProbeSchedule | undefined,
     private readonly owner: Owner,
   ) {
     this.probedAt = incident.openedAt;

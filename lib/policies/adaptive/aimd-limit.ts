@@ -1,14 +1,14 @@
-import type { Ticket, Traffic } from './traffic.js';
+import type { SentCall, Traffic } from './traffic.js';
 
 /** Where fewer than this share of calls are rejected, a limit would cost more than it saves. */
 const TOLERATED = 0.1;
-/** What a rejection takes off. Ten of them halve the ceiling. */
+/** What a rejection takes off. Ten of them halve the limit. */
 const STEP = 0.07;
 /** The most that one call adds, unless far more are refused than pass. */
 const FASTEST_GROWTH = 0.1;
-/** A ceiling that refuses nothing is not being tested, so each refusal lets this many raise it. */
+/** A limit that refuses nothing is not being tested, so each refusal lets this many raise it. */
 const RISES = 3;
-/** The calls that a new ceiling is taken to have passed, and the most that an old one recalls. */
+/** The calls that a new limit is taken to have passed, and the most that an old one recalls. */
 const HEAD_START = 20;
 const MEMORY = 10_000;
 /** After a trial that did not help, the next needs this many times the evidence. */
@@ -17,16 +17,18 @@ const BACK_OFF = 3;
 const FADING = 0.998;
 
 /**
- * Finds the most that a dependency takes without rejecting calls, in any unit. It comes on as a
- * trial, yields at each rejection, and gives up if sending less does not end them.
+ * Finds the most that a dependency takes without rejecting calls, in any unit, much as TCP's AIMD
+ * does: each rejection cuts the limit by a share, and it grows back while calls are accepted. The
+ * growth follows a cubic curve, as in CUBIC. Rejections may have nothing to do with load, so the
+ * limit comes on as a trial, and lifts if sending less does not end them.
  */
-export abstract class Ceiling {
+export abstract class AimdLimit {
   /** `Infinity` while it is off. */
   value = Infinity;
   refusedAt = 0;
   protected evidence = 0;
   private needed: number;
-  /** Since the evidence began, or since the ceiling came on. */
+  /** Since the evidence began, or since the limit came on. */
   private after = 0;
   private rejections = 0;
   private shareBefore = 0;
@@ -59,9 +61,9 @@ export abstract class Ceiling {
     if (this.on && this.rises-- > 0) this.grow();
   }
 
-  rejected(call: Ticket, traffic: Traffic, now: number): void {
+  rejected(call: SentCall, traffic: Traffic, now: number): void {
     const { sent } = traffic;
-    if (this.on) return call.serial > this.after ? this.yield(sent) : undefined;
+    if (this.on) return call.serial > this.after ? this.decrease(sent) : undefined;
     if (this.evidence === 0) this.countFrom(call.serial - 1);
     this.rejections++;
     if (++this.evidence < this.needed) return;
@@ -80,7 +82,7 @@ export abstract class Ceiling {
   }
 
   /** The first value, from the share of calls that were accepted. */
-  protected abstract startAt(accepted: number, traffic: Traffic, call: Ticket): number;
+  protected abstract startAt(accepted: number, traffic: Traffic, call: SentCall): number;
 
   private countFrom(serial: number): void {
     this.after = serial;
@@ -99,7 +101,7 @@ export abstract class Ceiling {
     this.held += (this.value - this.held) / this.streak;
   }
 
-  private yield(sent: number): void {
+  private decrease(sent: number): void {
     this.evidence++;
     // The last rise overshot, so the truth lies between it and what had held.
     this.value = this.held = Math.sqrt(this.value * this.held) * (1 - STEP);

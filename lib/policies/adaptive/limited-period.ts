@@ -11,7 +11,7 @@ const REASONS = {
 const rounded = (value: number): number => Number(value.toPrecision(3));
 
 /** The time from a `limited` event to its `unlimited`, as operators see it. */
-export class Spell {
+export class LimitedPeriod {
   refused = 0;
 
   constructor(

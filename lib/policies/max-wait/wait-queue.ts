@@ -1,7 +1,7 @@
 import { MAX_DURATION } from '../../options/values.js';
 import type { CircuitContext, Refusal } from '../../pipeline/contracts.js';
-import { type Place, Queue } from '../../pipeline/queue.js';
-import { soon } from '../../pipeline/timers.js';
+import { type QueueNode, LinkedQueue } from '../../pipeline/linked-queue.js';
+import { microtask } from '../../pipeline/timers.js';
 import type { PolicyState } from '../policy.js';
 
 export interface Turn {
@@ -14,9 +14,9 @@ class WaiterCount {
 }
 
 /** Calls that wait for their turn. Only the first asks, and only when something has changed. */
-export class WaitingRoom implements PolicyState {
+export class WaitQueue implements PolicyState {
   readonly allKeys: WaiterCount;
-  readonly line = new Queue<Turn>();
+  readonly line = new LinkedQueue<Turn>();
   /** The calls that have come so far, waiting or not. */
   arrivals = 0;
   private blocked: { by: Refusal; at: number } = { by: { reason: 'open' }, at: 0 };
@@ -36,7 +36,7 @@ export class WaitingRoom implements PolicyState {
   }
 
   /** A call that was turned back from a later limiter gets its old place. */
-  join(turn: Turn): Place<Turn> {
+  join(turn: Turn): QueueNode<Turn> {
     return this.line.insert(turn, ({ number }) => number);
   }
 
@@ -44,7 +44,7 @@ export class WaitingRoom implements PolicyState {
     if (this.awake || this.line.size === 0) return;
     this.awake = true;
     // Not at once, so that whatever woke the room has finished, and cancelled all that it will.
-    soon(() => {
+    microtask(() => {
       while (this.awake && this.line.first) this.line.first.item.ask();
       this.awake = false;
     });
@@ -63,7 +63,7 @@ export class WaitingRoom implements PolicyState {
     this.timer = setTimeout(() => this.wake(), Math.min(Math.ceil(ms), MAX_DURATION));
   }
 
-  leave(place: Place<Turn> | undefined): void {
+  leave(place: QueueNode<Turn> | undefined): void {
     this.line.remove(place);
     if (this.line.size === 0) clearTimeout(this.timer);
   }

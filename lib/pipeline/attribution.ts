@@ -1,3 +1,6 @@
+// Decides whether a failure is the dependency's own doing. One error passes through every call
+// that it is nested in, a cancellation reaches strangers through shared promises, and a timeout
+// may be spent in our queue or in a stalled event loop. None of these may count against it.
 import { types } from 'node:util';
 import { causesOf, isObject } from '../classify/causes.js';
 import { isTimeout } from '../classify/families/aborts.js';
@@ -8,15 +11,15 @@ import type { CircuitContext, Result } from './contracts.js';
 import type { Scope } from './scope.js';
 
 /** An attempt that has failed, which may not be its dependency's doing. */
-export interface Suspect {
-  /** Its place among all attempts. */
+export interface FailedAttempt {
+  /** Its position among all attempts. */
   readonly serial: number;
   readonly scope?: Scope;
   /** Since when it has been waiting for its dependency. */
   readonly waitingSince: number;
 }
 
-type Place = Pick<Suspect, 'serial' | 'scope'>;
+type Position = Pick<FailedAttempt, 'serial' | 'scope'>;
 
 /** The first attempt to count an error, the latest's scope, and when it last moved outward. */
 interface Count {
@@ -35,41 +38,48 @@ const counted = new WeakMap<object, WeakMap<CircuitContext, Count>>();
 /** Nothing would free a thrown text, so each circuit keeps only its last. */
 const countedTexts = new WeakMap<CircuitContext, { text: unknown; count: Count }>();
 
-/** For each reason, the outermost attempt blamed for it, and the last attempt that it can reach. */
-const cancellations = new WeakMap<object, { blamed?: Place; reaches: number }>();
+/** For each reason, the outermost attempt charged with it, and the last attempt that it can reach. */
+const cancellations = new WeakMap<object, { chargedTo?: Position; reaches: number }>();
 
 /** An attempt that ran without a context may enclose any that came after it. */
-function encloses({ serial, scope }: Suspect, inner: Place | undefined): boolean {
+function encloses({ serial, scope }: FailedAttempt, inner: Position | undefined): boolean {
   if (!scope?.needsContext) return inner !== undefined && serial < inner.serial;
   return inner?.scope?.nearest((each) => each === scope) !== undefined;
 }
 
 /** Remembers a reason, which may reach unrelated calls through a shared promise. */
-export function markCancellation(reason: unknown, blamed?: Place): void {
+export function markCancellation(reason: unknown, chargedTo?: Position): void {
   if (!isObject(reason)) return;
   // A caller's own reason may be an error that is thrown again, for real, by later calls.
   const reaches = reason instanceof CallTimeoutError ? Infinity : lastSerial;
-  cancellations.set(reason, { blamed: cancellations.get(reason)?.blamed ?? blamed, reaches });
+  cancellations.set(reason, {
+    chargedTo: cancellations.get(reason)?.chargedTo ?? chargedTo,
+    reaches,
+  });
 }
 
 /** What an attempt that has ended counts as for its circuit. */
-export function countedOutcome(circuit: CircuitContext, suspect: Suspect, result: Result): Outcome {
+export function countedOutcome(
+  circuit: CircuitContext,
+  attempt: FailedAttempt,
+  result: Result,
+): Outcome {
   if (result.outcome !== 'failure') return result.outcome;
-  return blameFailure(circuit, suspect, result.value) ? 'failure' : 'ignored';
+  return failureCounts(circuit, attempt, result.value) ? 'failure' : 'ignored';
 }
 
 /** Whether a failure counts: not if it has already, or was another call's, or our own stall's. */
-function blameFailure(circuit: CircuitContext, suspect: Suspect, value: unknown): boolean {
+function failureCounts(circuit: CircuitContext, attempt: FailedAttempt, value: unknown): boolean {
   for (const error of causesOf(value)) {
     // Equal texts say nothing of where they came from, so only a context can tell.
-    const traceable = isObject(error) || suspect.scope?.needsContext;
-    if (traceable && cameFromInside(suspect, countOf(circuit, error))) return false;
+    const traceable = isObject(error) || attempt.scope?.needsContext;
+    if (traceable && cameFromInside(attempt, countOf(circuit, error))) return false;
     if (!isObject(error)) continue;
-    const { blamed, reaches = 0 } = cancellations.get(error) ?? {};
-    if (suspect.serial <= reaches && !encloses(suspect, blamed)) return false;
-    if (mostlyStalled(circuit, suspect) && !types.isProxy(error) && isTimeout(error)) return false;
+    const { chargedTo, reaches = 0 } = cancellations.get(error) ?? {};
+    if (attempt.serial <= reaches && !encloses(attempt, chargedTo)) return false;
+    if (mostlyStalled(circuit, attempt) && !types.isProxy(error) && isTimeout(error)) return false;
   }
-  markCounted(circuit, suspect, value);
+  markCounted(circuit, attempt, value);
   return true;
 }
 
@@ -78,26 +88,26 @@ function blameFailure(circuit: CircuitContext, suspect: Suspect, value: unknown)
  * half of that time. Otherwise something else used it up. One that an enclosing attempt on the
  * same circuit has been charged with does not count again.
  */
-export function blameCancellation(
+export function cancellationCounts(
   circuit: CircuitContext,
-  suspect: Suspect,
+  attempt: FailedAttempt,
   { reason, since }: Cancellation,
 ): boolean {
-  const { scope, waitingSince } = suspect;
+  const { scope, waitingSince } = attempt;
   const halfTime = since === undefined ? -Infinity : (since + performance.now()) / 2;
   const hadTooLittleTime = waitingSince + (scope?.queuedMs ?? 0) > halfTime;
   // Its nested calls are cancelled next, and one of them may have hung all along.
   if (scope) scope.hadTooLittleTime = hadTooLittleTime;
-  const blamed =
+  const counts =
     !hadTooLittleTime &&
     !scope?.nearest(
       (each) =>
         each.circuit === circuit && each.cancellation?.reason === reason && !each.hadTooLittleTime,
     ) &&
-    !mostlyStalled(circuit, suspect);
-  markCancellation(reason, blamed ? { serial: suspect.serial, scope: suspect.scope } : undefined);
-  if (blamed) markCounted(circuit, suspect, reason);
-  return blamed;
+    !mostlyStalled(circuit, attempt);
+  markCancellation(reason, counts ? { serial: attempt.serial, scope: attempt.scope } : undefined);
+  if (counts) markCounted(circuit, attempt, reason);
+  return counts;
 }
 
 function countOf(circuit: CircuitContext, error: unknown): Count | undefined {
@@ -106,7 +116,11 @@ function countOf(circuit: CircuitContext, error: unknown): Count | undefined {
   return last?.text === error ? last?.count : undefined;
 }
 
-function markCounted(circuit: CircuitContext, { serial, scope }: Suspect, error: unknown): void {
+function markCounted(
+  circuit: CircuitContext,
+  { serial, scope }: FailedAttempt,
+  error: unknown,
+): void {
   const count = countOf(circuit, error) ?? { serial, at: performance.now() };
   count.scope = scope;
   if (isObject(error))
@@ -114,15 +128,15 @@ function markCounted(circuit: CircuitContext, { serial, scope }: Suspect, error:
   else if (scope?.needsContext) countedTexts.set(circuit, { text: error, count });
 }
 
-function cameFromInside(suspect: Suspect, count: Count | undefined): boolean {
-  if (!count || !encloses(suspect, count)) return false;
+function cameFromInside(attempt: FailedAttempt, count: Count | undefined): boolean {
+  if (!count || !encloses(attempt, count)) return false;
   const now = performance.now();
-  if (!suspect.scope?.needsContext && now - count.at > WAY_OUT) return false;
+  if (!attempt.scope?.needsContext && now - count.at > WAY_OUT) return false;
   count.at = now;
   return true;
 }
 
-function mostlyStalled({ runtime }: CircuitContext, { waitingSince }: Suspect): boolean {
+function mostlyStalled({ runtime }: CircuitContext, { waitingSince }: FailedAttempt): boolean {
   const now = performance.now();
-  return runtime.stalls.between(waitingSince, now) > (now - waitingSince) / 2;
+  return runtime.lag.between(waitingSince, now) > (now - waitingSince) / 2;
 }

@@ -1,11 +1,11 @@
-import { Ceiling } from './ceiling.js';
-import type { Ticket, Traffic } from './traffic.js';
+import { AimdLimit } from './aimd-limit.js';
+import type { SentCall, Traffic } from './traffic.js';
 
 /** A quick error may be anything, so it takes more of them than of 429s. */
 const EVIDENCE = 8;
 
 /** A limit on calls in flight, for a dependency that turns calls away with a quick error. */
-export class Shedding extends Ceiling {
+export class SheddingLimit extends AimdLimit {
   constructor() {
     super(EVIDENCE);
   }
@@ -16,7 +16,7 @@ export class Shedding extends Ceiling {
   }
 
   /** The load that was carried: by Little's law, or as successes met it, if calls come in bursts. */
-  protected startAt(accepted: number, { gapMs, latencyMs, load }: Traffic, call: Ticket): number {
+  protected startAt(accepted: number, { gapMs, latencyMs, load }: Traffic, call: SentCall): number {
     return Math.min(call.load, Math.max((accepted * latencyMs) / gapMs, load - 1));
   }
 }

@@ -8,8 +8,11 @@ const STALLS_KEPT = 100;
 
 const activeMs = (): number => eventLoop.eventLoopUtilization().active;
 
-/** Knows when the event loop stood still, so that no dependency is blamed for that time. */
-export class Stalls {
+/**
+ * Knows when the event loop stood still, so that no dependency is blamed for that time. A timer
+ * ticks steadily, and a tick that comes late marks a stall.
+ */
+export class EventLoopLag {
   private readonly past: { from: number; to: number }[] = [];
   private dueAt = NaN;
   /** The time that the loop had spent on work, as of the last tick. */
