@@ -27,7 +27,7 @@ export class Admission {
 
   /** Whether a limiter wants to know when the work really ends. */
   get holdsSlot(): boolean {
-    return this.permits.some((permit) => permit.release);
+    return this.permits.some((permit) => permit.release !== undefined);
   }
 
   /** Goes on until the attempt is admitted, is refused or has to wait. */

@@ -11,9 +11,11 @@ export interface Policy<Options extends OptionDefinitions = any, Switch extends 
   /** The option that switches it on. */
   readonly enabledBy: Switch;
   /** Made for each key. It decides whether an attempt may start. */
-  readonly limiter?: new (circuit: CircuitContext<Options>) => Limiter<Options> & PolicyState;
+  readonly limiter?: new (
+    circuit: CircuitContext<NoInfer<Options>>,
+  ) => Limiter<NoInfer<Options>> & PolicyState;
   /** Wraps the stages inside it. What it keeps between calls belongs in `circuit.stateOf()`. */
-  readonly stage?: (inner: Stage) => Stage<Options>;
+  readonly stage?: (inner: Stage) => Stage<NoInfer<Options>>;
   /** Other defaults for the breaker's options, while this policy is on. */
   coreDefaults?(chosen: Partial<CoreSettings>): Partial<CoreSettings>;
 }

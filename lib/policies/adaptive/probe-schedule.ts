@@ -23,7 +23,7 @@ const RELAPSE = 1 / 4;
  */
 export class AdaptiveProbeSchedule implements ProbeSchedule {
   readonly overlaps = true;
-  private closedAt = Infinity;
+  closedAt = Infinity;
   /** Successful probes less failed ones, and never below zero. */
   private credit = 0;
   /** Probes less twice their successes: what they have lost, if those in flight fail. */
