@@ -195,6 +195,16 @@ describe('Retry-After', () => {
     expect(send(5)).toHaveLength(1);
   });
 
+  test('lowers the limit once, however many calls in flight are told the same', async () => {
+    const { send, limit } = await throttled();
+    await tick(1000);
+    const [first, ...others] = send(5);
+    await first.fail(comeBackIn(8));
+    const lowered = limit();
+    for (const call of others) await call.fail(comeBackIn(8));
+    expect([others.length, limit()]).toEqual([4, lowered]);
+  });
+
   test('is obeyed for a minute at most', async () => {
     const { play } = await throttled();
     await play('x', 1000, comeBackIn(600));
