@@ -1,6 +1,13 @@
 // The tests that `npm run mutate` runs against each mutant.
-export const folders = ['test/adaptive', 'test/breaker', 'test/calls', 'test/registry'];
-export const files = ['test/nest/decorator.test.ts'];
+import { defineConfig } from 'vitest/config';
+import base from '../vitest.config.js';
 
-/** Those that need a server, and one that passes only once in a process. */
-export const leftOut = /real PostgreSQL|real gRPC|sockets\.test|an instance that no app owns/;
+export default defineConfig({
+  ...base,
+  test: {
+    ...base.test,
+    include: ['test/{adaptive,breaker,calls,registry}/*.test.ts', 'test/nest/decorator.test.ts'],
+    // These start a database or real servers, which is too slow to do for each mutant.
+    exclude: ['test/calls/{classification,sockets}.test.ts'],
+  },
+});
