@@ -42,7 +42,7 @@ export class Scope {
   /** Whether its cancellation was not held against it, as its dependency had under half the time. */
   hadTooLittleTime = false;
   queueTime?: QueueTime;
-  /** What nested calls that share its signal have returned, and may still be read. */
+  /** What nested calls that heed its signal have returned, and may still be read. */
   private openStreams?: WeakRef<object>[];
   private liveUntil = 0;
   private controller?: AbortController;
@@ -103,15 +103,17 @@ export class Scope {
 
   /** For work that only the enclosing attempt can cancel, whose signal also outlasts this one. */
   shareSignal(): void {
-    if (this.parent?.running) this.signalOwner = this.parent.signalOwner ?? this.parent;
+    if (this.parent?.running) this.signalOwner = this.enclosingSignalOwner();
   }
 
   /** The work has returned, perhaps with a response whose body is still to be read. */
   returned(value: unknown): void {
     this.followCaller();
-    const owner = this.cancellationDelivered ? this.signalOwner : undefined;
+    const owner = this.cancellationDelivered ? this.enclosingSignalOwner() : undefined;
     const streams = owner?.running ? openStreamsIn(value) : [];
     if (streams.length === 0) return;
+    // Its own timeout has ended with it, so only the enclosing attempt can end a body that stalls.
+    if (this.controller) follow(owner!.ownSignal(), this.controller);
     const added = streams.map((stream) => new WeakRef(stream));
     owner!.openStreams = [...added, ...(owner!.openStreams ?? [])].slice(0, MAX_OPEN_STREAMS);
   }
@@ -140,6 +142,10 @@ export class Scope {
       const passedOn = forNested(cancellation);
       for (const call of this.nested ?? []) call.cancel(passedOn);
     });
+  }
+
+  private enclosingSignalOwner(): Scope | undefined {
+    return this.signalOwner ?? this.parent?.signalOwner ?? this.parent;
   }
 
   /** Lets the caller go on aborting what the work has returned, such as a response's body. */
