@@ -228,11 +228,38 @@ test.each([
   [() => new Response('', { status: 409 }), 'first'],
   [() => Promise.reject({ statusCode: 409 }), 'first'],
   [() => Promise.reject({ response: { status: 409 } }), 'first'],
-  [() => Promise.reject({ status: 404 }), { status: 404 }],
-])("a hedge's 409 does not beat the attempt that holds the key (%#)", async (second, outcome) => {
+  [() => Promise.reject({ status: 404 }), 'first'],
+])("a hedge's 4xx does not beat an attempt that is still running (%#)", async (second, outcome) => {
   const { circuit } = await circuitWith();
   const work = ({ attempt }) => (attempt === 1 ? sleep(60, 'first') : second());
   const call = outcomeOf(circuit.execute(work, { hedge: { delay: 10 } }));
   await tick(60);
   expect(await call).toEqual(outcome);
+});
+
+describe("a hedge's 404 that has to wait", () => {
+  async function race(first, options = {}) {
+    const { circuit } = await circuitWith();
+    const missing = new Response('body', { status: 404 });
+    const work = ({ attempt }) => (attempt === 1 ? sleep(60).then(first) : missing);
+    const call = outcomeOf(circuit.execute(work, { hedge: { delay: 10 }, ...options }));
+    await tick(60);
+    return { outcome: await call, missing };
+  }
+
+  test('is the answer, unread, if the first attempt fails', async () => {
+    const { outcome, missing } = await race(() => new Response('', { status: 503 }));
+    expect([outcome === missing, missing.bodyUsed]).toEqual([true, false]);
+  });
+
+  test('is freed if the first attempt answers', async () => {
+    const { outcome, missing } = await race(() => 'first');
+    expect([outcome, missing.bodyUsed]).toEqual(['first', true]);
+  });
+
+  test('is freed if the caller leaves', async () => {
+    const caller = new AbortController();
+    const { outcome, missing } = await race(() => caller.abort(), { signal: caller.signal });
+    expect([outcome.name, missing.bodyUsed]).toEqual(['AbortError', true]);
+  });
 });

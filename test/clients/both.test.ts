@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import axios from 'axios';
 import { protectAxios, protectFetch } from 'nestjs-circuit-breaker';
 import { describe, expect, test } from 'vitest';
@@ -101,6 +102,43 @@ describe.each([
     const send = protect(circuit, { timeout: '500ms' });
     await expect(send(`${url}/hang`)).rejects.toMatchObject({ code: 'TIMEOUT' });
     await expect.poll(() => seen).toEqual({ requests: 1, cutOff: 1 });
+  });
+
+  test.each([
+    ['DELETE', 404],
+    ['PUT', 412],
+  ])(
+    'answers a hedged %s with its 204, though the hedge gets a %i first',
+    async (method, status) => {
+      const { circuit } = await circuitWith();
+      const held: any[] = [];
+      const { url } = await upstream((_, response) => {
+        if (held.push(response) === 2) response.writeHead(status).end();
+      });
+      const call = protect(circuit, { hedge: { delay: 200 } })(url, { method });
+      await expect.poll(() => circuit.forKey(url).snapshot().totals.successes).toBe(1);
+      held[0].writeHead(204).end();
+      expect((await call).status).toBe(204);
+    },
+  );
+
+  test('with a timeout of its own, lets an enclosing timeout close a body that stalls', async () => {
+    const { circuit, registry } = await circuitWith();
+    const { url, seen } = await host();
+    const send = protect(circuit, { timeout: '20s' });
+    const outer = registry.getOrCreate('outer', { bulkhead: { maxConcurrent: 1 } });
+    const call = outcomeOf(
+      outer.execute(
+        async () => {
+          const response = await send(`${url}/200/endless`);
+          return text(response.body ?? response.data);
+        },
+        { timeout: '1s' },
+      ),
+    );
+    expect(await call).toMatchObject({ code: 'TIMEOUT', circuit: 'outer' });
+    await expect.poll(() => seen.cutOff).toBe(1);
+    await expect.poll(() => outer.snapshot().bulkhead!.active).toBe(0);
   });
 
   test("obeys the caller's signal, and neither counts nor retries it", async () => {

@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import { read } from '../../classify/causes.js';
+import { statusOfResponse } from '../../classify/response.js';
 import type { OptionDefinitions } from '../../options/definition.js';
 import { duration, fields, orFalse, tidy, whole, word } from '../../options/values.js';
 import { abortError } from '../../pipeline/cancellation.js';
@@ -35,18 +36,28 @@ export const hedge = definePolicy({
   },
 });
 
-/** A 409 may only say that the rival holds the idempotency key. */
+const CONFLICTS = new Set<unknown>([409, 412]);
+
+/** It may only say that a rival holds the idempotency key, or has just made the same write. */
 const isConflict = (value: unknown): boolean =>
-  [value, read(value, 'response')].some(
-    (each) => (read(each, 'status') ?? read(each, 'statusCode')) === 409,
+  [value, read(value, 'response')].some((each) =>
+    CONFLICTS.has(read(each, 'status') ?? read(each, 'statusCode')),
   );
 
-/** The attempts of one try, of which the first to answer without failing wins. */
+/** An answer that says no, such as a 404. */
+const isNegative = ({ threw, value }: Result): boolean => threw || statusOfResponse(value) >= 400;
+
+/**
+ * The attempts of one try, of which the first to answer without failing wins. A hedge that is told
+ * no has to wait for the others, since a slow `DELETE` that has taken effect makes its hedge get 404.
+ */
 class Race implements Sink {
   private entered = 0;
   private running = 0;
   private startedAt = 0;
   private timer?: NodeJS.Timeout;
+  /** A hedge's negative answer, which stands if all the others fail. */
+  private held?: Result;
   private readonly tail: TailLatency;
 
   constructor(
@@ -64,7 +75,7 @@ class Race implements Sink {
     this.running++;
     if (++this.entered === 1) {
       this.startedAt = performance.now();
-      call.track({ cancel: () => clearTimeout(this.timer) });
+      call.track({ cancel: () => this.end() });
     }
     const delayMs = delay === 'auto' ? this.tail.ms : delay;
     if (this.entered < attempts && delayMs !== undefined) {
@@ -75,16 +86,37 @@ class Race implements Sink {
   }
 
   settle(result: Result): void {
-    const { call } = this;
     const won = isAnswer(result) && !isConflict(result.value);
     if (--this.running > 0 && !won) return drop(result);
-    clearTimeout(this.timer);
+    const answer = won ? result : (this.held ?? result);
+    if (answer !== result) {
+      this.held = undefined;
+      drop(result);
+    }
+    this.end();
     // The first attempt's time, or the least that it would have been.
     if (won && this.entered > 0) this.tail.record(performance.now() - this.startedAt);
     if (this.running > 0) {
-      call.cancelRunning({ reason: abortError('Another attempt answered first') }, result.attempt);
+      const reason = abortError('Another attempt answered first');
+      this.call.cancelRunning({ reason }, result.attempt);
     }
-    this.sink.settle(result);
+    this.sink.settle(answer);
+  }
+
+  private settleHedge(result: Result): void {
+    const waits = this.running > 1 && isAnswer(result) && isNegative(result);
+    if (!waits) return this.settle(result);
+    this.running--;
+    // An attempt that can be stopped is a stream, whose further items could not be held back.
+    const streaming = !result.threw && result.attempt?.stop;
+    if (this.held || streaming || isConflict(result.value)) drop(result);
+    else this.held = result;
+  }
+
+  private end(): void {
+    clearTimeout(this.timer);
+    if (this.held) drop(this.held);
+    this.held = undefined;
   }
 
   /** A delay that the user has named is followed, whatever the other calls do. */
@@ -105,7 +137,7 @@ class Race implements Sink {
       optional: true,
       started: () => this.started(),
       refused: () => budget.refund(),
-      settle: (result) => this.settle(result),
+      settle: (result) => this.settleHedge(result),
     });
   }
 }
