@@ -10,7 +10,7 @@ export default defineConfig({
   },
   test: {
     include: ['test/**/*.test.ts'],
-    exclude: ['test/consumers/**'],
+    exclude: ['test/consumers/**', 'test/sdks/**'],
     testTimeout: 30_000,
     hookTimeout: 30_000,
     restoreMocks: true,

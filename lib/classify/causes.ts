@@ -42,6 +42,9 @@ export function causesOf(error: unknown): Iterable<unknown> {
 
 /** The errors that this one gathers, if it is such an error. */
 export function partsOf(error: unknown): readonly unknown[] {
+  // The Vercel AI SDK also lists its earlier attempts, which are out of date.
+  const last = read(error, 'lastError');
+  if (last) return [last];
   const lists = LISTED_IN.map((field) => read(error, field));
   // The last is graphql-request's.
   return [error, ...lists, read(read(error, 'response'), 'errors')].find(Array.isArray) ?? [];

@@ -2,9 +2,7 @@ import { isObject, read } from './causes.js';
 
 /** A header of a response, or of the response behind an error. Repeats are joined by commas. */
 export function headerOf(source: unknown, name: string): string | undefined {
-  const headers = [read(source, 'response'), read(source, '$response'), source]
-    .map((holder) => read(holder, 'headers'))
-    .find(isObject) as { get?(name: string): unknown } | undefined;
+  const headers = headersOf(source) as { get?(name: string): unknown } | undefined;
   if (!headers) return undefined;
   const value: unknown =
     typeof headers.get === 'function'
@@ -12,3 +10,18 @@ export function headerOf(source: unknown, name: string): string | undefined {
       : Object.entries(headers).find(([field]) => field.toLowerCase() === name)?.[1];
   return [value].flat().join() || undefined;
 }
+
+export const headersOf = (source: unknown): object | undefined =>
+  [
+    read(read(source, 'response'), 'headers'),
+    read(read(source, '$response'), 'headers'), // AWS
+    read(source, 'headers'),
+    read(source, 'responseHeaders'), // the Vercel AI SDK
+    read(source, 'metadata'), // gRPC and Connect
+  ].find(isObject);
+
+/** The `error` object in a parsed JSON answer, where OpenAI and Google say what went wrong. */
+export const errorBodyOf = (source: unknown): object | undefined =>
+  [read(read(source, 'response'), 'data'), read(source, 'data'), source]
+    .map((body) => read(body, 'error'))
+    .find(isObject);

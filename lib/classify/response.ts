@@ -1,8 +1,6 @@
 import { Readable } from 'node:stream';
 import { isObject, read } from './causes.js';
 
-export { retryAfterOf } from './retry-hints.js';
-
 interface ResponseFields {
   headers?: { get?: unknown };
   ok?: unknown;

@@ -1,13 +1,10 @@
 import type { Outcome } from '../options/options.js';
 
-/** `throttled` is a failure that asks for fewer calls. `refused`, by a circuit of ours, is ignored. */
+/**
+ * What an error says about the dependency. It is an outcome, or one of two finer cases:
+ * `throttled` is a failure that asks for fewer calls, and `refused`, by a circuit of ours, is ignored.
+ */
 export type Verdict = Outcome | 'throttled' | 'refused';
-
-/** Judges any value with all that it wraps. Gives nothing if no family knows it. */
-export type Judge = (error: unknown) => Verdict | undefined;
-
-/** Knows the errors of some clients by their shape, and says nothing about any other. */
-export type Family = (error: object, judge: Judge) => Verdict | undefined;
 
 export const isFailure = (verdict: Verdict | undefined): verdict is 'failure' | 'throttled' =>
   verdict === 'failure' || verdict === 'throttled';
@@ -20,6 +17,8 @@ export function verdictOfStatus(status: unknown): Verdict | undefined {
   return status >= 400 || (status >= 300 && status <= 308) ? 'success' : undefined;
 }
 
-/** Many clients leave `name` as `'Error'`, or give all their errors the same one. */
-export const isNamed = (error: { name?: unknown }, names: ReadonlySet<unknown>): boolean =>
-  names.has(error.name) || names.has(error.constructor?.name);
+const GRAVEST_FIRST = ['failure', 'throttled', undefined, 'success', 'refused', 'ignored'] as const;
+
+/** Among several errors the gravest decides, and one that no family knows may be a failure. */
+export const gravest = (verdicts: (Verdict | undefined)[]): Verdict | undefined =>
+  GRAVEST_FIRST.find((verdict) => verdicts.includes(verdict));

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { retryAfterOf } from '../classify/retry-hints.js';
+import { forbidsRetry, retryAfterOf } from '../classify/retry-hints.js';
 import type { OptionDefinitions, Schema } from '../options/definition.js';
 import type { RetryOptions } from '../options/options.js';
 import {
@@ -96,6 +96,7 @@ class Retries implements Sink {
     const { circuit } = this.call;
     const policy = this.call.options.retry;
     if (!policy || this.tries >= policy.attempts || !this.canRepeat()) return undefined;
+    if (forbidsRetry(value)) return undefined;
     const { retryIf, delay, maxDelay, factor, jitter } = policy;
     if (retryIf && !circuit.safely('retryIf', () => retryIf(error, this.tries))) return undefined;
     const asked = retryAfterOf(value);

@@ -38,6 +38,7 @@ test.each([
   });
   // The job may already have been moved, so the method must not run again.
   expect(await waitAfter(throwing(new Class()))).toBe('never');
+  expect(await waitAfter(because({ status: 503 }))).toBe('never');
 });
 
 describeWith('redis-server', 'a BullMQ worker', () => {

@@ -8,24 +8,9 @@ import { describe, expect, test } from 'vitest';
 import { outcomeOf } from '../support/calls.js';
 import { upstream } from '../support/upstream.js';
 import { judge } from './judge.js';
+import { scripted } from './scripted.js';
 
 process.env.AWS_EC2_METADATA_DISABLED = 'true';
-
-/** `answer(status, body, headers)` gives work that makes `call` against a server that says so. */
-async function scripted(call) {
-  let next;
-  const server = await upstream((request, response) => {
-    const [status, body, headers] = next;
-    if (!status) return;
-    const text = typeof body === 'object' ? JSON.stringify(body) : body;
-    const type = typeof body === 'object' ? { 'content-type': 'application/json' } : {};
-    request.resume().on('end', () => response.writeHead(status, { ...type, ...headers }).end(text));
-  });
-  return (status?, body?, headers?, options?) => () => {
-    next = [status, body, headers];
-    return call(server, options);
-  };
-}
 
 describe('the AWS SDK', () => {
   const config = ({ url }) => ({

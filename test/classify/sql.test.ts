@@ -25,6 +25,7 @@ const REFUSED = {
   'no row': 'do $$ declare n int; begin select 1 into strict n where false; end $$',
 };
 const FAILED = {
+  'exhausted sequence': "select nextval('spent')",
   'no table': 'select * from missing',
   cancelled: 'select pg_cancel_backend(pg_backend_pid()), pg_sleep(5)',
 };
@@ -36,6 +37,7 @@ describeWithPostgres('on PostgreSQL', () => {
     pool = new pg.Pool({ connectionString: server.url });
     await pool.query('create table items (id int primary key, name varchar(5) not null)');
     await pool.query("insert into items values (1, 'a')");
+    await pool.query("create sequence spent maxvalue 2; select setval('spent', 2)");
   }, 90_000);
   afterAll(async () => {
     await pool.on('error', () => {}).end();

@@ -1,18 +1,23 @@
 import { read } from '../causes.js';
-import { isNamed, type Verdict } from '../verdict.js';
+import { isNamed } from '../family.js';
+import type { Verdict } from '../verdict.js';
 
 interface Fields {
   name?: unknown;
   code?: unknown;
   cause?: unknown;
+  response?: unknown;
   config?: { signal?: { reason?: unknown } };
 }
 
-/** The second is OpenAI's and Anthropic's. */
-const ABORTS = new Set(['AbortError', 'APIUserAbortError']);
+const ABORTS = new Set([
+  'AbortError',
+  'AbortReadError', // node-redis
+  'APIUserAbortError', // OpenAI, Anthropic
+]);
 const DEADLINES = new Set<unknown>(['TimeoutError', 'CallTimeoutError']);
 const CLIENT_TIMEOUTS = new Set(['APIConnectionTimeoutError']);
-const TIMEOUT_CODES = new Set<unknown>(['ETIMEDOUT', 'ECONNABORTED']);
+const TIMEOUT_CODES = new Set<unknown>(['ETIMEDOUT', 'ECONNABORTED', 'TimeoutError']);
 
 export const isTimeoutReason = (reason: unknown): boolean => DEADLINES.has(read(reason, 'name'));
 
@@ -27,6 +32,8 @@ export function aborts(error: Fields): Verdict | undefined {
   if (isNamed(error, ABORTS) || error.code === 'ERR_CANCELED') {
     return isTimeoutReason(error.cause ?? error.config?.signal?.reason) ? 'failure' : 'ignored';
   }
-  // A client's timeout may wrap the abort by which it was carried out.
-  return isTimeout(error) ? 'failure' : undefined;
+  // A client's timeout may wrap the abort by which it was carried out. That of gaxios shows only
+  // in its signal.
+  const timedOut = !error.response && isTimeoutReason(error.config?.signal?.reason);
+  return timedOut || isTimeout(error) ? 'failure' : undefined;
 }

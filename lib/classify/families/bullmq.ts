@@ -1,4 +1,5 @@
-import { isNamed, type Judge, type Verdict } from '../verdict.js';
+import { isNamed, type Judge } from '../family.js';
+import type { Verdict } from '../verdict.js';
 
 interface Fields {
   name?: unknown;

@@ -1,4 +1,5 @@
-import { headerOf } from '../headers.js';
+import { headerOf, headersOf } from '../headers.js';
+import { isQuotaSpent } from '../quota-headers.js';
 import { type Verdict, verdictOfStatus } from '../verdict.js';
 
 interface Fields {
@@ -6,6 +7,7 @@ interface Fields {
   message?: unknown;
   status?: unknown;
   statusCode?: unknown;
+  errors?: unknown;
   response?: Fields;
   $metadata?: { httpStatusCode?: unknown };
 }
@@ -23,7 +25,10 @@ export function http(error: Fields): Verdict | undefined {
     error.status,
     error.statusCode,
     error.$metadata?.httpStatusCode,
+    // Cosmos DB, SendGrid and Cloud Storage. Without an answer beside it, a code may mean anything.
+    (headersOf(error) ?? error.errors) && Number(error.code) < 600 && error.code,
   ].find(verdictOfStatus);
   if ((status === 400 || status === 403) && headerOf(error, 'retry-after')) return 'throttled';
+  if (status === 403 && isQuotaSpent(error)) return 'throttled';
   return verdictOfStatus(status);
 }

@@ -1,4 +1,6 @@
-import { isNamed, type Judge, type Verdict } from '../verdict.js';
+import { partsOf } from '../causes.js';
+import { isNamed, type Judge } from '../family.js';
+import type { Verdict } from '../verdict.js';
 
 interface Fields {
   name?: unknown;
@@ -8,7 +10,7 @@ interface Fields {
 }
 
 /** Of ioredis, and of node-redis. */
-const REPLIES = new Set(['ReplyError', 'ErrorReply', 'SimpleError']);
+const REPLIES = new Set(['ReplyError', 'ErrorReply', 'SimpleError', 'BlobError']);
 
 /** Redis has no codes, and `ERR` also starts "max number of clients reached". */
 const REFUSALS = [
@@ -22,6 +24,12 @@ const REFUSALS = [
 export function redis(error: Fields, judge: Judge): Verdict | undefined {
   // A transaction of node-redis.
   if (error.errorIndexes) return judge(error.errorIndexes.map((index) => error.replies?.[index]));
+  // node-redis has the same class for a connection that was lost after a WATCH.
+  if (error.constructor?.name === 'WatchError') {
+    return String(error.message).includes('watched keys') ? 'success' : 'failure';
+  }
   if (!isNamed(error, REPLIES)) return undefined;
-  return REFUSALS.some((refusal) => refusal.test(String(error.message))) ? 'success' : undefined;
+  if (REFUSALS.some((refusal) => refusal.test(String(error.message)))) return 'success';
+  // A transaction of ioredis is judged by the errors of its commands.
+  return partsOf(error).length > 0 ? undefined : 'failure';
 }

@@ -1,8 +1,9 @@
 import { HttpException } from '@nestjs/common';
 import { FailedResultError, isRefusal } from '../../errors.js';
 import { isObject } from '../causes.js';
-import { isFailure, type Judge, type Verdict, verdictOfStatus } from '../verdict.js';
-import { statusOfMessage } from './transports.js';
+import type { Judge } from '../family.js';
+import { isFailure, type Verdict, verdictOfStatus } from '../verdict.js';
+import { statusOfMessage } from './rpc.js';
 
 interface Fields {
   cause?: unknown;
@@ -15,7 +16,7 @@ interface Fields {
 }
 
 /** What the app itself throws to answer its own caller, and this library's errors. */
-export function own(error: Fields, judge: Judge): Verdict | undefined {
+export function appErrors(error: Fields, judge: Judge): Verdict | undefined {
   if (isRefusal(error)) return 'refused';
   if (error instanceof FailedResultError) return failing(judge(error.result));
   if (error instanceof HttpException) return ofAnswer(error.getStatus(), error.cause, judge);

@@ -13,7 +13,7 @@ interface Fields {
   extensions?: Fields & { http?: Fields };
 }
 
-const GRPC_CANCELLED = 1;
+export const GRPC_CANCELLED = 1;
 
 /** The HTTP status for each code that is not one of `HttpStatus` already. */
 const STATUSES = new Map<unknown, number>([
@@ -67,7 +67,7 @@ function statusOfCode(code: unknown): number | undefined {
 }
 
 /** Answers that came through gRPC, `ClientProxy` or a GraphQL client. */
-export function transports(error: Fields): Verdict | undefined {
+export function rpc(error: Fields): Verdict | undefined {
   // Mongo and DOM errors have small numeric codes too, but no details.
   const ofGrpc = typeof error.code === 'number' && typeof error.details === 'string';
   if (ofGrpc && error.code === GRPC_CANCELLED) {

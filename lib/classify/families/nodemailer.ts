@@ -1,0 +1,34 @@
+import type { Judge } from '../family.js';
+import type { Verdict } from '../verdict.js';
+
+interface Fields {
+  code?: unknown;
+  cause?: unknown;
+  response?: unknown;
+}
+
+/** Too many recipients, or an attachment that cannot be read. */
+const UNSENDABLE = new Set<unknown>([
+  'EFETCH',
+  'EFILEACCESS',
+  'EMAXRECIPIENTS',
+  'EOTP',
+  'ESTREAM',
+  'EURLACCESS',
+]);
+
+/** Gmail's daily limit, and the sending rate of Amazon SES. */
+const THROTTLING = /^(5\d\d[ -]5\.4\.5 |454[ -]Throttling)/;
+/** A permanent refusal, or a passing one whose enhanced code is about the address or the mailbox. */
+const REFUSAL = /^(5|4\d\d[ -]4\.[12]\.)/;
+
+/** An SMTP server that refuses a recipient or a message is working. */
+export function nodemailer({ code, cause, response }: Fields, judge: Judge): Verdict | undefined {
+  if (UNSENDABLE.has(code)) return 'ignored';
+  // mssql has this code too, for a transaction whose failure has been counted.
+  if (code === 'EABORT') return judge(cause) ?? 'ignored';
+  if (code !== 'EENVELOPE' && code !== 'EMESSAGE') return undefined;
+  if (typeof response !== 'string') return 'ignored';
+  if (THROTTLING.test(response)) return 'throttled';
+  return REFUSAL.test(response) ? 'success' : 'failure';
+}

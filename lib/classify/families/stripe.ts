@@ -1,0 +1,5 @@
+import type { Verdict } from '../verdict.js';
+
+/** Stripe may send its rate limit with a 400. */
+export const stripe = (error: { code?: unknown; rawType?: unknown }): Verdict | undefined =>
+  error.code === 'rate_limit' || error.rawType === 'rate_limit' ? 'throttled' : undefined;
