@@ -4,7 +4,7 @@ import { Extractor, ExtractorConfig } from '@microsoft/api-extractor';
 
 const localBuild = process.argv.includes('--update');
 
-for (const entry of ['', 'admin', 'prometheus', 'opentelemetry', 'redis']) {
+for (const entry of ['', 'admin', 'prometheus', 'opentelemetry', 'redis', 'bullmq']) {
   const types = resolve('dist/esm', entry, 'index.d.ts');
   const compilerOptions = { module: 'nodenext', strict: true, skipLibCheck: true, types: ['node'] };
   const config = ExtractorConfig.prepare({

@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import type { OptionDefinitions, Schema } from '../options/definition.js';
 import { callback, invalid, syncCallback, type UserFunction } from '../options/values.js';
 import type { Call, Result } from '../pipeline/contracts.js';
+import { noteForFallback } from '../pipeline/refused-calls.js';
 import { isAnswer } from '../pipeline/result.js';
 import { definePolicy } from './policy.js';
 
@@ -42,6 +43,7 @@ function orFallback(call: Call<typeof options>, result: Result): Result {
   if (fallbackIf && !circuit.safely('fallbackIf', () => fallbackIf(error))) return result;
   result.attempt?.stop?.();
   circuit.note({ type: 'fallback' });
+  noteForFallback(call, result);
   try {
     return {
       outcome: 'ignored',

@@ -9,13 +9,14 @@ const inProject = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.u
 export async function runProgram(name, ...args) {
   const file = inProject(`build/test/${name}.js`);
   const alias = {
+    'nestjs-circuit-breaker/bullmq': inProject('lib/bullmq/index.ts'),
     'nestjs-circuit-breaker/redis': inProject('lib/redis/index.ts'),
     'nestjs-circuit-breaker': inProject('lib/index.ts'),
   };
   await build({
     input: inProject(`test/programs/${name}.ts`),
     platform: 'node',
-    external: /^(@|ioredis|rxjs|valibot|ms$|reflect-metadata)(?!oxc-project)/,
+    external: /^(@|bullmq|ioredis|rxjs|valibot|ms$|reflect-metadata)(?!oxc-project)/,
     resolve: { alias },
     output: { file },
   });

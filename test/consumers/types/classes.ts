@@ -3,6 +3,7 @@ import { Processor, WorkerHost } from '@nestjs/bullmq';
 import { Controller, Get, Injectable, Logger } from '@nestjs/common';
 import type { Job } from 'bullmq';
 import { CircuitBreaker } from 'nestjs-circuit-breaker';
+import { postponeJob } from 'nestjs-circuit-breaker/bullmq';
 import { type Observable, of } from 'rxjs';
 
 @Injectable()
@@ -48,6 +49,20 @@ export class Mailer extends WorkerHost {
   async process(job: Job): Promise<string> {
     return job.name;
   }
+}
+
+@Processor('webhooks')
+export class Webhooks extends WorkerHost {
+  @CircuitBreaker('webhooks', { key: (job) => job.data.tenant, fallback: postponeJob })
+  async process(job: Job): Promise<void> {}
+
+  @CircuitBreaker('webhooks', { fallback: postponeJob })
+  async typed(job: Job<{ url: string }, number, 'post'>, token?: string): Promise<number> {
+    return job.data.url.length;
+  }
+
+  // @ts-expect-error -- there is no job to postpone
+  @CircuitBreaker('webhooks', { fallback: postponeJob }) async post(url: string) {}
 }
 
 export abstract class Repository<Row> {

@@ -1,0 +1,1 @@
+export { postponeJob } from './postpone-job.js';

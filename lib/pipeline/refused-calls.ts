@@ -1,0 +1,24 @@
+import type { Call, CircuitContext, Result } from './contracts.js';
+
+/** What a refusal's error does not say about the call that it ended. */
+export interface RefusedCall {
+  readonly circuit: CircuitContext;
+  /** Whether an earlier attempt ran, so that it was a retry that was refused. */
+  readonly hasRun: boolean;
+}
+
+const refusedCalls = new WeakMap<object, RefusedCall>();
+
+/**
+ * Notes whose refusal a fallback is about to get. The error alone cannot tell, since a nested call
+ * may have thrown it, even one on the same circuit.
+ */
+export function noteForFallback(call: Call, { refused, attempt, error }: Result): void {
+  if (!refused) return;
+  if (attempt) refusedCalls.delete(error as object);
+  else refusedCalls.set(error as object, { circuit: call.circuit, hasRun: call.attempts > 0 });
+}
+
+/** For a fallback's error: its call, if that call itself was refused. */
+export const refusedCallOf = (error: unknown): RefusedCall | undefined =>
+  refusedCalls.get(error as object);
