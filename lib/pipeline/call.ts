@@ -26,6 +26,7 @@ export abstract class BaseCall implements Call, Sink, Running {
   answered = false;
   cancellation: Cancellation | undefined;
   canWait = false;
+  outOfTime = false;
   attempts = 0;
   waitedMs = 0;
   lastError: unknown;

@@ -97,6 +97,8 @@ export interface Call<Own extends OptionDefinitions = NoOptions> {
   cancellable: boolean;
   /** Whether a refusal only makes it wait. */
   canWait: boolean;
+  /** Whether its wait has run out, so that a limiter which only meant to delay it should not. */
+  outOfTime: boolean;
   attempts: number;
   waitedMs: number;
   lastError: unknown;

@@ -198,17 +198,17 @@ describe('with maxWait, a call', () => {
   });
 });
 
-test('the 10,001st waiter of a circuit and its keys is refused at once, and told why', async () => {
+test('the 100,001st waiter of a circuit and its keys is refused at once, and told why', async () => {
   const { circuit, logs } = await tripped();
   const caller = new AbortController();
   begin(circuit, { signal: caller.signal });
-  for (let i = 1; i < 10_000; i++) begin(circuit.forKey(i % 2));
+  for (let i = 1; i < 100_000; i++) begin(circuit.forKey(i % 2));
   expect(await succeed(circuit)).toMatchObject({
     code: 'CIRCUIT_OPEN',
-    message: expect.stringMatching(/10000 calls are waiting.*maxWait/),
+    message: expect.stringMatching(/100000 calls are waiting.*maxWait.*in parts/),
   });
   expect(logs).toContainEqual(
-    expect.stringMatching(/^warn: Circuit "dep": a call was refused, as 10000/),
+    expect.stringMatching(/^warn: Circuit "dep": a call was refused, as 100000/),
   );
   caller.abort();
   begin(circuit);

@@ -1,13 +1,15 @@
 import type { OptionDefinitions } from '../../options/definition.js';
 import { duration, orFalse } from '../../options/values.js';
+import type { Running } from '../../pipeline/cancellation.js';
 import type { Call, Refusal, Result, Sink, Stage } from '../../pipeline/contracts.js';
-import { pause } from '../../pipeline/pause.js';
-import type { QueueNode } from '../../pipeline/linked-queue.js';
 import { refuse } from '../../pipeline/refusal.js';
 import { definePolicy } from '../policy.js';
-import { type Turn, WaitQueue } from './wait-queue.js';
+import { type Queued, WaitQueue } from './wait-queue.js';
 
-const MAX_WAITERS = 10_000;
+const MAX_WAITERS = 100_000;
+const TOO_MANY =
+  `${MAX_WAITERS} calls are waiting already, which is the limit of maxWait. ` +
+  'Feed a larger job in parts';
 
 const options = {
   maxWait: { level: 'both', schema: orFalse(duration(0, ', or false')), default: false },
@@ -21,35 +23,51 @@ export const maxWait = definePolicy({
     sink.optional ? inner(call, sink) : new Waiter(inner, call, sink).arrive(),
 });
 
-class Waiter implements Sink {
-  private readonly room: WaitQueue;
-  private place?: QueueNode<Turn>;
-  private readonly number: number;
-  private waiting?: { since: number; turn: Turn; stop: () => void };
-  private outOfTime = false;
+/** One try of a call, from its arrival until an attempt starts or it is refused for good. */
+class Waiter implements Sink, Queued, Running {
+  heapIndex = -1;
+  readonly arrival: number;
+  readonly waitingSince = performance.now();
+  readonly deadline: number;
+  private readonly queue: WaitQueue;
+  /** Set while it waits. It makes an attempt in the caller's async context. */
+  private attempt?: () => void;
+  private leaveEnclosing?: () => void;
 
   constructor(
     private readonly inner: Stage,
     private readonly call: Call<typeof options>,
     private readonly sink: Sink,
   ) {
-    this.room = call.circuit.stateOf(WaitQueue);
+    this.queue = call.circuit.stateOf(WaitQueue);
+    this.arrival = this.queue.arrivals++;
+    this.deadline = this.waitingSince + (call.options.maxWait || 0) - call.waitedMs;
     call.canWait = true;
-    this.number = this.room.arrivals++;
   }
 
   arrive(): void {
-    const { call, room } = this;
-    // Those in line may be waiting for the very call that has made this one.
-    const nested = (): unknown =>
-      call.enclosing?.nearest((scope) => scope.circuit === call.circuit);
-    if (room.line.size === 0 || call.cancellation || nested()) this.inner(call, this);
-    else this.queue(room.refusal);
+    const { call, queue } = this;
+    call.outOfTime = this.deadline <= this.waitingSince || call.circuit.runtime.closing.aborted;
+    if (call.outOfTime || call.cancellation || !queue.isAhead(this) || this.isNested()) {
+      this.inner(call, this);
+    } else {
+      this.wait({ reason: queue.reason });
+    }
+  }
+
+  ask(last: boolean): void {
+    this.call.outOfTime = last;
+    this.attempt!();
   }
 
   refused(refusal: Refusal): void {
-    this.queue(refusal);
-    this.room.blockedBy(refusal);
+    const { call } = this;
+    if (call.answered) return;
+    // The attempt may have spent the rest of the time in a limiter's own queue.
+    const over = performance.now() >= this.deadline || call.circuit.runtime.closing.aborted;
+    if (call.outOfTime || over) return this.settle(refuse(call, refusal));
+    this.wait(refusal);
+    this.queue.blockedBy(this, refusal);
   }
 
   started(): void {
@@ -62,59 +80,43 @@ class Waiter implements Sink {
     this.sink.settle(result);
   }
 
-  private queue(refusal: Refusal): void {
-    const { call, room } = this;
-    const { circuit } = call;
-    const timeLeft = call.options.maxWait || 0;
-    const ms = timeLeft - call.waitedMs;
-    if (call.answered) return;
-    if (this.outOfTime || ms <= 0 || circuit.runtime.closing.aborted) return this.giveUp(refusal);
-    if (this.waiting) return void (this.place = room.join(this.waiting.turn));
-    if (room.allKeys.waiters >= MAX_WAITERS) {
-      const why = `${MAX_WAITERS} calls are waiting already, which is the limit of maxWait`;
-      circuit.warn(`a call was refused, as ${why}.`);
-      return this.giveUp(refusal, why);
-    }
-    room.allKeys.waiters++;
-    const turn = { number: this.number, ask: call.bind(() => this.ask()) };
-    const stopTimer = pause(call, this, ms, () => this.expire());
-    const leaveQueue = call.enclosing?.nestedCallWaits();
-    const stop = (): void => (stopTimer(), leaveQueue?.());
-    this.waiting = { since: performance.now(), turn, stop };
-    this.place = room.join(turn);
-    call.track({ cancel: () => this.stopWaiting() });
-    circuit.note({ type: 'wait', reason: refusal.reason });
-  }
-
-  private ask(): void {
-    this.leaveLine();
-    this.inner(this.call, this);
-  }
-
-  /** An attempt that is waiting for a lease or a slot just now may still have it. */
-  private expire(): void {
-    this.outOfTime = true;
-    if (this.place) this.giveUp(this.room.refusal);
-  }
-
-  private giveUp(refusal: Refusal, why?: string): void {
+  cancel(): void {
+    const wasQueued = this.heapIndex >= 0;
     this.stopWaiting();
+    if (wasQueued) this.call.passOnDeadline(this.sink);
+  }
+
+  /** Those in the queue may be waiting for the very call that has made this one. */
+  private isNested(): boolean {
+    const { circuit, enclosing } = this.call;
+    return enclosing?.nearest((scope) => scope.circuit === circuit) !== undefined;
+  }
+
+  private wait(refusal: Refusal): void {
+    const { call, queue } = this;
+    if (this.attempt) return queue.add(this);
+    if (queue.allKeys.waiters >= MAX_WAITERS) return this.refuseAsTooMany(refusal);
+    queue.allKeys.waiters++;
+    this.attempt = call.bind(() => this.inner(call, this));
+    this.leaveEnclosing = call.enclosing?.nestedCallWaits();
+    queue.add(this);
+    call.track(this);
+    call.circuit.note({ type: 'wait', reason: refusal.reason });
+  }
+
+  private refuseAsTooMany(refusal: Refusal): void {
+    this.call.circuit.warn(`a call was refused, as ${TOO_MANY}.`);
     const result = refuse(this.call, refusal);
-    if (why) (result.error as Error).message += `: ${why}`;
-    this.sink.settle(result);
+    (result.error as Error).message += `: ${TOO_MANY}`;
+    this.settle(result);
   }
 
   private stopWaiting(): void {
-    if (!this.waiting) return;
-    this.leaveLine();
-    this.waiting.stop();
-    this.call.waitedMs += performance.now() - this.waiting.since;
-    this.room.allKeys.waiters--;
-    this.waiting = undefined;
-  }
-
-  private leaveLine(): void {
-    this.room.leave(this.place);
-    this.place = undefined;
+    if (!this.attempt) return;
+    this.attempt = undefined;
+    this.queue.remove(this);
+    this.queue.allKeys.waiters--;
+    this.call.waitedMs += performance.now() - this.waitingSince;
+    this.leaveEnclosing?.();
   }
 }

@@ -1,70 +1,143 @@
+import type { CircuitSnapshot } from '../../events/snapshot.js';
 import { MAX_DURATION } from '../../options/values.js';
+import { unwatch, watch } from '../../pipeline/abort-watch.js';
+import type { Running } from '../../pipeline/cancellation.js';
 import type { CircuitContext, Refusal } from '../../pipeline/contracts.js';
-import { type QueueNode, LinkedQueue } from '../../pipeline/linked-queue.js';
+import { detached } from '../../pipeline/scope.js';
 import { microtask } from '../../pipeline/timers.js';
 import type { PolicyState } from '../policy.js';
+import { Heap, type HeapItem } from './heap.js';
 
-export interface Turn {
-  readonly number: number;
-  ask(): void;
+export interface Queued extends HeapItem {
+  readonly deadline: number;
+  /** Its number in the order of arrival, which settles equal deadlines. */
+  readonly arrival: number;
+  readonly waitingSince: number;
+  /** Makes an attempt. The last one is not followed by another wait. */
+  ask(last: boolean): void;
 }
+
+const isBefore = (one: Queued, other: Queued): boolean =>
+  one.deadline === other.deadline ? one.arrival < other.arrival : one.deadline < other.deadline;
 
 class WaiterCount {
   waiters = 0;
 }
 
-/** Calls that wait for their turn. Only the first asks, and only when something has changed. */
+/**
+ * The calls that wait for one key, earliest deadline first. Only the first asks to be admitted, and
+ * only when something has changed or its refusal said that there would be room. So one timer serves
+ * any number of waiters, and nothing polls.
+ */
 export class WaitQueue implements PolicyState {
   readonly allKeys: WaiterCount;
-  readonly line = new LinkedQueue<Turn>();
-  /** The calls that have come so far, waiting or not. */
   arrivals = 0;
-  private blocked: { by: Refusal; at: number } = { by: { reason: 'open' }, at: 0 };
+  /** What stopped the last that asked. */
+  reason: Refusal['reason'] = 'open';
+  private readonly heap = new Heap(isBefore);
+  private askAt = Infinity;
   private awake = false;
   private timer?: NodeJS.Timeout;
+  private timerAt = Infinity;
+  private readonly shutdown: Running = { cancel: () => this.expire(Infinity) };
 
   constructor(private readonly circuit: CircuitContext) {
     this.allKeys = circuit.root.stateOf(WaiterCount);
   }
 
-  /** What stopped the last that asked, as of now. */
-  get refusal(): Refusal {
-    const { by, at } = this.blocked;
-    const left =
-      by.retryAfterMs && Math.max(0, Math.ceil(at + by.retryAfterMs - performance.now()));
-    return { reason: by.reason, retryAfterMs: left };
+  /** Whether another waiter comes before this one. */
+  isAhead(waiter: Queued): boolean {
+    const { first } = this.heap;
+    return first !== undefined && isBefore(first, waiter);
   }
 
-  /** A call that was turned back from a later limiter gets its old place. */
-  join(turn: Turn): QueueNode<Turn> {
-    return this.line.insert(turn, ({ number }) => number);
+  add(waiter: Queued): void {
+    this.heap.add(waiter);
+    if (this.heap.items.length === 1) watch(this.circuit.runtime.closing, this.shutdown);
+    this.schedule();
+  }
+
+  remove(waiter: Queued): void {
+    const wasFirst = waiter === this.heap.first;
+    this.take(waiter);
+    // The next may need less than this one did.
+    if (wasFirst) this.wake();
+  }
+
+  /** A waiter has been refused. If it is the first, the rest need not ask. */
+  blockedBy(waiter: Queued, { reason, askAgainMs, retryAfterMs }: Refusal): void {
+    if (waiter !== this.heap.first) return;
+    const now = performance.now();
+    const { breaker } = this.circuit;
+    const ms = reason === 'open' ? breaker.untilNextProbe(now) : (askAgainMs ?? retryAfterMs);
+    this.reason = reason;
+    this.awake = false;
+    this.askAt = now + (ms ?? Infinity);
+    this.schedule();
   }
 
   wake(): void {
-    if (this.awake || this.line.size === 0) return;
+    if (this.awake || !this.heap.first) return;
     this.awake = true;
-    // Not at once, so that whatever woke the room has finished, and cancelled all that it will.
+    // Not at once, so that whatever woke the queue has finished, and cancelled all that it will.
     microtask(() => {
-      while (this.awake && this.line.first) this.line.first.item.ask();
+      if (this.awake) this.askAt = Infinity;
+      while (this.awake && this.heap.first) this.take(this.heap.first).ask(false);
       this.awake = false;
+      this.schedule();
     });
   }
 
-  blockedBy(refusal: Refusal): void {
-    this.blocked = { by: refusal, at: performance.now() };
-    this.awake = false;
-    clearTimeout(this.timer);
-    const { breaker } = this.circuit;
-    const ms =
-      refusal.reason === 'open'
-        ? breaker.untilNextProbe(performance.now())
-        : (refusal.askAgainMs ?? refusal.retryAfterMs ?? Infinity);
-    if (this.line.size === 0 || ms === Infinity) return;
-    this.timer = setTimeout(() => this.wake(), Math.min(Math.ceil(ms), MAX_DURATION));
+  snapshot(): Partial<CircuitSnapshot> {
+    const { items } = this.heap;
+    if (items.length === 0) return {};
+    const since = items.reduce((first, each) => Math.min(first, each.waitingSince), Infinity);
+    const longestMs = Math.round(performance.now() - since);
+    return { waiting: { calls: items.length, longestMs, reason: this.reason } };
   }
 
-  leave(place: QueueNode<Turn> | undefined): void {
-    this.line.remove(place);
-    if (this.line.size === 0) clearTimeout(this.timer);
+  addTo(whole: Partial<CircuitSnapshot>): void {
+    const { waiting: own } = this.snapshot();
+    if (!own) return;
+    const { waiting: others = { ...own, calls: 0 } } = whole;
+    const longer = own.longestMs > others.longestMs ? own : others;
+    whole.waiting = { ...longer, calls: own.calls + others.calls };
+  }
+
+  private take(waiter: Queued): Queued {
+    this.heap.remove(waiter);
+    if (!this.heap.first) {
+      unwatch(this.circuit.runtime.closing, this.shutdown);
+      clearTimeout(this.timer);
+      this.timerAt = Infinity;
+    }
+    return waiter;
+  }
+
+  /** A timer that is due sooner than needed is left as it is, and sets the next. */
+  private schedule(): void {
+    if (!this.heap.first) return;
+    const dueAt = Math.min(this.askAt, this.heap.first.deadline);
+    if (dueAt >= this.timerAt) return;
+    clearTimeout(this.timer);
+    this.timerAt = dueAt;
+    const ms = Math.min(Math.ceil(dueAt - performance.now()), MAX_DURATION);
+    this.timer = detached(() => setTimeout(() => this.onTimer(), Math.max(0, ms)));
+  }
+
+  private onTimer(): void {
+    // By the clock, a timer may fire a little early.
+    const now = Math.max(performance.now(), this.timerAt);
+    this.timerAt = Infinity;
+    const expired = this.expire(now);
+    if (expired || now >= this.askAt) this.wake();
+    else this.schedule();
+  }
+
+  /** Returns whether any wait has ended. */
+  private expire(now: number): boolean {
+    const before = this.heap.first;
+    while (this.heap.first && this.heap.first.deadline <= now) this.take(this.heap.first).ask(true);
+    return this.heap.first !== before;
   }
 }

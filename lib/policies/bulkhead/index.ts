@@ -1,7 +1,7 @@
 import * as v from 'valibot';
-import type { CircuitSnapshot } from '../events/snapshot.js';
-import type { OptionDefinitions } from '../options/definition.js';
-import { duration, fields, orFalse, whole } from '../options/values.js';
+import type { CircuitSnapshot } from '../../events/snapshot.js';
+import type { OptionDefinitions } from '../../options/definition.js';
+import { duration, fields, orFalse, whole } from '../../options/values.js';
 import type {
   Attempt,
   CircuitContext,
@@ -9,11 +9,12 @@ import type {
   Permit,
   Refusal,
   Wait,
-} from '../pipeline/contracts.js';
-import { type QueueNode, LinkedQueue } from '../pipeline/linked-queue.js';
-import type { Scope } from '../pipeline/scope.js';
-import { microtask } from '../pipeline/timers.js';
-import { definePolicy, type PolicyState } from './policy.js';
+} from '../../pipeline/contracts.js';
+import { type QueueNode, LinkedQueue } from '../../pipeline/linked-queue.js';
+import type { Scope } from '../../pipeline/scope.js';
+import { microtask } from '../../pipeline/timers.js';
+import { definePolicy, type PolicyState } from '../policy.js';
+import { UrgentDemand } from './urgent-demand.js';
 
 const bulkheadFields = fields({
   maxConcurrent: whole(1),
@@ -36,6 +37,8 @@ interface Hold extends Permit {
   waiters?: LinkedQueue<Waiter>;
   /** Whether a nested call took this slot for itself, beside the one that it could have borrowed. */
   readonly extra: boolean;
+  /** When a call that cannot wait took it, if slots are being kept for those. */
+  readonly urgentSince: number | undefined;
 }
 
 interface Waiter {
@@ -62,6 +65,8 @@ class Bulkhead implements Limiter, PolicyState {
   /** Holds whose slot has come back to them. */
   private readonly returned: Hold[] = [];
   private draining = false;
+  /** Made by the first call that can wait, since only those leave slots free. */
+  private urgent?: UrgentDemand;
 
   constructor(private readonly circuit: CircuitContext<typeof options>) {}
 
@@ -69,18 +74,23 @@ class Bulkhead implements Limiter, PolicyState {
     return this.active > 0;
   }
 
-  acquire(attempt: Attempt): Permit | Refusal | Wait {
+  acquire(attempt: Attempt, now: number): Permit | Refusal | Wait {
     const { bulkhead } = this.circuit.settings;
+    const { canWait, outOfTime } = attempt.call;
     attempt.scope.needsContext = true;
     const lender = this.lenderFor(attempt);
-    if (lender && !lender.borrower && !lender.waiters?.size) return this.take(attempt, lender);
-    const waitingAhead = this.queue.size + (lender ? this.nestedQueue.size : 0);
-    if (waitingAhead === 0 && this.hasRoom()) return this.take(attempt);
-    // A nested call needs no room in the queue, since its enclosing call has been admitted.
-    if (lender) return (done) => this.wait(attempt, done, this.nestedQueue);
-    // A slot that a nested call has taken was only spare, so another call may wait for it.
-    if (!bulkhead || this.queue.size >= bulkhead.maxQueue + this.extras) return FULL;
-    return (done) => this.wait(attempt, done, this.queue, bulkhead.queueTimeout);
+    if (lender || !bulkhead) return this.request(attempt, lender);
+    if (!canWait) {
+      this.urgent?.arrived(!this.hasRoom(), now, bulkhead.maxConcurrent);
+      return this.request(attempt);
+    }
+    // A backlog would take each slot as it comes free, so it leaves some to calls that cannot wait.
+    const urgent = (this.urgent ??= new UrgentDemand());
+    const kept = Math.min(urgent.slots(now), bulkhead.maxConcurrent - 1);
+    const taken = this.active + this.queue.size - urgent.active;
+    if (outOfTime || kept === 0 || taken < bulkhead.maxConcurrent - kept)
+      return this.request(attempt);
+    return { reason: 'bulkhead', askAgainMs: urgent.untilReview(now) };
   }
 
   acquireAnyway(attempt: Attempt): Permit {
@@ -100,13 +110,27 @@ class Bulkhead implements Limiter, PolicyState {
     whole.bulkhead!.queued += this.queue.size + this.nestedQueue.size;
   }
 
+  private request(attempt: Attempt, lender?: Hold): Permit | Refusal | Wait {
+    const { bulkhead } = this.circuit.settings;
+    if (lender && !lender.borrower && !lender.waiters?.size) return this.take(attempt, lender);
+    const waitingAhead = this.queue.size + (lender ? this.nestedQueue.size : 0);
+    if (waitingAhead === 0 && this.hasRoom()) return this.take(attempt);
+    // A nested call needs no room in the queue, since its enclosing call has been admitted.
+    if (lender) return (done) => this.wait(attempt, done, this.nestedQueue);
+    // A slot that a nested call has taken was only spare, so another call may wait for it.
+    if (!bulkhead || this.queue.size >= bulkhead.maxQueue + this.extras) return FULL;
+    return (done) => this.wait(attempt, done, this.queue, bulkhead.queueTimeout);
+  }
+
   private take(attempt: Attempt, lender?: Hold): Hold {
+    const isUrgent = this.urgent && !lender && !attempt.call.canWait;
     const hold: Hold = {
       attempt,
       lender,
       borrower: undefined,
       waiters: undefined,
       extra: !lender && this.lenderFor(attempt) !== undefined,
+      urgentSince: isUrgent ? performance.now() : undefined,
       record: () => attempt.cancelled && this.limitWaitsFor(hold.lender),
       release: () => this.release(hold),
     };
@@ -114,15 +138,17 @@ class Bulkhead implements Limiter, PolicyState {
     if (lender) lender.borrower = hold;
     else this.active++;
     if (hold.extra) this.extras++;
+    if (isUrgent) this.urgent!.active++;
     return hold;
   }
 
-  private release({ attempt, lender, borrower, waiters, extra }: Hold): void {
+  private release({ attempt, lender, borrower, waiters, extra, urgentSince }: Hold): void {
     this.holds.delete(attempt.scope);
     if (borrower) borrower.lender = lender;
     if (lender) lender.borrower = borrower;
     if (!lender && !borrower) this.active--;
     if (extra) this.extras--;
+    if (urgentSince !== undefined) this.urgent!.released(performance.now() - urgentSince);
     if (lender?.waiters?.size) this.returned.push(lender);
     while (waiters?.first) this.seekLender(waiters.first.item);
     // Whoever cancelled this call may be about to cancel those in the queue.
