@@ -40,7 +40,7 @@ writeModule('admin/dashboard.generated.ts', {
 });
 
 writeModule('redis/fleet.generated.ts', {
-  SCRIPT: ['state', 'upkeep', 'votes', 'turns', 'actions', 'main']
+  SCRIPT: ['state', 'upkeep', 'votes', 'probes', 'actions', 'history', 'main']
     .map((part) => read(`redis/script/${part}.lua`))
     .join('\n'),
 });

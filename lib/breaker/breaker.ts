@@ -75,6 +75,7 @@ export class Breaker {
     phase.incident.calls++;
     if (phase.state === 'half-open') {
       if (enclosing && this.isCurrent(enclosing)) return this.issue(now, false);
+      if (phase.incident.unconfirmed) return this.issue(now, true);
       const { probeTimeout } = this.settings;
       phase.probes = phase.probes.filter((probe) => now < probe.issuedAt + probeTimeout);
       if (this.untilNextProbe(now) === 0) {
@@ -103,9 +104,10 @@ export class Breaker {
     return Math.max(0, probes[0]!.issuedAt + probeTimeout - now);
   }
 
-  /** The wait that it would take by itself, were it to open now. */
-  ownWait(now: number): number {
-    return this.scheduleFor(this.incidentAt(now)).openFor(now);
+  /** The wait between probes that the present outage calls for, or one that began now. */
+  usualWait(now: number): number {
+    const schedule = this.scheduleFor(this.incidentAt(now));
+    return schedule.usualGap?.(now) ?? schedule.openFor(now);
   }
 
   /** Whether it sends a probe while earlier ones are unanswered. */
@@ -113,7 +115,6 @@ export class Breaker {
     return this.recovery?.schedule.overlaps ?? false;
   }
 
-  /** Apart from `admit`, since the fleet can refuse a call too. */
   countRefusal(): void {
     if (this.phase.incident) this.phase.incident.refused++;
   }
@@ -135,9 +136,10 @@ export class Breaker {
   }
 
   /** Opens for `wait`, or else for the configured duration. An override stands in its way. */
-  open(cause: Cause, now: number, wait?: number): void {
+  open(cause: Cause, now: number, wait?: number, unconfirmed = false): void {
     const incident = this.incidentAt(now);
     if (this.override === 'closed') return;
+    incident.unconfirmed = unconfirmed;
     wait ??= openDuration(this.settings, incident, now);
     const until = this.override ? Infinity : now + wait;
     this.enter({ state: 'open', until, incident }, cause, now);

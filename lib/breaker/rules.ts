@@ -17,6 +17,8 @@ export interface ProbeSchedule {
   readonly overlaps: boolean;
   /** How long to stay open, from now. */
   openFor(now: number): number;
+  /** The usual time between probes at this age of the outage, where that is not `openFor`. */
+  usualGap?(now: number): number;
   /** The time until a probe may go beside those in flight. */
   untilNextProbe(now: number): number;
   sent?(now: number): void;

@@ -27,6 +27,8 @@ export interface Incident {
   calls: number;
   refused: number;
   reopenings: number;
+  /** Only other instances have seen it fail, so while half-open it admits every call as a probe. */
+  unconfirmed?: boolean;
 }
 
 export type Phase =

@@ -68,7 +68,7 @@ export class Catalog implements AppServices, StoreHost {
     const layers = new OptionLayers(name, this.defaults).declare(declarations);
     const circuit = new NamedCircuit(name, layers, this);
     this.circuits.set(name, circuit);
-    this.store?.created(circuit.view(undefined)!);
+    circuit.root.observer = this.store?.created(circuit.view(undefined)!);
     return circuit;
   }
 

@@ -1,4 +1,4 @@
-import type { BreakerPermit, Transition } from '../breaker/state.js';
+import type { Transition } from '../breaker/state.js';
 import { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Outcome } from '../options/options.js';
 import type { Fault } from '../pipeline/contracts.js';
@@ -142,7 +142,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   changed(partition: Partition, transition: Transition): void {
     if (this.peek(partition.key) !== partition) return;
-    this.app.store?.changed(shared(partition), transition);
+    partition.observer?.changed(transition);
     this.app.halfOpenTimers.follow(partition, transition.to);
     const { from, to, trigger, at } = transition;
     if (partition === this.root) {
@@ -159,14 +159,6 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     const stranded =
       successes + failures === 0 && this.root.breaker.phaseAt(at).state === 'half-open';
     if (stranded && trigger === 'probe') this.root.breaker.close(transition, at);
-  }
-
-  lease(partition: Partition, probe: BreakerPermit): Promise<boolean> | boolean {
-    return this.app.store?.lease(shared(partition), probe) ?? true;
-  }
-
-  probed(partition: Partition, probe: BreakerPermit, outcome: Outcome): void {
-    this.app.store?.probed(shared(partition), probe, outcome);
   }
 
   measured(outcome: Outcome, durationMs: number): void {
@@ -191,7 +183,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     const partition = new Partition(this, Buffer.from(key, 'utf16le').toString('utf16le'));
     this.keys.add(partition);
     this.control.adopt(partition);
-    this.app.store?.created(shared(partition));
+    partition.observer = this.app.store?.created(shared(partition));
     return partition;
   }
 
@@ -200,7 +192,8 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
       const partition = this.keys.evict();
       if (!partition.breaker.closed) this.openKeys--;
       this.app.halfOpenTimers.forget(partition);
-      this.app.store?.evicted(shared(partition));
+      partition.observer?.evicted();
+      partition.observer = undefined;
     }
   }
 }

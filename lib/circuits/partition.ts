@@ -19,6 +19,7 @@ import { limitersFor, NO_LIMITERS, rulesOf } from './limiters.js';
 import type { EventBus } from '../events/event-bus.js';
 import { summarize } from '../events/failure-summary.js';
 import type { Keyed } from './key-table.js';
+import type { PartitionObserver } from './store.js';
 import { eventBase, transitionEvent } from '../events/reports.js';
 import { countOutcome, noTotals, type Tally, TOTAL_OF } from '../events/tally.js';
 
@@ -37,8 +38,6 @@ export interface PartitionOwner {
   touch(partition: Partition): void;
   countRefusal(partition: Partition): void;
   changed(partition: Partition, transition: Transition): void;
-  lease(partition: Partition, probe: BreakerPermit): Promise<boolean> | boolean;
-  probed(partition: Partition, probe: BreakerPermit, outcome: Outcome): void;
   measured(outcome: Outcome, durationMs: number): void;
 }
 
@@ -57,12 +56,12 @@ export class Partition implements CircuitContext, Keyed {
   since = Date.now();
   openedAt?: number;
   failure?: { name: string; message: string; at: number };
-  /** How long the last failure took. */
-  failureMs = 0;
+  /** Present where the app has a store. */
+  observer?: PartitionObserver;
   limiters = NO_LIMITERS;
+  inFlight = 0;
   /** What stages keep for this key, each made at its first use. */
   private stageStates?: PolicyState[];
-  private inFlight = 0;
   /** Kept up only while it is not closed. */
   private usedAt = 0;
 
@@ -158,12 +157,12 @@ export class Partition implements CircuitContext, Keyed {
     return phase.state === 'open' ? Math.ceil(phase.until - now) : 0;
   }
 
-  lease(probe: BreakerPermit): Promise<boolean> | boolean {
-    return this.owner.lease(this, probe);
+  probing(): void {
+    this.observer?.probing();
   }
 
   refund(permit: BreakerPermit): void {
-    this.decide(permit, 'ignored', false, undefined);
+    this.breaker.record(permit, 'ignored', false, undefined, clock);
   }
 
   record(permit: BreakerPermit, outcome: Outcome, error: unknown, attempt: Timed): void {
@@ -173,12 +172,13 @@ export class Partition implements CircuitContext, Keyed {
     if (outcome === 'failure') {
       const { name, message } = summarize(error);
       this.failure = { name, message, at: Date.now() };
-      this.failureMs = clock() - permit.issuedAt;
     }
     const { slowCallDuration } = owner.settings;
     const slow = slowCallDuration !== false && attempt.durationMs() > slowCallDuration;
     if (owner.observed) owner.measured(outcome, attempt.durationMs());
-    this.decide(permit, outcome, slow, error);
+    this.breaker.record(permit, outcome, slow, error, clock);
+    if (outcome !== 'ignored')
+      this.observer?.settled(outcome === 'failure' || slow, permit.issuedAt, error);
   }
 
   note(note: CallNote): void {
@@ -238,11 +238,5 @@ export class Partition implements CircuitContext, Keyed {
     if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
     else if (from.state === 'closed' || byHand || this.breaker.override) this.reason = reason;
     if (from.state === 'closed') this.usedAt = performance.now();
-  }
-
-  private decide(permit: BreakerPermit, outcome: Outcome, slow: boolean, error: unknown): void {
-    if (permit.probe)
-      this.owner.probed(this, permit, outcome === 'success' && slow ? 'failure' : outcome);
-    this.breaker.record(permit, outcome, slow, error, clock);
   }
 }

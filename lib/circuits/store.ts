@@ -1,10 +1,9 @@
 import { hostname } from 'node:os';
-import type { CircuitState, Incident, BreakerPermit, Transition } from '../breaker/state.js';
+import type { CircuitState, Incident, Transition } from '../breaker/state.js';
 import type { EventBus, Log } from '../events/event-bus.js';
 import type { HistoryEntry } from '../events/events.js';
 import type { HistoryStore } from '../events/history.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
-import type { Outcome } from '../options/options.js';
 import type { Settings } from '../settings/definitions.js';
 
 /** Shares circuits across a fleet. `RedisCircuitStore` is the one there is. */
@@ -40,14 +39,26 @@ export interface SharedPartition {
   takesPart(): boolean;
   /** The present outage, or nothing while closed. */
   incident(): Readonly<Incident> | undefined;
-  /** How long it would wait now, with no fleet, after a failure. */
-  ownWait(): number;
+  /** The wait between probes that an outage like the present one calls for, with no fleet. */
+  usualWait(): number;
   /** Whether it sends a probe while earlier ones are unanswered. */
   probesOverlap(): boolean;
-  /** How long its last failure in this outage took, or 0. */
-  failureMs(): number;
+  retryAfterMs(): number | undefined;
+  /** The number of its calls that have begun and not ended. */
+  inFlight(): number;
   snapshot(): CircuitSnapshot;
-  follow(verdict: CircuitState, reason: string, wait?: number): void;
+  /** Moves it to a state, for the fleet. An opening is `unconfirmed` if none of its calls failed. */
+  follow(state: CircuitState, reason: string, wait?: number, unconfirmed?: boolean): void;
+}
+
+/** @internal What a circuit, or one of its keys, tells the store. Nothing here waits or throws. */
+export interface PartitionObserver {
+  changed(transition: Transition): void;
+  /** A probe has been let through. */
+  probing(): void;
+  /** The breaker has counted an attempt. A slow one has `failed` too. */
+  settled(failed: boolean, sentAt: number, failure: unknown): void;
+  evicted(): void;
 }
 
 /** @internal What a store may do to a named circuit. */
@@ -67,20 +78,14 @@ export interface StoreHost {
   record(entry: HistoryEntry): void;
 }
 
-/** @internal One app's use of a store. Nothing here throws, or runs for a closed call. */
+/** @internal One app's use of a store. Nothing here throws. */
 export interface StoreSession extends HistoryStore {
   readonly status: 'up' | 'down';
   readonly instance: string;
   start(): Promise<void>;
   stop(): Promise<void>;
 
-  created(partition: SharedPartition): void;
-  evicted(partition: SharedPartition): void;
-  changed(partition: SharedPartition, transition: Transition): void;
-  /** Before a denial, the store opens the partition until it may ask again. */
-  lease(partition: SharedPartition, probe: BreakerPermit): Promise<boolean> | boolean;
-  /** A slow probe is a failure. */
-  probed(partition: SharedPartition, probe: BreakerPermit, outcome: Outcome): void;
+  created(partition: SharedPartition): PartitionObserver;
 
   /** When the fleet's present outage began, by this instance's wall clock. */
   openedAt(partition: SharedPartition): number | undefined;

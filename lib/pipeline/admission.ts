@@ -34,7 +34,9 @@ export class Admission {
   proceed(): void {
     const { attempt, limiters } = this;
     const now = performance.now();
-    let obstacle = this.breakerPermit ? undefined : this.askBreaker(now);
+    let obstacle: Refusal | Wait | undefined = this.breakerPermit
+      ? undefined
+      : this.askBreaker(now);
     while (!obstacle && this.permits.length < limiters.length) {
       obstacle = this.askLimiter(limiters[this.permits.length]!, now);
     }
@@ -80,17 +82,9 @@ export class Admission {
     this.attempt.call.circuit.wake();
   }
 
-  private askBreaker(now: number): Refusal | Wait | undefined {
-    const permit = (this.breakerPermit = breakerPermitFor(this.attempt, now));
-    if (!permit) return OPEN;
-    // In a fleet, a probe needs a lease as well.
-    const granted = !permit.probe || this.attempt.call.circuit.lease(permit);
-    if (typeof granted === 'boolean') return granted ? undefined : OPEN;
-    return (done) => {
-      let waiting = true;
-      void granted.then((yes) => waiting && done(yes ? {} : OPEN));
-      return () => (waiting = false);
-    };
+  private askBreaker(now: number): Refusal | undefined {
+    this.breakerPermit = breakerPermitFor(this.attempt, now);
+    return this.breakerPermit ? undefined : OPEN;
   }
 
   private askLimiter(limiter: Limiter, now: number): Refusal | Wait | undefined {

@@ -12,6 +12,7 @@ export function breakerPermitFor(attempt: Attempt, now: number): BreakerPermit |
   if (permit?.probe) {
     probes.set(attempt.scope, permit);
     attempt.scope.needsContext = true;
+    attempt.call.circuit.probing();
   }
   return permit;
 }

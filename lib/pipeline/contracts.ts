@@ -206,8 +206,8 @@ export interface CircuitContext<Own extends OptionDefinitions = NoOptions> {
   retryAfterMs(): number | undefined;
   callStarted(): void;
   callEnded(): void;
-  /** Asks the fleet whether a probe may go. Without an answer to wait for, it may. */
-  lease(probe: BreakerPermit): Promise<boolean> | boolean;
+  /** Tells the fleet that a probe has been let through. */
+  probing(): void;
   /** Hands back a permit whose work did not run. */
   refund(permit: BreakerPermit): void;
   record(permit: BreakerPermit, outcome: Outcome, error: unknown, attempt: Timed): void;

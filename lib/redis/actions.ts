@@ -1,9 +1,11 @@
 import type { ManualAction, SharedPartition, StoreHost } from '../circuits/store.js';
-import type { Exchange } from './exchange.js';
+import type { RequestLoop } from './request-loop.js';
+import type { Decision } from './decisions.js';
 import type { Address, Entries, Reader } from './format.js';
 import { actionSchema, idOf, MAX_ENTRIES } from './format.js';
 import { type Entry, Outbox } from './outbox.js';
 
+/** Puts an action after the last one on its circuit or key, even within one microsecond. */
 const TICK = 0.001;
 
 /** Manual actions. Every instance remembers them all, and puts back any that Redis has lost. */
@@ -17,16 +19,16 @@ export class Actions {
 
   constructor(
     private readonly host: StoreHost,
-    private readonly exchange: Exchange,
+    private readonly requests: RequestLoop,
     private readonly reader: Reader,
     private readonly instance: string,
   ) {
-    this.outbox = new Outbox(exchange, host.log);
+    this.outbox = new Outbox(requests, host.log);
   }
 
-  take(partition: SharedPartition, { action, reason, actor }: ManualAction): void {
+  share(partition: SharedPartition, { action, reason, actor }: ManualAction): void {
     const { name, key } = partition;
-    const { clock, session } = this.exchange;
+    const { clock, session } = this.requests;
     const id = idOf(partition);
     const at = Math.max(clock.now(), (this.latest.get(id)?.at ?? 0) + TICK);
     const wait = action === 'trip' ? partition.snapshot().retryAfterMs : undefined;
@@ -41,7 +43,7 @@ export class Actions {
     return Math.max(...[{ name }, { name, key }].map((one) => this.latest.get(idOf(one))?.at ?? 0));
   }
 
-  readingStarted(): void {
+  onScanStart(): void {
     this.stored.clear();
   }
 
@@ -62,7 +64,7 @@ export class Actions {
         ours && (entry.at < ours.at || (entry.at === ours.at && entry.session === ours.session));
       if (loses || entry.action === 'trip') continue;
       this.remember(id, entry);
-      // A reset from before our time has done its work, unless there is an override to lift.
+      // A reset from before this instance joined has done its work, unless there is an override to lift.
       const lifts = ours !== undefined && ours.action !== 'reset';
       if (entry.action === 'reset' && !lifts && entry.at <= firstAnswerAt) continue;
       this.obey(entry);
@@ -78,12 +80,12 @@ export class Actions {
     }
   }
 
-  restate(): void {
+  resend(): void {
     this.firstAnswer();
     this.outbox.resend();
   }
 
-  /** Puts back what a reading of the whole state did not find. */
+  /** Puts back what a scan did not find. */
   restore(): void {
     for (const [id, ours] of this.latest) {
       if ((this.stored.get(id) ?? 0) >= ours.at || this.outbox.has(ours)) continue;
@@ -94,9 +96,15 @@ export class Actions {
     }
   }
 
+  restoreTrip({ name, key, trip, deadline }: Decision): void {
+    if (!trip) return;
+    void this.outbox.send({ ...trip, name, key, wait: deadline + 0.5 - trip.at, restored: true });
+  }
+
+  /** When Redis first answered, which is also when its clock became known. */
   private firstAnswer(): number {
     if (this.firstAnswerAt === undefined) this.outbox.restamp();
-    return (this.firstAnswerAt ??= this.exchange.clock.now());
+    return (this.firstAnswerAt ??= this.requests.clock.now());
   }
 
   private forgetReset(id: string): void {
@@ -112,7 +120,7 @@ export class Actions {
   }
 
   private obey({ name, key, action, reason, actor, instance, at }: Entry): void {
-    const manual = { action, reason, actor, instance, at: this.exchange.clock.toWall(at) };
+    const manual = { action, reason, actor, instance, at: this.requests.clock.toWall(at) };
     this.host.circuits.get(name)?.obey(key, manual);
   }
 }

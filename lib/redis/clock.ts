@@ -1,17 +1,20 @@
-/** Enough to span a few milliseconds. */
+/** Enough readings to span a few milliseconds. */
 const SAMPLES = 20_000;
 
 /** `Date.now()` rounds down, which would put two instances' entries of one millisecond out of order. */
-function wallOffset(): number {
+function wallClockOffset(): number {
   let offset = -Infinity;
   for (let i = 0; i < SAMPLES; i++) offset = Math.max(offset, Date.now() - performance.now());
   return offset;
 }
 
-/** Redis's clock, followed by the monotonic one, so that no instance's wall clock matters. */
-export class Clock {
+/**
+ * Estimates Redis's clock as an offset from `performance.now()`, the local clock, so that no
+ * instance's wall clock matters. Each reply narrows the estimate, as in Cristian's algorithm.
+ */
+export class RedisClock {
   /** Until Redis has answered, the wall clock stands in. */
-  private offset = wallOffset();
+  private offset = wallClockOffset();
 
   now(): number {
     return this.fromLocal(performance.now());
@@ -21,12 +24,15 @@ export class Clock {
     return local + this.offset;
   }
 
-  /** A time of Redis's, on this instance's wall clock. */
+  toLocal(time: number): number {
+    return time - this.offset;
+  }
+
   toWall(time: number): number {
     return Math.round(Date.now() - (this.now() - time));
   }
 
-  /** Redis read `time` between `sentAt` and now. An offset that allows for that is kept. */
+  /** Redis read `time` between `sentAt` and now. The offset moves only as far as that requires. */
   calibrate(time: number, sentAt: number): void {
     this.offset = Math.min(Math.max(this.offset, time - performance.now()), time - sentAt);
   }

@@ -10,6 +10,12 @@ export const FORMAT_VERSION = 1;
 /** The most circuits, and the most actions, that Redis holds. The script has the same figure. */
 export const MAX_ENTRIES = 10_000;
 
+/**
+ * How long failures back a vote after the wait that followed them has ended. It has to outlast a
+ * heartbeat, which renews the vote. If it were longer, old failures would open healthy instances.
+ */
+export const RECENT_MS = 5000;
+
 export const KEYS = [
   'meta',
   'circuits',
@@ -30,7 +36,7 @@ export const idOf = ({ name, key }: Address): string =>
   JSON.stringify(key === undefined ? [name] : [name, key]);
 
 /** How an operation names its circuit or key. Users' text stays JSON, which Lua never opens. */
-export const aim = (address: Address): { id: string; root: string } => ({
+export const targetOf = (address: Address): { id: string; root: string } => ({
   id: idOf(address),
   root: idOf({ name: address.name }),
 });
@@ -64,7 +70,7 @@ export const actionSchema = json(
   }),
 );
 
-export const verdictSchema = json(
+export const decisionSchema = json(
   v.object({
     generation: time,
     open: v.boolean(),
@@ -72,6 +78,8 @@ export const verdictSchema = json(
     deadline: time,
     /** When the first of its voters opened. */
     openedAt: v.optional(time),
+    /** When the first of its voters' failures began. */
+    failingSince: v.optional(time),
     reason: v.string(),
     trip: v.optional(actionSchema),
   }),
@@ -93,30 +101,34 @@ const entries = v.record(v.string(), v.string());
 
 const hashes = v.object({ circuits: entries, actions: entries });
 
-const news = {
+const update = {
   ...hashes.entries,
   epoch: v.string(),
   version: v.number(),
   /** The version that these changes build on. */
   previous: v.number(),
-  /** The circuits and keys where a probe has just succeeded. */
-  succeeded: v.optional(v.array(addressSchema)),
+  /** The probes that have just been sent, each with its instance's wait between probes. */
+  probing: v.optional(v.array(v.object({ id: v.string(), session: v.string(), wait: time }))),
+  /** The ids of the circuits and keys where a probe has just succeeded. */
+  succeeded: v.optional(v.array(v.string())),
 };
 
-const bookmark = v.object({ pass: v.number(), cursor: v.string() });
+const pageCursor = v.object({ pass: v.number(), cursor: v.string() });
 
-export const newsSchema = json(v.object(news));
+export const updateSchema = json(v.object(update));
 
 export const replySchema = json(
   v.object({
-    ...news,
+    ...update,
     time: v.pipe(v.string(), v.transform(Number)),
     size: v.number(),
     /** Why Redis takes no writes. */
     refused: v.optional(v.string()),
+    /** The error of an operation that failed. The others have run. */
+    failure: v.optional(v.string()),
     /** In the answer to a heartbeat. */
     actionCount: v.optional(v.number()),
-    page: v.optional(v.object({ ...hashes.entries, next: v.optional(bookmark) })),
+    page: v.optional(v.object({ ...hashes.entries, next: v.optional(pageCursor) })),
     /** By the position of the operation, from 1. */
     results: v.record(v.string(), v.unknown()),
   }),
@@ -124,12 +136,13 @@ export const replySchema = json(
 
 export type Action = v.InferOutput<typeof actionSchema>;
 /** What the fleet has decided about one circuit or key. */
-export type Verdict = v.InferOutput<typeof verdictSchema>;
+export type StoredDecision = v.InferOutput<typeof decisionSchema>;
 /** Entries of the two hashes that every instance copies, by id. An empty text is one removed. */
 export type Entries = v.InferOutput<typeof hashes>;
 /** Where a page of the state starts. */
-export type Bookmark = v.InferOutput<typeof bookmark>;
-export type News = v.InferOutput<typeof newsSchema>;
+export type PageCursor = v.InferOutput<typeof pageCursor>;
+/** What the script publishes. */
+export type Update = v.InferOutput<typeof updateSchema>;
 export type Reply = v.InferOutput<typeof replySchema>;
 
 /** Reads what another release, or another program, may have written. */

@@ -2,34 +2,28 @@ import type { EventBus } from '../events/event-bus.js';
 import { summarize } from '../events/failure-summary.js';
 import { iso, present } from '../events/reports.js';
 
-/** Whether the store is up, told once each way. */
+/** Whether the store is up. Each change is reported once, as a `store` event. */
 export class Health {
   status: 'up' | 'down' = 'down';
-  /** A lease took too long. Sharing goes on, but probes do not wait until Redis is quick again. */
-  private slow = false;
   private failure: unknown;
-  /** Nothing is told while the app boots or shuts down. */
-  private telling = false;
+  /** Nothing is reported while the app boots or shuts down. */
+  private reporting = false;
 
-  constructor(
-    private readonly bus: EventBus,
-    private readonly leaseWait: number,
-  ) {}
+  constructor(private readonly bus: EventBus) {}
 
   /** `failure` is what the boot's wait ended with, if it ran out. */
-  startTelling(failure: unknown): void {
-    this.telling = true;
+  startReporting(failure: unknown): void {
+    this.reporting = true;
     this.failure ??= failure;
-    if (this.status === 'down') this.tell();
+    if (this.status === 'down') this.report();
   }
 
-  stopTelling(): void {
-    this.telling = false;
+  stopReporting(): void {
+    this.reporting = false;
   }
 
-  answered(roundTripMs: number): void {
-    this.slow &&= roundTripMs > this.leaseWait;
-    if (!this.slow) this.become('up');
+  succeeded(): void {
+    this.become('up');
   }
 
   failed(error: unknown): void {
@@ -37,18 +31,13 @@ export class Health {
     this.become('down');
   }
 
-  tooSlow(error: unknown): void {
-    this.slow = true;
-    this.failed(error);
-  }
-
   private become(status: 'up' | 'down'): void {
     if (status === this.status) return;
     this.status = status;
-    if (this.telling) this.tell();
+    if (this.reporting) this.report();
   }
 
-  private tell(): void {
+  private report(): void {
     const { status } = this;
     const reason = status === 'down' ? summarize(this.failure).message : undefined;
     this.bus.emit(present({ type: 'store', at: iso(), status, reason }));

@@ -1,13 +1,18 @@
 import { placeOf } from '../circuits/option-layers.js';
 import type { Log } from '../events/event-bus.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
-import type { Exchange } from './exchange.js';
-import { type Action, type Address, aim, MAX_ENTRIES } from './format.js';
+import type { RequestLoop } from './request-loop.js';
+import { type Action, type Address, targetOf, MAX_ENTRIES } from './format.js';
 
 const NO_ROOM = -1;
 const MAX_NAMED = 10;
 
-export type Entry = Action & Address & { readonly wait?: number };
+export interface Entry extends Action, Address {
+  /** The length of a trip. */
+  readonly wait?: number;
+  /** A trip that Redis had, and has lost. */
+  readonly restored?: boolean;
+}
 
 const describe = ({ action, name, key }: Entry): string =>
   `${action} of ${placeOf(name)}${key === undefined ? '' : `, key ${JSON.stringify(key)}`}`;
@@ -19,7 +24,7 @@ export class Outbox {
   private readonly warnings = new OnceAMinute();
 
   constructor(
-    private readonly exchange: Exchange,
+    private readonly requests: RequestLoop,
     private readonly log: Log,
   ) {}
 
@@ -37,13 +42,13 @@ export class Outbox {
     const awaited = [...this.unshared.keys()];
     const done = (): boolean => !awaited.some((entry) => this.has(entry));
     // The first request may only find that the store was flushed.
-    for (let round = 0; round < 2 && !done(); round++) await this.exchange.ask({ op: 'ping' });
+    for (let round = 0; round < 2 && !done(); round++) await this.requests.send({ op: 'ping' });
     return done();
   }
 
-  /** Those from before Redis first answered were stamped by the wall clock. */
+  /** Actions from before Redis first answered were stamped by the wall clock, which may be wrong. */
   restamp(): void {
-    for (const [entry, madeAt] of this.unshared) entry.at = this.exchange.clock.fromLocal(madeAt);
+    for (const [entry, madeAt] of this.unshared) entry.at = this.requests.clock.fromLocal(madeAt);
   }
 
   resend(): void {
@@ -62,10 +67,10 @@ export class Outbox {
   }
 
   async send(entry: Entry): Promise<void> {
-    const { at, action, reason, actor, instance, session, wait } = entry;
+    const { at, action, reason, actor, instance, session, wait, restored } = entry;
     const text = JSON.stringify({ at, action, reason, actor, instance, session });
     const op = action === 'trip' ? 'trip' : 'act';
-    const result = await this.exchange.ask({ op, ...aim(entry), text, wait });
+    const result = await this.requests.send({ op, ...targetOf(entry), text, wait, restored });
     if (result === 0) this.unshared.delete(entry);
     else if (result === NO_ROOM && this.warnings.allows()) {
       this.log.warn(`The store is full, so this holds on this instance only: ${describe(entry)}.`);

@@ -17,8 +17,8 @@ export interface RedisCircuitStoreOptions {
    */
   quorum?: Numeric;
   /**
-   * How long a probe waits for its lease, before it goes without one.
-   * @defaultValue `'50ms'`
+   * Accepted, and has no effect: no probe waits for Redis.
+   * @defaultValue none
    */
   leaseWait?: Duration;
   /**

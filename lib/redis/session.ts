@@ -1,64 +1,70 @@
 import { randomUUID } from 'node:crypto';
-import type { BreakerPermit, Transition } from '../breaker/state.js';
+import type { ManualAction, SharedPartition, StoreHost, StoreSession } from '../circuits/store.js';
 import type { HistoryEntry } from '../events/events.js';
 import { summarize } from '../events/failure-summary.js';
-import type { ManualAction, SharedPartition, StoreHost, StoreSession } from '../circuits/store.js';
-import type { Outcome } from '../options/options.js';
+import { OnceAMinute } from '../events/once-a-minute.js';
 import { Actions } from './actions.js';
-import { Connection, type ConnectionListener, ignore, PATIENCE, within } from './connection.js';
-import { Consensus } from './consensus.js';
-import { Exchange, type ExchangeListener } from './exchange.js';
-import { type Entries, MAX_ENTRIES, newsSchema, Reader } from './format.js';
+import type { ConnectionListener } from './connection.js';
+import { Connection, ignore, REDIS_TIMEOUT_MS, withTimeout } from './connection.js';
+import { Decisions } from './decisions.js';
+import { type Entries, idOf, Reader, RECENT_MS, type Reply, updateSchema } from './format.js';
 import { Health } from './health.js';
+import { type Fleet, Participant } from './participant.js';
+import { type RequestListener, RequestLoop } from './request-loop.js';
 import type { StoreSettings } from './settings.js';
 import { SharedHistory } from './shared-history.js';
-import { Turns } from './turns.js';
 import { Usage } from './usage.js';
-import { Verdicts } from './verdicts.js';
 import { Votes } from './votes.js';
 
 /** Three heartbeats, and a little for the last to arrive. */
 const LIFETIME_IN_HEARTBEATS = 3.5;
 
-/** One app's place in the fleet: it starts and stops the parts, and leads each to the others. */
-export class Session implements StoreSession, ConnectionListener, ExchangeListener {
+/** One app's membership of the fleet. It starts and stops the store's parts, and routes their events. */
+export class Session implements StoreSession, ConnectionListener, RequestListener {
   readonly instance: string;
-  private phase: 'new' | 'running' | 'stopping' | 'stopped' = 'new';
-  private onRead = ignore;
+  private phase: 'new' | 'starting' | 'running' | 'stopping' | 'stopped' = 'new';
+  private onFirstScan = ignore;
   private timer?: NodeJS.Timeout;
+  private writesRefused = false;
+  private readonly warnings = new OnceAMinute();
+  private readonly participants = new Map<string, Participant>();
   private readonly health: Health;
   private readonly reader: Reader;
   private readonly connection: Connection;
-  private readonly exchange: Exchange;
-  private readonly verdicts: Verdicts;
-  private readonly consensus: Consensus;
+  private readonly requests: RequestLoop;
+  private readonly decisions: Decisions;
   private readonly votes: Votes;
-  private readonly turns: Turns;
   private readonly actions: Actions;
   private readonly sharedHistory: SharedHistory;
   private readonly usage: Usage;
+  private readonly fleet: Fleet;
 
   constructor(
     private readonly host: StoreHost,
     private readonly settings: StoreSettings,
   ) {
-    const { instance, quorum, leaseWait } = settings;
+    const { instance, quorum } = settings;
     const session = randomUUID();
     const lifetime = settings.syncInterval * LIFETIME_IN_HEARTBEATS;
-    const reader = (this.reader = new Reader(host.log));
-    const connection = (this.connection = new Connection(settings, session, this));
-    const exchange = (this.exchange = new Exchange(connection, session, lifetime, this));
-    const verdicts = (this.verdicts = new Verdicts(reader, (address) =>
-      this.actions.lastAt(address),
-    ));
+    const reader = new Reader(host.log);
+    const connection = new Connection(settings, session, this);
+    const requests = new RequestLoop(connection, session, lifetime, this);
+    const actions = new Actions(host, requests, reader, instance);
+    const decisions = new Decisions(reader, requests.clock, (address) => actions.lastAt(address));
+    const votes = new Votes(host, requests, decisions, settings);
+    const { participants } = this;
+    const startedAt = performance.now();
+    this.fleet = { host, requests, decisions, votes, participants, quorum, startedAt };
     this.instance = instance;
-    this.health = new Health(host.bus, leaseWait);
-    this.votes = new Votes(host, exchange, verdicts, settings);
-    this.consensus = new Consensus(host, exchange, verdicts, this.votes, quorum);
-    this.turns = new Turns(host, exchange, verdicts, this.health, leaseWait);
-    this.actions = new Actions(host, exchange, reader, instance);
-    this.sharedHistory = new SharedHistory(connection, exchange, reader, instance);
-    this.usage = new Usage(host, exchange);
+    this.reader = reader;
+    this.connection = connection;
+    this.requests = requests;
+    this.actions = actions;
+    this.decisions = decisions;
+    this.votes = votes;
+    this.health = new Health(host.bus);
+    this.sharedHistory = new SharedHistory(connection, requests, reader, instance);
+    this.usage = new Usage(host, requests);
   }
 
   get status(): 'up' | 'down' {
@@ -66,56 +72,42 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   }
 
   async start(): Promise<void> {
-    this.phase = 'running';
-    const read = new Promise<void>((resolve) => (this.onRead = resolve));
-    const listening = this.connection.open();
-    this.timer = setInterval(() => this.tick(), this.settings.syncInterval).unref();
-    void this.exchange.beat();
-    const ready = within(PATIENCE, Promise.all([read, listening]));
+    this.phase = 'starting';
+    const scanned = new Promise<void>((resolve) => (this.onFirstScan = resolve));
+    const subscribed = this.connection.open();
+    this.timer = setInterval(() => this.heartbeat(), this.settings.syncInterval).unref();
+    this.requests.heartbeat();
+    const ready = withTimeout(REDIS_TIMEOUT_MS, Promise.all([scanned, subscribed]));
     const failure = await ready.then(ignore, (error: unknown) => error);
-    if (this.phase === 'running') this.health.startTelling(failure);
+    if (!this.active) return;
+    this.phase = 'running';
+    this.health.startReporting(failure);
   }
 
   async stop(): Promise<void> {
-    if (this.phase !== 'running') return;
+    if (!this.active) return;
     this.phase = 'stopping';
-    this.health.stopTelling();
+    this.health.stopReporting();
     clearInterval(this.timer);
-    await within(PATIENCE, this.leave()).catch(ignore);
+    await withTimeout(REDIS_TIMEOUT_MS, this.leave()).catch(ignore);
     this.phase = 'stopped';
-    this.exchange.joined = false;
+    this.requests.joined = false;
     this.connection.close();
     this.actions.outbox.reportLost();
   }
 
-  created(partition: SharedPartition): void {
+  created(partition: SharedPartition): Participant {
     if (partition.key === undefined) this.actions.adopt(partition.name);
-    const verdict = this.verdicts.of(partition);
-    if (verdict && this.verdicts.holds(verdict)) this.consensus.follow(partition, verdict);
-  }
-
-  evicted(partition: SharedPartition): void {
-    this.consensus.forget(partition);
-    this.turns.forget(partition);
-  }
-
-  changed(partition: SharedPartition, transition: Transition): void {
-    this.turns.changed(partition, transition);
-    this.consensus.changed(partition, transition);
-  }
-
-  lease(partition: SharedPartition, probe: BreakerPermit): Promise<boolean> | boolean {
-    return this.turns.request(partition, probe);
-  }
-
-  probed(partition: SharedPartition, probe: BreakerPermit, outcome: Outcome): void {
-    this.turns.probed(partition, probe, outcome);
+    const participant = new Participant(partition, this.fleet);
+    this.participants.set(participant.id, participant);
+    participant.applyOutage();
+    return participant;
   }
 
   openedAt(partition: SharedPartition): number | undefined {
-    const verdict = this.verdicts.followedBy(partition);
-    if (!verdict) return undefined;
-    return (verdict.shownStart ??= this.exchange.clock.toWall(verdict.openedAt ?? verdict.since));
+    const outage = this.participants.get(idOf(partition))?.outage;
+    if (!outage) return undefined;
+    return (outage.shownStart ??= this.requests.clock.toWall(outage.openedAt ?? outage.since));
   }
 
   openedBy(partition: SharedPartition): Promise<string[] | undefined> {
@@ -123,11 +115,11 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
   }
 
   acted(partition: SharedPartition, manual: ManualAction): void {
-    this.actions.take(partition, manual);
+    this.actions.share(partition, manual);
   }
 
   synced(): Promise<boolean> {
-    return within(PATIENCE, this.actions.outbox.synced()).catch(() => false);
+    return withTimeout(REDIS_TIMEOUT_MS, this.actions.outbox.synced()).catch(() => false);
   }
 
   append(entry: HistoryEntry): void {
@@ -138,21 +130,25 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     return this.sharedHistory.read();
   }
 
-  heard(message: string): void {
-    const news = this.reader.read(newsSchema, message);
-    if (!news) return;
-    this.exchange.heard(news);
-    for (const { name, key } of news.succeeded ?? []) {
-      const partition = this.host.circuits.get(name)?.view(key);
-      if (partition) this.turns.anotherSucceeded(partition);
+  onMessage(message: string): void {
+    const update = this.reader.read(updateSchema, message);
+    if (!update) return;
+    this.requests.onUpdate(update);
+    for (const { id, session, wait } of update.probing ?? []) {
+      const outage = this.decisions.outage(id);
+      if (!outage) continue;
+      const backedUntil = performance.now() + wait + RECENT_MS;
+      outage.local.backedUntil = Math.max(outage.local.backedUntil, backedUntil);
+      this.participants.get(id)?.onProbeAnnounced(session);
     }
+    for (const id of update.succeeded ?? []) this.participants.get(id)?.onSuccessAnnounced();
   }
 
-  revived(): void {
-    if (this.phase === 'running') this.exchange.refetch();
+  onReconnect(): void {
+    if (this.active) this.requests.rescan();
   }
 
-  deaf(error: unknown): void {
+  onSubscribeError(error: unknown): void {
     const cause = JSON.stringify(summarize(error).message);
     this.host.log.warn(`The store cannot subscribe, so news waits for a heartbeat: ${cause}.`);
   }
@@ -161,55 +157,78 @@ export class Session implements StoreSession, ConnectionListener, ExchangeListen
     return this.actions.stored.size;
   }
 
-  readingStarted(): void {
-    this.actions.readingStarted();
-    this.verdicts.readingStarted();
+  onScanStart(): void {
+    this.actions.onScanStart();
+    this.decisions.onScanStart();
   }
 
   /** Actions go first, so that a reset is not mistaken for a recovery. */
-  learn(entries: Entries, version: number, askedAt?: number): void {
+  onEntries(entries: Entries, version: number, askedAt?: number): void {
     if (this.phase === 'stopped') return;
     const obeyed = this.actions.learn(entries);
-    for (const verdict of this.verdicts.learn(entries, version, askedAt)) {
-      this.consensus.learn(verdict);
+    for (const decision of this.decisions.learn(entries, version, askedAt)) {
+      this.participants.get(decision.id)?.onDecision(decision);
     }
     // A reset that came late has closed what was opened after it.
-    if (obeyed) this.consensus.realign();
+    if (obeyed) this.applyOutagesToClosed();
   }
 
-  readingEnded(): void {
+  /** Puts back what Redis has lost. */
+  onScanEnd(): void {
     if (this.phase === 'stopped') return;
-    this.verdicts.readingEnded();
     this.actions.restore();
-    this.consensus.restate();
-    this.votes.recast(MAX_ENTRIES);
-    this.onRead();
+    for (const trip of this.decisions.onScanEnd()) this.actions.restoreTrip(trip);
+    for (const { id, since, ended } of this.decisions.values()) {
+      if (ended) void this.requests.send({ op: 'close', id, since });
+    }
+    this.applyOutagesToClosed();
+    this.votes.renewSome();
+    this.onFirstScan();
   }
 
-  rejoined(): void {
-    this.usage.restate();
-    this.actions.restate();
+  onJoin(): void {
+    if (this.phase === 'running') this.votes.onRejoin();
+    this.usage.resend();
+    this.actions.resend();
     this.sharedHistory.restate();
   }
 
-  answered(roundTripMs: number): void {
-    this.votes.counted();
-    this.health.answered(roundTripMs);
+  onReply({ refused, failure }: Reply): void {
+    this.writesRefused = refused !== undefined;
+    if (failure && this.warnings.allows()) {
+      this.host.log.warn(`Redis failed part of a request: ${JSON.stringify(failure)}.`);
+    }
+    if (refused) return;
+    this.votes.onReply();
+    this.health.succeeded();
   }
 
-  lost(error: unknown): void {
+  onFailure(error: unknown): void {
     this.health.failed(error);
   }
 
-  private tick(): void {
+  private get active(): boolean {
+    return this.phase === 'starting' || this.phase === 'running';
+  }
+
+  private heartbeat(): void {
     this.connection.keepConnected();
-    if (this.exchange.joined) this.votes.heartbeat();
+    if (this.writesRefused) this.connection.tryPlainWrite();
+    if (this.requests.joined) this.votes.onHeartbeat();
+    for (const participant of this.participants.values()) participant.closeIfUnbacked();
     this.usage.report();
-    void this.exchange.beat();
+    this.requests.heartbeat();
+  }
+
+  private applyOutagesToClosed(): void {
+    for (const { id } of this.decisions.values()) {
+      const participant = this.participants.get(id);
+      if (!participant?.partition.incident()) participant?.applyOutage();
+    }
   }
 
   private async leave(): Promise<void> {
-    await this.connection.useOwn().catch(ignore);
-    await this.exchange.leave();
+    await this.connection.sendOnSubscriber().catch(ignore);
+    await this.requests.leave();
   }
 }

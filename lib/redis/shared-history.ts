@@ -1,7 +1,7 @@
 import type { HistoryEntry } from '../events/events.js';
 import { MAX_HISTORY } from '../events/history.js';
 import type { Connection } from './connection.js';
-import type { Exchange } from './exchange.js';
+import type { RequestLoop } from './request-loop.js';
 import { historyItemSchema, idOf, type Reader } from './format.js';
 
 /** The id shows an item that was sent twice, and the stamp sorts one that came late. */
@@ -34,13 +34,13 @@ export class SharedHistory {
 
   constructor(
     private readonly connection: Connection,
-    private readonly exchange: Exchange,
+    private readonly requests: RequestLoop,
     private readonly reader: Reader,
     private readonly instance: string,
   ) {}
 
   append(entry: HistoryEntry): void {
-    const id = `${this.exchange.session}:${++this.count}`;
+    const id = `${this.requests.session}:${++this.count}`;
     const item = { id, entry: { ...entry, instance: this.instance } };
     if (this.unsent.size >= MAX_HISTORY) this.unsent.delete(this.unsent.keys().next().value!);
     this.unsent.set(item, performance.now());
@@ -52,7 +52,7 @@ export class SharedHistory {
   }
 
   async read(): Promise<HistoryEntry[] | undefined> {
-    if (!this.exchange.joined) return undefined;
+    if (!this.requests.joined) return undefined;
     const waiting = [...this.unsent.keys()].reverse().map((item) => this.stamped(item));
     const texts = await this.connection.readHistory().catch(() => undefined);
     if (!texts) return undefined;
@@ -63,12 +63,12 @@ export class SharedHistory {
   }
 
   private stamped(item: Omit<Item, 'stamp'>): Item {
-    return { ...item, stamp: this.exchange.clock.fromLocal(this.unsent.get(item)!) };
+    return { ...item, stamp: this.requests.clock.fromLocal(this.unsent.get(item)!) };
   }
 
   private async send(item: Omit<Item, 'stamp'>): Promise<void> {
     const text = JSON.stringify(this.stamped(item));
-    const result = await this.exchange.ask({ op: 'record', text, limit: MAX_HISTORY });
+    const result = await this.requests.send({ op: 'record', text, limit: MAX_HISTORY });
     if (result !== undefined) this.unsent.delete(item);
   }
 }

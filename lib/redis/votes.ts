@@ -1,22 +1,41 @@
 import type { SharedPartition, StoreHost } from '../circuits/store.js';
 import { eventBase, present } from '../events/reports.js';
-import type { Exchange } from './exchange.js';
-import { aim, idOf } from './format.js';
+import type { Decisions } from './decisions.js';
+import { idOf, targetOf } from './format.js';
+import type { RequestLoop } from './request-loop.js';
 import type { StoreSettings } from './settings.js';
-import type { Verdicts } from './verdicts.js';
 
+/**
+ * How many votes the whole fleet may send in one heartbeat, and the least for each instance. A new
+ * vote beyond its share waits among the renewals. More would let votes on many keys overload Redis.
+ */
+const NEW_VOTES = { fleet: 2000, instance: 20 };
+const RENEWALS = { fleet: 100, instance: 1 };
+/** Just after an outage of Redis each instance seems to be alone, so a smaller size is believed late. */
 const HEARTBEATS_TO_SHRINK = 3;
-const RECAST_PER_HEARTBEAT = 20;
 /** An adaptive circuit opens for a moment at a hiccup, which is no business of the fleet's. */
 const HICCUP_MS = 1000;
 
-interface Vote {
+/** What a vote says, in local times. */
+export interface Grounds {
+  readonly openedAt: number;
+  readonly failingSince: number;
+  readonly expiresAt: number;
+}
+
+export interface Voter {
   readonly id: string;
   readonly partition: SharedPartition;
-  /** Set while it is held back. */
+  /** Nothing, unless recent failures of its own back a vote. */
+  grounds(): Grounds | undefined;
+}
+
+interface Vote {
+  readonly voter: Voter;
+  /** Set while it is held back as a possible hiccup. */
   timer?: NodeJS.Timeout;
-  /** The fleet has closed since. A new vote takes a closing of one's own. */
-  spent?: boolean;
+  /** Until then, Redis may count it. */
+  expiresAt: number;
 }
 
 /** A set of names, each as JSON, since Lua refuses some of what users can type. */
@@ -27,100 +46,110 @@ const listOf = (names: Names): string[] =>
     .map((name) => JSON.parse(name) as string)
     .sort();
 
-/** The circuits and keys that this instance has opened by its own rules. */
+/**
+ * Sends a vote for each circuit or key that this instance has opened by its own rules. A vote
+ * expires, so a few are renewed at each heartbeat, which also puts back those that Redis has lost.
+ */
 export class Votes {
+  /** The one that was sent longest ago comes first. */
   private readonly votes = new Map<string, Vote>();
-  /** The fleet's size of late, since just after an outage of Redis each seems to be alone. */
-  private largest = { size: 1, age: 0 };
+  private recentSize = { size: 1, age: 0 };
+  private newSinceHeartbeat = 0;
 
   constructor(
     private readonly host: StoreHost,
-    private readonly exchange: Exchange,
-    private readonly verdicts: Verdicts,
+    private readonly requests: RequestLoop,
+    private readonly decisions: Decisions,
     private readonly settings: StoreSettings,
   ) {}
 
-  add(partition: SharedPartition): void {
-    const vote: Vote = { id: idOf(partition), partition };
-    this.votes.set(vote.id, vote);
-    if (!partition.settings().adaptive) return void this.cast(vote);
-    vote.timer = setTimeout(() => {
+  add(voter: Voter): void {
+    const vote: Vote = { voter, expiresAt: 0 };
+    this.votes.set(voter.id, vote);
+    const sendFirst = (): void => {
       vote.timer = undefined;
-      if (this.isUndecided(vote)) void this.cast(vote);
-    }, HICCUP_MS).unref();
+      if (this.newSinceHeartbeat++ < this.shareOf(NEW_VOTES)) void this.send(vote);
+    };
+    // The failure that opened it is recorded later in this tick.
+    if (voter.partition.settings().adaptive) vote.timer = setTimeout(sendFirst, HICCUP_MS).unref();
+    else queueMicrotask(sendFirst);
   }
 
-  /** Returns whether there was a vote to spend. */
-  spend(partition: SharedPartition): boolean {
-    const vote = this.votes.get(idOf(partition));
-    if (vote) vote.spent = true;
-    return vote !== undefined;
-  }
-
-  addSpent(partition: SharedPartition): void {
-    const id = idOf(partition);
-    this.votes.set(id, { id, partition, spent: true });
-  }
-
-  withdraw(partition: SharedPartition): void {
-    const id = idOf(partition);
+  withdraw(id: string): void {
     const vote = this.votes.get(id);
+    if (!vote) return;
     this.votes.delete(id);
-    clearTimeout(vote?.timer);
-    if (vote && !vote.spent && !vote.timer) void this.exchange.ask({ op: 'withdraw', id });
+    clearTimeout(vote.timer);
+    if (performance.now() < vote.expiresAt) void this.requests.send({ op: 'withdraw', id });
   }
 
   async voters(partition: SharedPartition): Promise<string[] | undefined> {
-    const names = await this.exchange.ask<Names>({ op: 'voters', id: idOf(partition) });
+    const names = await this.requests.send<Names>({ op: 'voters', id: idOf(partition) });
     return names ? listOf(names) : undefined;
   }
 
-  counted(): void {
-    const { size } = this.exchange;
-    if (size >= this.largest.size) this.largest = { size, age: 0 };
+  onReply(): void {
+    const { size } = this.requests;
+    if (size >= this.recentSize.size) this.recentSize = { size, age: 0 };
   }
 
-  /** Votes already cast may have become enough, or have been evicted. */
-  heartbeat(): void {
-    if (++this.largest.age > HEARTBEATS_TO_SHRINK)
-      this.largest = { size: this.exchange.size, age: 0 };
-    this.recast(RECAST_PER_HEARTBEAT);
+  /** The others may be slower to come back, so it does not take itself to be alone just yet. */
+  onRejoin(): void {
+    this.recentSize = { size: Math.max(2, this.recentSize.size), age: 0 };
   }
 
-  recast(limit: number): void {
-    const undecided = [...this.votes.values()].filter((vote) => this.isUndecided(vote));
-    for (const vote of undecided.slice(0, limit)) {
-      // To the back of the line.
-      this.votes.delete(vote.id);
-      this.votes.set(vote.id, vote);
-      void this.cast(vote);
+  onHeartbeat(): void {
+    if (++this.recentSize.age > HEARTBEATS_TO_SHRINK)
+      this.recentSize = { size: this.requests.size, age: 0 };
+    this.newSinceHeartbeat = 0;
+    this.renewSome();
+  }
+
+  renewSome(): void {
+    const share = this.shareOf(RENEWALS);
+    const due: Vote[] = [];
+    for (const [id, vote] of this.votes) {
+      if (vote.timer || this.decisions.get(id)?.open || !vote.voter.grounds()) continue;
+      if (due.push(vote) >= share) break;
     }
+    for (const vote of due) void this.send(vote);
   }
 
-  private isUndecided({ id, spent, timer }: Vote): boolean {
-    return !spent && !timer && !this.verdicts.saysOpen(id);
+  private shareOf({ fleet, instance }: typeof RENEWALS): number {
+    return Math.max(instance, Math.floor(fleet / this.recentSize.size));
   }
 
-  private async cast({ partition }: Vote): Promise<void> {
-    const incident = partition.incident();
-    if (!incident || !partition.takesPart()) return;
-    const { clock, joinedAt, lifetime } = this.exchange;
+  private async send(vote: Vote): Promise<void> {
+    const { id, partition } = vote.voter;
+    const grounds = vote.voter.grounds();
+    if (!grounds || this.votes.get(id) !== vote) return;
+    this.votes.delete(id);
+    this.votes.set(id, vote);
+    vote.expiresAt = grounds.expiresAt;
+
+    const { clock, joinedAt, lifetime } = this.requests;
     const { window, lastFailure, retryAfterMs = 0 } = partition.snapshot();
-    const openedAt = Math.round(clock.fromLocal(incident.openedAt));
-    const decision = await this.exchange.ask<{ votes: number; names: Names }>({
+    const decided = await this.requests.send<{ votes: number; names: Names }>({
       op: 'vote',
-      ...aim(partition),
-      vote: { name: JSON.stringify(this.settings.instance), openedAt, joinedAt, lifetime },
-      generation: this.verdicts.of(partition)?.generation ?? 0,
+      ...targetOf(partition),
+      vote: {
+        name: JSON.stringify(this.settings.instance),
+        openedAt: Math.round(clock.fromLocal(grounds.openedAt)),
+        failingSince: Math.round(clock.fromLocal(grounds.failingSince)),
+        expiresAt: Math.round(clock.fromLocal(grounds.expiresAt)),
+        joinedAt,
+        lifetime,
+      },
+      generation: this.decisions.get(id)?.generation ?? 0,
       wait: retryAfterMs,
       quorum: this.settings.quorum,
-      size: this.largest.size,
+      size: this.recentSize.size,
     });
     // The deciding vote writes the fleet's opening down. A lone one has its own entry already.
-    if (!decision || decision.votes === 1) return;
-    const reason = `${decision.votes} instances opened it`;
+    if (!decided || decided.votes === 1) return;
+    const reason = `${decided.votes} instances opened it`;
     const change = { from: 'closed', trigger: 'fleet', reason } as const;
-    const details = { window, retryAfterMs, lastFailure, instances: listOf(decision.names) };
+    const details = { window, retryAfterMs, lastFailure, instances: listOf(decided.names) };
     this.host.record(present({ type: 'opened', ...eventBase(partition), ...change, ...details }));
   }
 }

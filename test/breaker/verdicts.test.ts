@@ -42,20 +42,18 @@ describe("the fleet's verdict", () => {
     expect(circuit.state).toBe('open');
   });
 
-  test('does not make an adaptive circuit probe less for the turns that it left to others', async () => {
-    async function waitAfterVerdict(wasHalfOpen) {
+  test('spaces the probes of an adaptive circuit as if it had sent those that it left to others', async () => {
+    async function waitAfterOutage(held) {
       const { circuit, follow } = await inScriptedFleet({ adaptive: true });
       await fail(circuit, 4);
-      for (let i = 0; i < 5; i++) {
-        await tick(circuit.snapshot().retryAfterMs);
-        await fail(circuit);
-      }
-      if (wasHalfOpen) follow('half-open');
-      follow('open', 1000);
-      await tick(1000);
+      if (held) follow('open', 20_000);
+      for (let i = 0; i < 200; i++) await tick(100).then(() => fail(circuit));
+      if (held) follow('open', 0);
+      await tick(circuit.snapshot().retryAfterMs);
       await fail(circuit);
       return circuit.snapshot().retryAfterMs!;
     }
-    expect(await waitAfterVerdict(true)).toBeLessThan(await waitAfterVerdict(false));
+    const ratio = (await waitAfterOutage(true)) / (await waitAfterOutage(false));
+    expect(Math.abs(ratio - 1)).toBeLessThan(0.25);
   });
 });

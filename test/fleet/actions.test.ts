@@ -217,6 +217,41 @@ describeWith('redis-server', 'manual actions across a fleet', () => {
     },
   );
 
+  it.each(['flushed', 'restored from a backup'])(
+    'puts a trip back when Redis is %s',
+    async (how) => {
+      const { redis, instances, join } = await fleet(2, { openDuration: '10m' });
+      for (const { circuit } of instances) await fail(circuit);
+      await settled(instances);
+      await redis.admin.save();
+      instances[0].circuit.trip('maintenance');
+      await eventually(() => instances[1].events.at(-1).action).toBe('trip');
+      await instances[0].app.close();
+      await (how === 'flushed' ? redis.admin.flushall() : redis.stop().then(redis.start));
+      await eventually(() => redis.admin.hget(keyOf('circuits'), '["dep"]')).toContain(
+        'maintenance',
+      );
+
+      const { reason, retryAfterMs } = (await join()).circuit.snapshot();
+      expect([reason, retryAfterMs > 540_000]).toEqual(['maintenance', true]);
+      expect(instances[1].events.filter(({ type }) => type === 'action')).toHaveLength(1);
+    },
+  );
+
+  it('publishes a reset although another part of its request fails', async () => {
+    const { redis, instances } = await fleet(2, { store: { syncInterval: '1m' } });
+    instances[0].circuit.forceOpen();
+    await eventually(() => instances[1].circuit.state).toBe('open');
+    await settled(instances);
+    await redis.admin.set(keyOf('history'), 'not a stream');
+    instances[0].circuit.reset();
+    await eventually(() => instances[1].circuit.state).toBe('closed');
+    await eventually(() => instances.flatMap(({ logs }) => logs).join()).toMatch(
+      /failed part of a request.*WRONGTYPE/,
+    );
+    expect(instances[0].health().store).toBe('up');
+  });
+
   it('makes room in a full store by dropping the oldest reset, and never an override', async () => {
     const { redis, instances } = await fleet(1, { store: { syncInterval: '1m' } });
     const [{ circuit, registry }] = instances;
@@ -257,13 +292,12 @@ describeWith('redis-server', 'the history of a fleet', () => {
       await fail(circuit);
       await settled(instances);
     }
-    for (const { circuit } of instances.slice(2)) {
-      await eventually(() => succeed(circuit)).toBe('ok');
-      await settled(instances);
-    }
+    await eventually(() => statesOf(instances)).toEqual(Array(4).fill('half-open'));
+    await succeed(instances[3].circuit, 2);
+    await eventually(() => instances[2].circuit.state).toBe('closed');
     for (const { app } of instances) await app.close();
     expect(await outline(await join())).toEqual([
-      'i3 closed fleet',
+      'i3 closed probe',
       'i1 opened fleet',
       'i1 opened failures-in-a-row',
       'i0 opened failures-in-a-row',

@@ -34,7 +34,7 @@ describeWith('redis-server', 'a fleet in chaos', () => {
   it.each(SEEDS)(
     'agrees again, and shows no caller a store error (seed %i)',
     async (seed) => {
-      const options = { openDuration: 80, failureThreshold: 2, store: { leaseWait: 50 } };
+      const options = { openDuration: 80, failureThreshold: 2 };
       const { redis, instances, join } = await fleet(SIZE, options);
       let sick = new Set<number>();
       const errors = new Set();

@@ -5,8 +5,13 @@ import { fail, sleep, succeed } from '../support/calls.js';
 import { eventually, fleet, HEARTBEAT, instanceOn, settled, statesOf } from '../support/fleet.js';
 import { lossyLink } from '../support/lossy-link.js';
 import { describeWith } from '../support/programs.js';
-import { clientOf, quiet, redisServer } from '../support/redis.js';
-import { DOCUMENTED_USER, LOGIN, redisSentinel } from '../support/redis-topologies.js';
+import { clientOf, link, quiet, redisServer } from '../support/redis.js';
+import {
+  DOCUMENTED_USER,
+  LOGIN,
+  redisSentinel,
+  redisWithReplica,
+} from '../support/redis-topologies.js';
 
 describeWith('redis-server', "the store's connections", () => {
   describe.each<[number, any]>([
@@ -28,21 +33,35 @@ describeWith('redis-server', "the store's connections", () => {
       await eventually(async () => (await connections()).trim().split('\n')).toHaveLength(4);
     });
 
-    it('counts a probe once when its report is sent twice', async () => {
-      const options = { openDuration: 100, successThreshold: 2, store: { syncInterval: '1m' } };
-      const { redis, instances } = await fleet(3, options);
+    it('runs a request once when it is sent twice', async () => {
+      const options = { store: { syncInterval: '1m' } };
+      const { redis, instances } = await fleet(2, options);
       const wire = await lossyLink(redis.port);
-      const prober = await instanceOn(clientOf(wire.port, {}, Redis), options);
-      for (const { circuit } of instances.slice(0, 2)) await fail(circuit);
-      await eventually(() => statesOf([instances[2], prober])).toEqual(['half-open', 'half-open']);
+      const decider = await instanceOn(clientOf(wire.port, {}, Redis), options);
+      await fail(instances[0].circuit);
+      await settled(instances);
 
-      wire.loseAnswerTo('"succeeded"');
-      await succeed(prober.circuit);
-      await eventually(wire.lost).toBe(1);
-      await settled([...instances, prober]);
-      expect(instances[2].circuit.state).toBe('half-open');
-      await succeed(instances[0].circuit);
-      await eventually(() => instances[2].circuit.state).toBe('closed');
+      wire.loseAnswerTo('"vote"');
+      await fail(decider.circuit);
+      await eventually(async () => (await decider.registry.history())[0].trigger).toBe('fleet');
+      expect(wire.lost()).toBe(1);
+      expect(await decider.registry.history()).toHaveLength(3);
+    });
+
+    it('leaves a demoted master, with reconnectOnError', async () => {
+      const { master, replica } = await redisWithReplica();
+      let port = master.port;
+      const endpoint = await link(() => port);
+      const options = { reconnectOnError: (error) => error.message.includes('READONLY') };
+      const { circuit, events } = await instanceOn(clientOf(endpoint.port, options, Redis));
+      const other = await instanceOn(clientOf(replica.port));
+
+      port = replica.port;
+      await replica.admin.call('REPLICAOF', 'NO', 'ONE');
+      await master.admin.call('REPLICAOF', '127.0.0.1', replica.port);
+      await eventually(() => events.map(({ status }) => status)).toEqual(['down', 'up']);
+      circuit.forceOpen();
+      await eventually(() => other.circuit.state).toBe('open');
     });
 
     it('rejoins after a client that does not resend has dropped a command', async () => {
@@ -91,7 +110,7 @@ describeWith('redis-server', "the store's connections", () => {
   it.each([
     ['is full', ['CONFIG', 'SET', 'maxmemory', '1'], ['CONFIG', 'SET', 'maxmemory', '0'], /OOM/],
     ['is a read-only replica', undefined, ['REPLICAOF', 'NO', 'ONE'], /read only/],
-  ])('obeys a kill switch, but no verdict, where Redis %s', async (_, harm, mend, reason) => {
+  ])('obeys a kill switch, but no vote, where Redis %s', async (_, harm, mend, reason) => {
     const { redis, instances, join } = await fleet(2);
     instances[0].circuit.forKey('k').forceOpen('unpaid');
     for (const { circuit } of instances) await fail(circuit);

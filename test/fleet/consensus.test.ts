@@ -1,7 +1,5 @@
-import { once } from 'node:events';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { begin, fail, sleep, succeed } from '../support/calls.js';
-import { runProgram } from '../support/child.js';
 import {
   commandsRun,
   eventually,
@@ -135,25 +133,37 @@ describeWith('redis-server', 'recovering across a fleet', () => {
     return made;
   }
 
-  it('holds probes to their limit across all instances', async () => {
-    const { instances } = await halfOpenFleet(5, { halfOpenMaxCalls: 2 });
-    const calls = instances.flatMap(({ circuit }) => [begin(circuit), begin(circuit)]);
-    await settled(instances);
-    expect(calls.filter((call) => call.started)).toHaveLength(2);
-    const refusals = await Promise.all(calls.filter((c) => !c.started).map((c) => c.outcome));
-    expect(refusals.map((error) => error.code)).toEqual(all(8, 'CIRCUIT_OPEN'));
+  it('sends each probe at once, with no word from Redis', async () => {
+    const { instances, redis } = await halfOpenFleet(4);
+    redis.pause();
+    expect(instances.map(({ circuit }) => begin(circuit).started)).toEqual(all(4, true));
   });
 
-  it('adds up the successes of all, and then has its voters prove themselves', async () => {
+  it('closes when one instance does, and then has its voters prove themselves', async () => {
     const { instances } = await halfOpenFleet(5);
-    for (const [i, { circuit }] of instances.slice(2).entries()) {
-      expect(statesOf(instances), `after ${i}`).toEqual(all(5, 'half-open'));
-      expect(await succeed(circuit)).toBe('ok');
-      await settled(instances);
-    }
-    expect(statesOf(instances)).toEqual([...all(2, 'half-open'), ...all(3, 'closed')]);
+    for (const { circuit } of instances.slice(2)) expect(await succeed(circuit, 2)).toBe('ok');
+    await settled(instances);
+    expect(statesOf(instances)).toEqual(all(5, 'half-open'));
+    await succeed(instances[2].circuit);
+    await eventually(() => statesOf(instances)).toEqual([
+      ...all(2, 'half-open'),
+      ...all(3, 'closed'),
+    ]);
     await succeed(instances[0].circuit, 3);
     expect(statesOf(instances.slice(0, 2))).toEqual(['closed', 'half-open']);
+  });
+
+  it('limits the probes of an instance only once a call of its own has failed', async () => {
+    const { instances } = await halfOpenFleet(3, { halfOpenMaxCalls: 2 });
+    const [voter, , follower] = instances;
+    const batchOn = ({ circuit }) => Array.from({ length: 10 }, () => begin(circuit));
+    const started = (calls) => calls.filter((call) => call.started).length;
+    const calls = batchOn(follower);
+    expect([started(batchOn(voter)), started(calls)]).toEqual([2, 10]);
+    await calls[0].fail();
+    expect(follower.circuit.state).toBe('open');
+    await eventually(() => follower.circuit.state).toBe('half-open');
+    expect(started(batchOn(follower))).toBe(2);
   });
 
   it('keeps the wait after a failed probe to the instance that chose it', async () => {
@@ -165,25 +175,7 @@ describeWith('redis-server', 'recovering across a fleet', () => {
     expect(instances[2].circuit.snapshot().retryAfterMs).toBeGreaterThan(3_500_000);
   });
 
-  it('frees the lease of a probe that was ignored, or whose instance shut down', async () => {
-    const { instances } = await halfOpenFleet(3, { store: { syncInterval: '1m' } });
-    await fail(instances[0].circuit, 1, new DOMException('gone', 'AbortError'));
-    await settled(instances);
-    const held = begin(instances[1].circuit);
-    await eventually(() => held.started).toBe(true);
-    await instances[1].app.close();
-    expect(await succeed(instances[2].circuit)).toBe('ok');
-  });
-
-  it('passes on the lease of a probe that stays silent', async () => {
-    const { instances } = await halfOpenFleet(3, { probeTimeout: 500 });
-    const held = begin(instances[0].circuit);
-    await eventually(() => held.started).toBe(true);
-    expect((await succeed(instances[1].circuit)).code).toBe('CIRCUIT_OPEN');
-    await eventually(() => succeed(instances[1].circuit)).toBe('ok');
-  });
-
-  it('takes the lease away from busy instances whose probes hang', async () => {
+  it('lets a quiet instance close, beside busy ones whose probes hang', async () => {
     const { instances } = await halfOpenFleet(3, { probeTimeout: 500 });
     const quiet = instances[2];
     await succeed(quiet.circuit);
@@ -194,15 +186,6 @@ describeWith('redis-server', 'recovering across a fleet', () => {
       await succeed(quiet.circuit);
     }
     await eventually(() => quiet.circuit.state).toBe('closed');
-  });
-
-  it('lets another probe when the lease holder is killed', async () => {
-    const { instances, redis } = await halfOpenFleet(3);
-    const holder = await runProgram('lease-holder', redis.port);
-    await once(holder, 'message');
-    expect((await succeed(instances[2].circuit)).code).toBe('CIRCUIT_OPEN');
-    holder.kill('SIGKILL');
-    await eventually(() => succeed(instances[2].circuit)).toBe('ok');
   });
 
   it('closes three of five and keeps them closed, while two stay sick', async () => {
@@ -229,12 +212,11 @@ describeWith('redis-server', 'recovering across a fleet', () => {
     expect(quiet.circuit.state).toBe('closed');
   });
 
-  it('sends a dead dependency one probe at a time, from one instance after another', async () => {
+  it('probes a dead dependency from every instance, and closes them all when it is back', async () => {
     const { instances } = await halfOpenFleet(4, { openDuration: 50 });
     let down = true;
     const seen = traffic(instances, () => down);
     await eventually(() => Math.min(...seen.reached)).toBeGreaterThan(1);
-    expect(seen.mostInFlight).toBe(1);
     down = false;
     await eventually(() => statesOf(instances)).toEqual(all(4, 'closed'));
   });

@@ -1,13 +1,7 @@
 import { expect, it } from 'vitest';
 import { boom, fail, outcomeOf, sleep, succeed } from '../support/calls.js';
-import { commandsRun, eventually, fleet, keyOf, settled, statesOf } from '../support/fleet.js';
+import { commandsRun, eventually, fleet, settled, statesOf } from '../support/fleet.js';
 import { describeWith } from '../support/programs.js';
-
-const requestsTo = async (admin) =>
-  [...(await admin.info('commandstats')).matchAll(/cmdstat_eval\w*:calls=(\d+)/g)].reduce(
-    (sum, [, calls]) => sum + Number(calls),
-    0,
-  );
 
 describeWith('redis-server', 'maxWait in a fleet', () => {
   it('serves every waiter after an outage, and only the probes meet it', async () => {
@@ -24,25 +18,24 @@ describeWith('redis-server', 'maxWait in a fleet', () => {
     expect(outcomes.filter((outcome) => outcome !== 'ok')).toEqual(Array(5).fill(boom));
   });
 
-  it("asks once while it is another's turn, and is woken by that one's success", async () => {
-    const options = { store: { syncInterval: '1m' } };
-    const { redis, instances } = await fleet(3, options);
-    const [prober, other, waiter] = instances;
-    for (const { circuit } of instances) circuit.configure({ openDuration: 1 });
-    for (const { circuit } of [prober, other]) await fail(circuit);
-    await eventually(() => statesOf(instances)).toEqual(Array(3).fill('half-open'));
-    for (const { circuit } of [other, waiter]) circuit.configure({ openDuration: '1h' });
-    await fail(other.circuit);
-    await eventually(() => redis.admin.hget(keyOf('ballots'), '["dep"]')).toContain('"failures":1');
+  it("holds waiters while others probe, and wakes them at another's success", async () => {
+    const { instances } = await fleet(5, { openDuration: '1h', store: { syncInterval: '1m' } });
+    const [waiter, prober] = instances;
+    waiter.circuit.configure({ openDuration: 500 });
+    for (const { circuit } of instances) await fail(circuit);
+    waiter.circuit.configure({ openDuration: '1h' });
+    await eventually(async () => {
+      for (const { circuit } of instances.slice(1)) await (circuit.probeNow(), fail(circuit));
+      return waiter.circuit.snapshot().retryAfterMs;
+    }).toBeGreaterThan(60_000);
 
-    const before = await requestsTo(redis.admin);
     const calls = Array.from({ length: 100 }, () =>
-      waiter.circuit.execute(() => 'ok', { maxWait: '25s' }),
+      waiter.circuit.execute(() => 'ok', { maxWait: '2h' }),
     );
     await sleep(700);
-    expect((await requestsTo(redis.admin)) - before).toBe(1);
     expect(waiter.circuit.snapshot().totals.successes).toBe(0);
-    await eventually(() => succeed(prober.circuit)).toBe('ok');
+    prober.circuit.probeNow();
+    await succeed(prober.circuit);
     expect(await Promise.all(calls)).toEqual(Array(100).fill('ok'));
   });
 });
@@ -105,7 +98,7 @@ describeWith('redis-server', 'what a fleet tells of an outage', () => {
     expect(changes[1]).toMatchObject({ trigger: 'fleet', instances: ['i0', 'i1'] });
   });
 
-  it('lets a probe that a person asked for go out of turn', async () => {
+  it('sends a probe that a person asked for, whoever else has probed', async () => {
     const { instances } = await fleet(3);
     for (const { circuit } of instances.slice(0, 2)) await fail(circuit);
     await eventually(() => instances[2].circuit.state).toBe('open');

@@ -1,7 +1,7 @@
 import { CircuitBreakerPrometheusModule } from 'nestjs-circuit-breaker/prometheus';
 import { Registry } from 'prom-client';
 import { expect, it } from 'vitest';
-import { begin, fail, sleep, succeed } from '../support/calls.js';
+import { fail, sleep, succeed } from '../support/calls.js';
 import {
   eventually,
   fleet,
@@ -12,7 +12,7 @@ import {
   statesOf,
 } from '../support/fleet.js';
 import { describeWith } from '../support/programs.js';
-import { clientOf, link, redisServer } from '../support/redis.js';
+import { clientOf, redisServer } from '../support/redis.js';
 
 const storesOf = (instances) => [...new Set(instances.map(({ health }) => health().store))];
 
@@ -29,19 +29,21 @@ describeWith('redis-server', 'a fleet whose Redis fails', () => {
   it.each(Object.keys(MISHAPS))(
     'decides alone while it is %s, and then shares again',
     async (how) => {
-      const { redis, instances } = await fleet(3);
+      const { redis, instances } = await fleet(4);
       await MISHAPS[how][0](redis);
       await eventually(() => storesOf(instances)).toEqual(['down']);
       expect(instances[2].health().status).toBe('up');
 
       for (const { circuit } of instances.slice(0, 2)) await fail(circuit);
       expect([statesOf(instances), await succeed(instances[2].circuit)]).toEqual([
-        ['open', 'open', 'closed'],
+        ['open', 'open', 'closed', 'closed'],
         'ok',
       ]);
       await sleep(4 * HEARTBEAT);
       await MISHAPS[how][1](redis);
-      await eventually(() => statesOf(instances)).toEqual(['open', 'open', 'open']);
+      // The third has had a success since the failures, and the fourth has made no call.
+      await eventually(() => statesOf(instances)).toEqual(['open', 'open', 'closed', 'open']);
+      await eventually(() => storesOf(instances)).toEqual(['up']);
       const news = instances[2].events.filter(({ type }) => type === 'store');
       expect(news.map(({ status }) => status)).toEqual(['down', 'up']);
     },
@@ -78,21 +80,6 @@ describeWith('redis-server', 'a fleet whose Redis fails', () => {
     instances[0].circuit.forceOpen();
     await redis.start();
     await eventually(() => instances[1].circuit.state).toBe('open');
-  });
-
-  it('probes without a lease when Redis is slow, and waits for none until it is quick', async () => {
-    const { redis, join } = await fleet(0, { openDuration: 100, halfOpenMaxCalls: 2 });
-    const wire = await link(redis.port);
-    const { circuit, health, events } = await join({ store: { leaseWait: 100 } }, wire.port);
-    await fail(circuit);
-    await sleep(200);
-    wire.slow(300);
-    expect([await succeed(circuit), health().store]).toEqual(['ok', 'down']);
-    await sleep(700);
-    expect(begin(circuit).started).toBe(true);
-    wire.slow(0);
-    await eventually(() => health().store).toBe('up');
-    expect(events.filter(({ type }) => type === 'store')).toHaveLength(2);
   });
 
   it('does not go back to an outage that ended while Redis was away', async () => {

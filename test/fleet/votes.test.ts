@@ -35,27 +35,21 @@ describeWith('redis-server', 'whose openings count', () => {
     await eventually(() => instances[1].circuit.state).toBe('open');
   });
 
-  it.each([
-    ['its subscribers', '+@all'],
-    ['the instances themselves', '+@all -pubsub'],
-  ])(
-    'learns from %s that a voter is not alone, when Redis has evicted the list',
-    async (_, rights) => {
-      const { redis, instances, join } = await fleet(3, { store: { syncInterval: '1m' } });
-      await redis.admin.call('ACL', 'SETUSER', 'default', ...rights.split(' '));
-      await redis.admin.del(keyOf('instances'));
-      const sick = await join();
-      await fail(sick.circuit);
-      await sleep(5 * HEARTBEAT);
-      expect(statesOf([...instances, await join()])).toEqual(Array(4).fill('closed'));
-      expect(instances.flatMap(({ events }) => events)).toEqual([]);
-    },
-  );
+  it('learns from the others that a voter is not alone, when Redis has evicted the list', async () => {
+    const { redis, instances, join } = await fleet(3, { store: { syncInterval: '1m' } });
+    await redis.admin.del(keyOf('instances'));
+    const sick = await join();
+    await fail(sick.circuit);
+    await sleep(5 * HEARTBEAT);
+    expect(statesOf([...instances, await join()])).toEqual(Array(4).fill('closed'));
+    expect(instances.flatMap(({ events }) => events)).toEqual([]);
+  });
 
   it('takes no vote from a follower that has not had a success since the last outage', async () => {
     const { instances } = await fleet(5, { openDuration: 100, successThreshold: 1 });
     const [a, b, c, d, e] = instances;
     for (const { circuit } of [a, b]) await fail(circuit);
+    await eventually(() => statesOf(instances)).not.toContain('closed');
     await eventually(() =>
       succeed(c.circuit).then(() => c.circuit.snapshot().totals.successes && c.events.at(-1)?.type),
     ).toBe('closed');

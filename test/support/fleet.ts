@@ -16,10 +16,8 @@ export const statesOf = (instances, key?) =>
 
 /** An app with the circuit `dep`, which opens at the first failure and then waits for a minute. */
 export async function instanceOn(client, { store = {}, metadata = {}, ...dep }: any = {}) {
-  // A busy test machine is not a slow Redis.
-  const patient = { prefix: 'shop', leaseWait: '1s', syncInterval: HEARTBEAT, ...store };
   const options = {
-    store: new RedisCircuitStore({ client, ...patient }),
+    store: new RedisCircuitStore({ client, prefix: 'shop', syncInterval: HEARTBEAT, ...store }),
     defaults: { failureThreshold: 1, openDuration: '1m', timeout: false, ...dep },
     circuits: { dep: {} },
   };
@@ -52,12 +50,10 @@ export async function settled(instances) {
 
 /** Steady calls from each instance, to a dependency that `isSick(index)` decides on. */
 export function traffic(instances, isSick) {
-  const seen = { reached: instances.map(() => 0), inFlight: 0, mostInFlight: 0 };
+  const seen = { reached: instances.map(() => 0) };
   const call = (index) => async () => {
     seen.reached[index]++;
-    seen.mostInFlight = Math.max(seen.mostInFlight, ++seen.inFlight);
     await sleep(2);
-    seen.inFlight--;
     if (isSick(index)) throw boom;
   };
   const timer = setInterval(() => {

@@ -49,13 +49,13 @@ export async function redisServer(config: string[] = [], flags: string[] = []) {
   return { port, admin: clientOf(port), start, stop, pause, resume };
 }
 
-/** A link to Redis that can be cut or slowed, for one instance. */
-export async function link(target) {
+/** A link to Redis that can be cut or slowed, for one instance. Its port may change, as a name's address does. */
+export async function link(target: number | (() => number)) {
   const sockets = new Set<Socket>();
   const state = { cut: false, delay: 0 };
   const server = createServer((near) => {
     if (state.cut) return near.destroy();
-    const far = connect(target, '127.0.0.1');
+    const far = connect(typeof target === 'function' ? target() : target, '127.0.0.1');
     near.pipe(far);
     far.on('data', (data) => setTimeout(() => near.write(data), state.delay));
     for (const socket of [near, far]) {

@@ -1,11 +1,11 @@
 import { boot, useFakeTime } from './app.js';
 
-const IDLE = ['start', 'stop', 'created', 'changed', 'probed', 'acted', 'openedAt', 'append'];
+const IDLE = ['start', 'stop', 'created', 'acted', 'openedAt', 'append'];
 
-/** A circuit in fake time, in a fleet whose leases and verdicts come from the test. */
-export async function inScriptedFleet(dep, lease: () => unknown = () => true) {
+/** A circuit in fake time, in a fleet whose decisions come from the test. */
+export async function inScriptedFleet(dep) {
   useFakeTime();
-  const session = { ...Object.fromEntries(IDLE.map((name) => [name, () => {}])), lease };
+  const session = Object.fromEntries(IDLE.map((name) => [name, () => {}]));
   let host;
   const store = { formatVersion: 1, connect: (given) => ((host = given), session) };
   const circuit = (await boot({ store, circuits: { dep } })).registry.get('dep');

@@ -6,7 +6,6 @@ local real, published = redis, {}
 local function through(run)
   return function(command, ...)
     if command == 'TIME' then return { ARGV[#ARGV - 1], ARGV[#ARGV] } end
-    if command == 'PUBSUB' then return { '', tonumber(ARGV[#ARGV - 2]) } end
     if command == 'PUBLISH' then return table.insert(published, (select(2, ...))) end
     if command ~= 'PEXPIREAT' then return run(command, ...) end
   end
@@ -32,7 +31,7 @@ export function virtualRedis(admin) {
     const now = Date.now() + server.clockOffset;
     const time = [Math.floor(now / 1000), (now % 1000) * 1000];
     const listening = [...subscribers].filter(({ wire }) => !wire.cut);
-    const [reply, ...news] = await admin[script](...keysAndArguments, listening.length, ...time);
+    const [reply, ...news] = await admin[script](...keysAndArguments, ...time);
     for (const message of news) {
       for (const one of listening) one.receive(() => one.emit('message', '', message));
     }

@@ -65,10 +65,12 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
   }
 
   changed(transition: Transition): void {
-    const { to, trigger, at } = transition;
+    const { from, to, trigger, at } = transition;
     this.breakerRules.changed(transition);
     if (to.state !== 'closed') return this.end('the circuit opened', at);
-    if (trigger !== 'manual') return this.limits.restart(at);
+    // Where none of its own calls failed, there is nothing to recover from gently.
+    if (trigger !== 'manual')
+      return from.incident?.unconfirmed ? undefined : this.limits.restart(at);
     this.limits.clear();
     this.end('it was lifted by hand', at);
   }

@@ -53,10 +53,13 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
    * the end g/2 late. The sum stays least if g is twice what has been wasted so far.
    */
   untilNextProbe(now: number): number {
-    const age = now - this.startedAt;
-    const best = (2 * Math.max(1, this.wasted) * age) / Math.max(1, this.calls);
-    const gap = Math.min(LONGEST_WAIT, Math.max(SHORTEST_WAIT, PRECISION * age, best));
+    const gap = this.gapAfter(this.wasted, now);
     return Math.max(0, this.notBefore - now, this.hurried > 0 ? 0 : this.probedAt + gap - now);
+  }
+
+  /** By that rule, the probes wasted over n calls come to the root of n. */
+  usualGap(now: number): number {
+    return this.gapAfter(Math.sqrt(this.calls), now);
   }
 
   openFor(now: number): number {
@@ -92,9 +95,15 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   changed({ from, to, trigger, at }: Transition): void {
     this.owner.follow(this);
     if (to.state === 'closed') this.closedAt = at;
-    // Another instance probes instead. That counts as wasted, up to what it would waste alone.
-    const leftToOthers = from.state === 'half-open' && to.state === 'open' && trigger === 'fleet';
-    if (leftToOthers) this.wasted = Math.min(this.wasted, Math.sqrt(this.calls));
+    // Other instances probe in its place, so its gap grows as if it had sent those probes itself.
+    const leftToOthers = from.state !== 'closed' && to.state === 'open' && trigger === 'fleet';
+    if (leftToOthers) this.wasted = Math.max(this.wasted, Math.sqrt(this.calls));
+  }
+
+  private gapAfter(wasted: number, now: number): number {
+    const age = now - this.startedAt;
+    const best = (2 * Math.max(1, wasted) * age) / Math.max(1, this.calls);
+    return Math.min(LONGEST_WAIT, Math.max(SHORTEST_WAIT, PRECISION * age, best));
   }
 
   private get calls(): number {

@@ -1,4 +1,4 @@
--- Manual actions and history. Their text is not decoded: cjson refuses some of what users can type.
+-- Manual actions. Their text is not decoded: cjson refuses some of what users can type.
 
 local NO_ROOM = -1
 local RESETS_DROPPED = 1000
@@ -26,13 +26,13 @@ local function dropOldestResets()
   end
 end
 
--- What an action ends: the verdicts from before it, on its key or on the circuit and all its keys.
+-- What an action ends: the decisions from before it, on its key or on the circuit and all its keys.
 local function openBefore(op, at)
   local keysStart, ids = string.sub(op.root, 1, -2) .. ',', {}
   for _, id in ipairs(op.id == op.root and redis.call('HKEYS', CIRCUITS) or { op.id }) do
-    local verdict = (id == op.id or string.sub(id, 1, #keysStart) == keysStart) and verdictOf(id)
-    if verdict and verdict.open then
-      local since = type(verdict.trip) == 'string' and stampOf(verdict.trip) or verdict.since
+    local decision = (id == op.id or string.sub(id, 1, #keysStart) == keysStart) and decisionOf(id)
+    if decision and decision.open then
+      local since = type(decision.trip) == 'string' and stampOf(decision.trip) or decision.since
       if since <= at then table.insert(ids, id) end
     end
   end
@@ -49,14 +49,22 @@ function operations.act(op)
   for _, id in ipairs(openBefore(op, at)) do close(id, 'a manual action') end
 end
 
+-- Whether the circuit or key has closed, or has been tripped again, since a trip at this time.
+local function isSuperseded(op, at)
+  local own, root = decisionOf(op.id), decisionOf(op.root)
+  if own and own.since > at + 1 and (own.trip or not own.open) then return true end
+  return root and root.trip and root.since > at + 1
+end
+
 function operations.trip(op)
   local at = stampOf(op.text)
+  if op.restored and isSuperseded(op, at) then return end
   for _, id in ipairs({ op.id, op.root }) do
     local latestAt, latest = stampOf(redis.call('HGET', ACTIONS, id))
     if at <= latestAt or (latest and latest ~= 'reset') then return end
   end
-  local deadline, verdict = math.floor(at + op.wait), verdictOf(op.id)
-  if deadline < now or (verdict and verdict.trip == op.text) then return end
+  local deadline, decision = math.floor(at + op.wait), decisionOf(op.id)
+  if deadline < now or (decision and decision.trip == op.text) then return end
   if not makeRoom(op.id) then return NO_ROOM end
 
   -- A key's own deadline would cut the trip short.
@@ -65,8 +73,4 @@ function operations.trip(op)
     open = true, since = math.ceil(at), deadline = deadline,
     reason = 'tripped by hand', trip = op.text,
   })
-end
-
-function operations.record(op)
-  redis.call('XADD', HISTORY, 'MAXLEN', op.limit, '*', 'item', op.text)
 end

@@ -1,54 +1,75 @@
--- Membership, and the answer.
+-- Runs the request: the heartbeat, the operations, and then the update and the reply.
 
 function operations.ping() end
 
--- Votes and turns count only while their holder is listed.
+-- A vote counts only while its instance is listed.
 function operations.leave()
   redis.call('ZREM', INSTANCES, member)
   recount()
 end
 
--- Returns Redis's error if it takes no writes. When it is full, it refuses only a script's first.
-local function enter(lifetime)
-  local added = redis.pcall('ZADD', INSTANCES, now + lifetime, member)
-  if type(added) == 'table' then return added.err end
-  if added == 0 then return end
-  if request.former then redis.call('ZREM', INSTANCES, request.session .. ':' .. request.former) end
+local function heartbeat()
+  if redis.call('ZADD', INSTANCES, now + request.lifetime, member) == 0 then return end
   redis.call('PEXPIRE', INSTANCES, RETENTION)
   recount()
 end
 
+-- Redis does not undo a script that fails, so a step that fails must not stop the script from
+-- publishing what the others have stored. Returns nothing for such a step, and 0 for no result.
+local failure
+
+local function attempt(step, ...)
+  local ok, result = pcall(step, ...)
+  if ok then return result or 0 end
+  failure = type(result) == 'table' and result.err or tostring(result)
+end
+
 -- A client resends a request whose answer was lost. It gets the same results, and changes nothing.
+local results = {}
+
 local function runOnce()
   local last = decode(redis.call('GET', LAST_REQUEST), { serial = 'number', results = 'table' })
-  if last and last.serial >= request.serial then return last.results end
-  local results = {}
-  for i, op in ipairs(request.operations) do results[tostring(i)] = operations[op.op](op) or 0 end
+  if last and last.serial >= request.serial then
+    results = last.results
+    return
+  end
+  for i, op in ipairs(request.operations) do results[tostring(i)] = attempt(operations[op.op], op) end
   local record = cjson.encode({ serial = request.serial, results = results })
   redis.call('SET', LAST_REQUEST, record, 'PX', RETENTION)
-  return results
 end
 
-local lifetime, results = request.lifetime, {}
-local refused = lifetime and enter(lifetime)
--- What was meant for a store that has since been flushed does not run.
-if not refused and request.epoch == epoch and #request.operations > 0 then results = runOnce() end
-if lifetime and not refused then sweep() end
+-- This write comes first, since a Redis that is full refuses only a script's first write. One that
+-- takes no writes is still read, for its kill switches.
+local written = redis.pcall('HSET', META, 'clock', now, 'clockShift', clockShift)
+local refused = type(written) == 'table' and written.err or nil
 
-local news = {
-  epoch = refused and not meta[1] and 'none' or epoch, previous = version, version = version,
-  circuits = changes.circuits, actions = changes.actions, succeeded = succeeded[1] and succeeded,
+if not refused then
+  if not meta.epoch then put(META, 'epoch', epoch) end
+  if request.lifetime then heartbeat() end
+  -- What was meant for a store that has since been flushed does not run.
+  if request.epoch == epoch and #request.operations > 0 then attempt(runOnce) end
+  if request.lifetime then attempt(sweep) end
+end
+
+local update = {
+  epoch = refused and not meta.epoch and 'none' or epoch, previous = version, version = version,
+  circuits = changes.circuits, actions = changes.actions,
+  probing = announcements.probing[1] and announcements.probing,
+  succeeded = announcements.succeeded[1] and announcements.succeeded,
 }
-local changed = not refused and (not meta[1] or next(changes.circuits) or next(changes.actions))
+local changed = not refused and (not meta.epoch or next(changes.circuits) or next(changes.actions))
 if changed then
-  news.version = nextVersion
-  put(META, 'epoch', epoch, 'version', nextVersion)
+  update.version = nextVersion
+  put(META, 'version', nextVersion)
 end
 -- A user without the right to publish still shares by heartbeat.
-if changed or news.succeeded then redis.pcall('PUBLISH', request.channel, cjson.encode(news)) end
+if changed or update.probing or update.succeeded then
+  redis.pcall('PUBLISH', request.channel, cjson.encode(update))
+end
 
-news.time = string.format('%s%03d.%03d', time[1], math.floor(time[2] / 1000), time[2] % 1000)
-news.size, news.results, news.refused = size, results, refused
-news.actionCount = lifetime and redis.call('HLEN', ACTIONS)
-news.page = request.page and readPage(request.page)
-return cjson.encode(news)
+local reply = update
+reply.time = string.format('%.0f.%03d', now, time[2] % 1000)
+reply.size, reply.results, reply.refused, reply.failure = size, results, refused, failure
+reply.actionCount = request.lifetime and redis.call('HLEN', ACTIONS)
+reply.page = request.page and readPage(request.page)
+return cjson.encode(reply)

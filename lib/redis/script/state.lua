@@ -9,20 +9,34 @@ local MINUTE = 60000
 local RETENTION = 10 * MINUTE
 
 local request = cjson.decode(ARGV[1])
-local member = request.session .. ':' .. request.term
-local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
+-- Releases 0.1 and 0.2 list an instance as `<session>:<number>`.
+local member = request.session .. ':0'
 
-local meta = redis.call('HMGET', META,
-  'epoch', 'version', 'size', 'sweepAt', 'circuitsCursor', 'ballotsCursor')
-local epoch = meta[1] or member .. '@' .. now
-local version = tonumber(meta[2]) or 0
-local size = tonumber(meta[3]) or 0
+local meta = {}
+local META_FIELDS = {
+  'epoch', 'version', 'size', 'sweepAt', 'circuitsCursor', 'ballotsCursor',
+  'clock', 'clockShift', 'announcedSecond', 'announcedCount',
+}
+for i, value in ipairs(redis.call('HMGET', META, unpack(META_FIELDS))) do
+  meta[META_FIELDS[i]] = value or nil
+end
+
+-- The fleet's clock never goes back. If Redis's does, the difference is added from then on.
+local time = redis.call('TIME')
+local serverNow = time[1] * 1000 + math.floor(time[2] / 1000)
+local now = math.max(serverNow + (tonumber(meta.clockShift) or 0), tonumber(meta.clock) or 0)
+local clockShift = now - serverNow
+
+local epoch = meta.epoch or member .. '@' .. now
+local version = tonumber(meta.version) or 0
+local size = tonumber(meta.size) or 0
 -- From the clock, so that a replica that takes over does not repeat a version that it missed.
 local nextVersion = math.max(now, version + 1)
 
+-- What this request will publish.
 local changes = { circuits = {}, actions = {} }
-local succeeded = {}
+local announcements = { probing = {}, succeeded = {} }
+
 local operations = {}
 
 local function hashFrom(list)
@@ -41,7 +55,7 @@ local function decode(text, shape)
   return record
 end
 
-local VERDICT = { generation = 'number', open = 'boolean', since = 'number', deadline = 'number' }
+local DECISION = { generation = 'number', open = 'boolean', since = 'number', deadline = 'number' }
 local BALLOT = {
   votes = 'table', leases = 'table', failed = 'table', silent = 'table',
   successes = 'number', graceUntil = 'number', touched = 'number',
@@ -52,8 +66,8 @@ local function put(key, id, ...)
   redis.call('PEXPIRE', key, RETENTION)
 end
 
-local function verdictOf(id)
-  return decode(redis.call('HGET', CIRCUITS, id), VERDICT)
+local function decisionOf(id)
+  return decode(redis.call('HGET', CIRCUITS, id), DECISION)
 end
 
 -- All but `votes` are for the probes of release 0.1, which drops a ballot that lacks them.
@@ -74,10 +88,10 @@ local function hasRoom(key, id)
   return redis.call('HLEN', key) < MAX_ENTRIES or redis.call('HEXISTS', key, id) == 1
 end
 
--- A new generation starts with a new ballot, so that no vote, turn or success carries over.
-local function decide(id, verdict)
-  verdict.generation = nextVersion
-  changes.circuits[id] = cjson.encode(verdict)
+-- A new generation starts with a new ballot, so that no vote carries over.
+local function decide(id, decision)
+  decision.generation = nextVersion
+  changes.circuits[id] = cjson.encode(decision)
   put(CIRCUITS, id, changes.circuits[id])
   redis.call('HDEL', BALLOTS, id)
 end

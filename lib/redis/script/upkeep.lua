@@ -28,34 +28,34 @@ local function sweepBallots()
   end)
 end
 
-local function sweepVerdicts(closedToo)
+local function sweepDecisions(closedToo)
   sweepPage(CIRCUITS, 'circuitsCursor', function(id, text)
-    local verdict = decode(text, VERDICT)
-    local old = not verdict or verdict.deadline < now - RETENTION
+    local decision = decode(text, DECISION)
+    local old = not decision or decision.deadline < now - RETENTION
     if old and not isInUse(redis.call('HGET', BALLOTS, id)) then return forget(id) end
-    if closedToo and verdict and not verdict.open then forget(id) end
+    if closedToo and decision and not decision.open then forget(id) end
   end)
 end
 
 -- One heartbeat a minute starts a sweep, and those that follow carry it on.
 local function sweep()
-  local due = now >= (tonumber(meta[4]) or 0)
+  local due = now >= (tonumber(meta.sweepAt) or 0)
   if due then
     redis.call('ZREMRANGEBYSCORE', INSTANCES, '-inf', now)
     redis.call('PEXPIRE', INSTANCES, RETENTION)
     recount()
     redis.call('HSET', META, 'sweepAt', now + MINUTE)
   end
-  if due or (meta[5] or '0') ~= '0' then sweepVerdicts(false) end
-  if due or (meta[6] or '0') ~= '0' then sweepBallots() end
+  if due or (meta.circuitsCursor or '0') ~= '0' then sweepDecisions(false) end
+  if due or (meta.ballotsCursor or '0') ~= '0' then sweepBallots() end
 end
 
 local madeRoom = false
 
--- Returns whether there is room for a verdict.
+-- Returns whether there is room for a decision.
 local function makeRoom(id)
   if hasRoom(CIRCUITS, id) then return true end
-  if not madeRoom then sweepVerdicts(true) end
+  if not madeRoom then sweepDecisions(true) end
   madeRoom = true
   return hasRoom(CIRCUITS, id)
 end
@@ -71,18 +71,18 @@ local PASSES = {
   { key = CIRCUITS, into = 'circuits', wants = function() return true end },
 }
 
-local function readPage(bookmark)
+local function readPage(position)
   local page, bytes, entries = { circuits = {}, actions = {} }, 0, 0
-  while PASSES[bookmark.pass] and bytes < PAGE_BYTES and entries < PAGE_ENTRIES do
-    local pass = PASSES[bookmark.pass]
-    local found = redis.call('HSCAN', pass.key, bookmark.cursor, 'COUNT', 50)
+  while PASSES[position.pass] and bytes < PAGE_BYTES and entries < PAGE_ENTRIES do
+    local pass = PASSES[position.pass]
+    local found = redis.call('HSCAN', pass.key, position.cursor, 'COUNT', 50)
     for id, text in pairs(hashFrom(found[2])) do
       entries = entries + 1
       if pass.wants(text) then page[pass.into][id], bytes = text, bytes + #id + #text end
     end
-    bookmark.cursor = found[1]
-    if found[1] == '0' then bookmark.pass = bookmark.pass + 1 end
+    position.cursor = found[1]
+    if found[1] == '0' then position.pass = position.pass + 1 end
   end
-  if PASSES[bookmark.pass] then page.next = bookmark end
+  if PASSES[position.pass] then page.next = position end
   return page
 end

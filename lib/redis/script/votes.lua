@@ -1,8 +1,9 @@
--- Who uses a circuit, and who has opened it.
+-- Counts the instances that use a circuit and those that have opened it, and opens it for the fleet
+-- when those reach the quorum.
 
 local MAX_NAMES = 20
 
--- Users are kept by the minute, in three sets that take turns.
+-- Users are kept by the minute, in three sets that are used in rotation.
 local minute = math.floor(now / MINUTE)
 
 local function usersKey(when)
@@ -15,7 +16,7 @@ local function use(roots)
     members[2 * i - 1], members[2 * i] = 0, root .. ' ' .. request.session
   end
   redis.call('ZADD', usersKey(minute), unpack(members))
-  redis.call('PEXPIREAT', usersKey(minute), (minute + 2) * MINUTE)
+  redis.call('PEXPIREAT', usersKey(minute), (minute + 2) * MINUTE - clockShift)
 end
 
 local function countUsers(root)
@@ -32,15 +33,17 @@ local function count(set)
   return total
 end
 
--- Subscribers are a witness that no eviction can touch.
-local function isAlone(op)
-  if math.max(size, op.size) > 1 then return false end
-  return (redis.pcall('PUBSUB', 'NUMSUB', request.channel)[2] or 0) <= 1
-end
-
 local function quorumFor(op)
   local byUse = math.max(2, math.ceil(countUsers(op.root) / 4))
-  return op.quorum or (isAlone(op) and 1) or math.max(2, math.min(byUse, math.max(size, op.size)))
+  return op.quorum or math.min(byUse, math.max(size, op.size))
+end
+
+-- The votes of releases 0.1 and 0.2 do not expire.
+local function dropExpired(votes)
+  for voter, vote in pairs(votes) do
+    if type(vote) == 'table' and (vote.expiresAt or math.huge) <= now then votes[voter] = nil end
+  end
+  return votes
 end
 
 -- The votes of processes that have run at the same time. One that was killed counts as alive for a
@@ -70,24 +73,31 @@ local function namesOf(votes, names)
   return names
 end
 
+local function earliest(votes, field)
+  local found = now
+  for _, vote in pairs(votes) do
+    if type(vote) == 'table' then found = math.min(found, vote[field] or now) end
+  end
+  return found
+end
+
 function operations.use(op)
   use(op.roots)
 end
 
 -- Returns the votes' number and names, if this one decided.
 function operations.vote(op)
-  local verdict, ballot = verdictOf(op.id), ballotOf(op.id)
-  if verdict and verdict.open then
-    if (verdict.openedBy or {})[op.vote.name] then return end
+  local decision, ballot = decisionOf(op.id), ballotOf(op.id)
+  if decision and decision.open then
+    if (decision.openedBy or {})[op.vote.name] then return end
     ballot.alsoOpenedBy = namesOf({ op.vote }, ballot.alsoOpenedBy or {})
     return putBallot(op.id, ballot)
   end
-  if verdict and verdict.generation > op.generation then return end
+  -- The fleet has closed since, and the voter has not heard.
+  if decision and decision.generation > op.generation then return end
   if not hasRoom(BALLOTS, op.id) then return end
 
-  for voter in pairs(ballot.votes) do
-    if string.find(voter, request.session, 1, true) then ballot.votes[voter] = nil end
-  end
+  dropExpired(ballot.votes)
   op.vote.at = now
   ballot.votes[member] = op.vote
   local quorum = quorumFor(op)
@@ -95,13 +105,11 @@ function operations.vote(op)
   local total = count(votes)
   if total < quorum or not makeRoom(op.id) then return putBallot(op.id, ballot) end
 
-  local openedAt, names = now, namesOf(votes, {})
-  for _, vote in pairs(votes) do
-    if type(vote) == 'table' then openedAt = math.min(openedAt, vote.openedAt) end
-  end
+  local names = namesOf(votes, {})
   decide(op.id, {
     -- Rounded up, so that it counts as later than an action of this same millisecond.
-    open = true, since = now + 1, deadline = now + op.wait, openedAt = openedAt, openedBy = names,
+    open = true, since = now + 1, deadline = now + op.wait, openedBy = names,
+    openedAt = earliest(votes, 'openedAt'), failingSince = earliest(votes, 'failingSince'),
     reason = total .. (total == 1 and ' instance' or ' instances') .. ' opened it',
   })
   return { votes = total, names = names }
@@ -115,8 +123,8 @@ function operations.withdraw(op)
 end
 
 function operations.voters(op)
-  local verdict, ballot = verdictOf(op.id), ballotOf(op.id)
-  local names = verdict and verdict.openedBy or {}
+  local decision, ballot = decisionOf(op.id), ballotOf(op.id)
+  local names = decision and decision.openedBy or {}
   for name in pairs(ballot.alsoOpenedBy or {}) do names[name] = true end
   return namesOf(concurrent(ballot.votes), names)
 end
