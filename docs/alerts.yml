@@ -30,8 +30,14 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Circuit {{ $labels.circuit }} is still forced
+      # A job that is paced has calls waiting under its limit, and none refused.
       - alert: CircuitLimited
-        expr: circuit_breaker_limited > 0
+        expr: |
+          circuit_breaker_limited > 0
+          unless (
+            max_over_time(circuit_breaker_waiting[5m]) > 0
+            unless ignoring (reason) rate(circuit_breaker_refusals_total{reason="adaptive"}[5m]) > 0
+          )
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -7,7 +7,7 @@ import { RedisCircuitStore } from 'nestjs-circuit-breaker/redis';
 import { Config } from './config.js';
 import { MaintenanceController } from './operations/maintenance.controller.js';
 import { MonitoringController } from './operations/monitoring.controller.js';
-import { OperatorGuard } from './operations/operator.guard.js';
+import { OperatorGuard, operatorOf } from './operations/operator.guard.js';
 import { RedisConnection } from './operations/redis.connection.js';
 import { AdviceService } from './shop/advice.service.js';
 import { CatalogService } from './shop/catalog.service.js';
@@ -25,19 +25,26 @@ const HASTY = { failureThreshold: 3, openDuration: '3s' };
     CircuitBreakerModule.forRootAsync({
       inject: [RedisConnection],
       useFactory: ({ client }: RedisConnection) => ({
+        // For the dashboard's "Inject fault". A real shop would allow it only outside production.
+        allowFaults: true,
         defaults: { timeout: '1s' },
         circuits: {
           payments: { ...HASTY, critical: true, bulkhead: { maxConcurrent: 50 } },
           recommendations: HASTY,
           stock: HASTY,
-          shipping: HASTY,
+          // The carrier allows ten quotes a second, and a customer can wait a moment for one.
+          shipping: { ...HASTY, rateLimit: { limit: 10, per: '1s' }, maxWait: '500ms' },
           advice: HASTY,
         },
         store: client && new RedisCircuitStore({ client, prefix: 'shop' }),
       }),
     }),
     CircuitBreakerPrometheusModule.register(),
-    CircuitBreakerAdminModule.register({ path: 'admin', guards: [OperatorGuard] }),
+    CircuitBreakerAdminModule.register({
+      path: 'admin',
+      guards: [OperatorGuard],
+      actor: operatorOf,
+    }),
   ],
   controllers: [ShopController, MonitoringController, MaintenanceController],
   providers: [ProviderClient, PaymentsService, CatalogService, ShippingService, AdviceService],

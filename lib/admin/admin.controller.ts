@@ -17,7 +17,7 @@ import type { Query as Fields } from './requests.js';
 import { AlsoWithSlash } from './trailing-slash.js';
 import { Views } from './views.js';
 
-/** No form can send this type, and a script on another site needs the app's leave to. */
+/** No form can send this type, and a script on another site needs the app's permission to. */
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
 
 /** The HTTP side. It replies itself, so that an app's interceptors cannot reshape the answers. */
@@ -101,7 +101,7 @@ export class AdminController {
     const source = this.views.source();
     const elsewhere = instance !== undefined && instance !== source.instance;
     const body = elsewhere ? { elsewhere } : await work();
-    this.reply(response, { ...source, ...this.operations.rights, ...body });
+    this.reply(response, { ...source, ...this.operations.permissions, ...body });
   }
 
   private reply(response: unknown, body: unknown, headers: Record<string, string> = {}): void {

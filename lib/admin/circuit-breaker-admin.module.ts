@@ -87,7 +87,9 @@ export class CircuitBreakerAdminModule {
         { provide: Timeline, ...withCatalog(PLACE, (catalog) => new Timeline(catalog)) },
         {
           provide: Views,
-          ...withCatalog(PLACE, (catalog, past: Timeline) => new Views(catalog, past), [Timeline]),
+          ...withCatalog(PLACE, (catalog, timeline: Timeline) => new Views(catalog, timeline), [
+            Timeline,
+          ]),
         },
         {
           provide: Operations,

@@ -1,6 +1,6 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Partition } from '../circuits/partition.js';
-import { takeSnapshot } from '../circuits/readings.js';
+import { awaitsCall, awaitsKeyedCall, openKeys, takeSnapshot } from '../circuits/readings.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 
 /** A circuit that is forced closed cannot open, so this is all that shows its trouble. */
@@ -10,16 +10,35 @@ function isFailing({ breaker: { override, window } }: Partition): boolean {
   return window.failures * 2 > window.calls;
 }
 
+/** Keys that are failing come before those that were opened by hand, and then the oldest. */
+export const byUrgency = (a: Partition, b: Partition): number =>
+  Number(a.openedByOrder) - Number(b.openedByOrder) || (a.openedAt ?? 0) - (b.openedAt ?? 0);
+
 /** The outage of a circuit that is called by key began with this key's. */
 function oldestOpenKey(circuit: NamedCircuit): CircuitSnapshot | undefined {
-  if (circuit.openKeys === 0 || !circuit.root.breaker.closed) return undefined;
-  const start = ({ openedAt = Infinity }: Partition): number => openedAt;
-  const oldest = circuit.partitions().reduce((a, b) => (start(b) < start(a) ? b : a));
-  return takeSnapshot(circuit, oldest);
+  if (!circuit.root.breaker.closed && !awaitsKeyedCall(circuit)) return undefined;
+  const [oldest] = openKeys(circuit).sort(byUrgency);
+  return oldest && takeSnapshot(circuit, oldest);
+}
+
+/** Since when and why it is limited. A circuit that is not tells of its first key that is. */
+function limitCause(
+  circuit: NamedCircuit,
+  partition: Partition,
+  snapshot: CircuitSnapshot,
+): object | undefined {
+  if (!snapshot.limit && !snapshot.keys?.limited) return undefined;
+  for (const key of snapshot.limit
+    ? [partition.key]
+    : circuit.keyPartitions().map((one) => one.key)) {
+    const event = circuit.app.history.limitOf({ circuit: circuit.name, key });
+    if (event) return { key, since: event.at, reason: event.reason };
+  }
+  return undefined;
 }
 
 /** A snapshot, with the settings and warnings that an operator needs to read it. */
-export function describe(circuit: NamedCircuit, partition = circuit.root): object {
+export function describe(circuit: NamedCircuit, partition = circuit.root): CircuitSnapshot {
   const { critical, enforce, bulkhead } = circuit.settings;
   const { overrides, forcedKeys } = circuit.control;
   const snapshot = takeSnapshot(circuit, partition);
@@ -34,8 +53,7 @@ export function describe(circuit: NamedCircuit, partition = circuit.root): objec
     oldestOpenKey: whole ? oldestOpenKey(circuit) : undefined,
     faults: (whole && circuit.faults.keys().length) || undefined,
     failing: covered.some(isFailing) || undefined,
+    awaitingCall: (whole ? awaitsKeyedCall(circuit) : awaitsCall(partition)) || undefined,
+    limitCause: limitCause(circuit, partition, snapshot),
   });
 }
-
-export const hasBeenCalled = (partition: Partition | undefined): boolean =>
-  Object.values(partition?.totals ?? {}).some(Boolean);

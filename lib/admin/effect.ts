@@ -1,18 +1,20 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { waitingForProbe } from '../circuits/local-actions.js';
+import { hasBeenCalled } from '../circuits/readings.js';
 import type { ManualAction } from '../circuits/store.js';
-import { hasBeenCalled } from './describe.js';
 
 /** Whether a change alters how this instance treats calls, and what else its author should know. */
 interface Effect {
   readonly applied: boolean;
   readonly note?: string;
+  /** It is in force, on a key that no call has used. */
+  readonly kept?: true;
 }
 
 const applied = (note?: string | false): Effect => ({ applied: true, note: note || undefined });
-const without = (note: string): Effect => ({ applied: false, note });
+const noEffect = (note: string): Effect => ({ applied: false, note });
 
-function unusedKey(circuit: NamedCircuit, key: string): string {
+function unusedKeyNote(circuit: NamedCircuit, key: string): string {
   const used = circuit.keyPartitions().filter(hasBeenCalled);
   if (used.length === 0) return 'No call on this instance has used a key with this circuit.';
   const plain = (text: string): string => text.trim().toLowerCase();
@@ -23,13 +25,14 @@ function unusedKey(circuit: NamedCircuit, key: string): string {
 
 function keptForLater(circuit: NamedCircuit, key: string | undefined): Effect | undefined {
   if (key === undefined || hasBeenCalled(circuit.peek(key))) return undefined;
-  return without(`${unusedKey(circuit, key)} The change is kept, in case one does.`);
+  const note = `${unusedKeyNote(circuit, key)} The change is kept, in case one does.`;
+  return { ...noEffect(note), kept: true };
 }
 
 function effectOfReset(circuit: NamedCircuit, key: string | undefined): Effect {
   const { overrides, forcedKeys } = circuit.control;
   if (key !== undefined && !overrides.has(key) && !hasBeenCalled(circuit.peek(key))) {
-    if (circuit.peek(key)?.breaker.closed !== false) return without(unusedKey(circuit, key));
+    if (circuit.peek(key)?.breaker.closed !== false) return noEffect(unusedKeyNote(circuit, key));
   }
   const kept = forcedKeys === 1 ? '1 key keeps its' : `${forcedKeys} keys keep their`;
   return applied(key === undefined && forcedKeys > 0 && `${kept} own override.`);
@@ -44,20 +47,22 @@ export function effectOf(
   const { overrides } = circuit.control;
   const whole = overrides.get(undefined);
   if (key !== undefined && whole) {
-    const meanwhile = `The whole circuit is forced ${whole.override}, which comes first.`;
-    if (action !== 'reset') return without(`${meanwhile} The key's override waits behind it.`);
-    return without(overrides.has(key) ? `${meanwhile} The key's own override is gone.` : meanwhile);
+    const outranked = `The whole circuit is forced ${whole.override}, which comes first.`;
+    if (action !== 'reset') return noEffect(`${outranked} The key's override waits behind it.`);
+    return noEffect(
+      overrides.has(key) ? `${outranked} The key's own override is gone.` : outranked,
+    );
   }
   if (action === 'reset') return effectOfReset(circuit, key);
   const unused = keptForLater(circuit, key);
   if (unused) return unused;
   const standing = overrides.get(key);
   if (standing?.action === action) {
-    return without(`It was already forced ${standing.override}. The reason is replaced.`);
+    return noEffect(`It was already forced ${standing.override}. The reason is replaced.`);
   }
   const dryRun = action === 'trip' && !circuit.settings.enforce;
   return dryRun
-    ? without('This is a dry run, so it shows as open and calls go through.')
+    ? noEffect('This is a dry run, so it shows as open and calls go through.')
     : applied();
 }
 
@@ -67,15 +72,16 @@ export function effectOfFault(
   starts: boolean,
 ): Effect {
   if (starts) return keptForLater(circuit, key) ?? applied();
-  const ends = circuit.faults.keys().some((faulty) => key === undefined || faulty === key);
-  return ends ? applied() : without('It has no fault of its own on this instance.');
+  return circuit.faults.own(key)
+    ? applied()
+    : noEffect('It has no fault of its own on this instance.');
 }
 
 export function effectOfProbe(circuit: NamedCircuit, key: string | undefined): Effect {
   if (waitingForProbe(circuit, key).length > 0) return applied();
   const breaker = circuit.peek(key)?.breaker;
-  if (!breaker) return without(unusedKey(circuit, key!));
-  if (breaker.override) return without(`It is forced ${breaker.override}, so it has no probes.`);
+  if (!breaker) return noEffect(unusedKeyNote(circuit, key!));
+  if (breaker.override) return noEffect(`It is forced ${breaker.override}, so it has no probes.`);
   const probing = !breaker.closed || (key === undefined && circuit.openKeys > 0);
-  return without(probing ? 'No wait is under way.' : 'It is closed.');
+  return noEffect(probing ? 'No wait is under way.' : 'It is closed.');
 }

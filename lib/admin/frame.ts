@@ -6,22 +6,32 @@ export interface Counts {
   readonly refused: number;
 }
 
-/** One circuit in one step. */
-export interface Sample extends Counts {
+export interface Condition {
   readonly state: CircuitState;
   readonly openKeys: number;
+  /** It or one of its keys had an adaptive limit. */
+  readonly limited?: true;
 }
+
+/** One circuit in one step: its counts, and the worst condition that it was in. */
+export interface Sample extends Counts, Condition {}
 
 export const NO_COUNTS: Counts = { successes: 0, failures: 0, refused: 0 };
 
 const IDLE: Sample = { state: 'closed', ...NO_COUNTS, openKeys: 0 };
 const STATES = ['closed', 'open', 'half-open'] as const;
 
-/** A row is the id and the state in one number, then the three counts and the open keys. */
+/** A row is its head, then the three counts and the open keys. */
 const WIDTH = 5;
 
-export const isIdle = ({ state, successes, failures, refused, openKeys }: Sample): boolean =>
-  state === 'closed' && successes + failures + refused + openKeys === 0;
+/** A head has the state in its two lowest bits, then a bit for `limited`, and then the id. */
+const [STATE_MASK, LIMITED_BIT, ID_SHIFT] = [0b11, 0b100, 3];
+
+export const isWell = ({ state, openKeys, limited }: Condition): boolean =>
+  state === 'closed' && openKeys === 0 && !limited;
+
+export const isIdle = (sample: Sample): boolean =>
+  isWell(sample) && sample.successes + sample.failures + sample.refused === 0;
 
 /** One step of the timeline, packed. A circuit that was idle in it has no row. */
 export class Frame {
@@ -34,8 +44,8 @@ export class Frame {
     this.rows = new Uint32Array(samples.length * WIDTH);
     samples
       .toSorted(([a], [b]) => a - b)
-      .forEach(([id, { state, successes, failures, refused, openKeys }], row) => {
-        const head = id * STATES.length + STATES.indexOf(state);
+      .forEach(([id, { state, successes, failures, refused, openKeys, limited }], row) => {
+        const head = (id << ID_SHIFT) | (limited ? LIMITED_BIT : 0) | STATES.indexOf(state);
         this.rows.set([head, successes, failures, refused, openKeys], row * WIDTH);
       });
   }
@@ -49,7 +59,7 @@ export class Frame {
     let [low, high] = [0, this.rows.length / WIDTH];
     while (id !== undefined && low < high) {
       const middle = (low + high) >>> 1;
-      const found = Math.floor(this.rows[middle * WIDTH]! / STATES.length);
+      const found = this.rows[middle * WIDTH]! >>> ID_SHIFT;
       if (found === id) return this.unpack(middle * WIDTH);
       if (found < id) low = middle + 1;
       else high = middle;
@@ -60,11 +70,12 @@ export class Frame {
   private unpack(start: number): Sample {
     const { rows } = this;
     return {
-      state: STATES[rows[start]! % STATES.length]!,
+      state: STATES[rows[start]! & STATE_MASK]!,
       successes: rows[start + 1]!,
       failures: rows[start + 2]!,
       refused: rows[start + 3]!,
       openKeys: rows[start + 4]!,
+      limited: rows[start]! & LIMITED_BIT ? true : undefined,
     };
   }
 }

@@ -10,12 +10,12 @@ import { fields, parse, text } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { shorten } from '../events/failure-summary.js';
 import { shownKeyText } from '../circuits/key.js';
-import { injectFault, probeNow } from '../circuits/local-actions.js';
+import { injectFault, liftFault, probeNow } from '../circuits/local-actions.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { MANUAL_ACTIONS, type ManualAction } from '../circuits/store.js';
 import { describe } from './describe.js';
 import { effectOf, effectOfFault, effectOfProbe } from './effect.js';
-import { findCircuit, orAnswer } from './requests.js';
+import { findCircuit, orHttpError } from './requests.js';
 
 export type Actor = (request: unknown) => string | undefined;
 
@@ -24,7 +24,13 @@ const ACTIONS = [...MANUAL_ACTIONS, 'probe-now', 'inject'] as const;
 const actionSchema = v.picklist(ACTIONS, `one of ${ACTIONS.join(', ')}`);
 
 const changeFields = {
-  reason: v.optional(text(0, MAX_REASON_LENGTH)),
+  reason: v.optional(
+    v.pipe(
+      text(0, MAX_REASON_LENGTH),
+      v.check((reason) => !/^\s+$/.test(reason), 'more than spaces'),
+      v.trim(),
+    ),
+  ),
   key: v.optional(v.union([v.string(), v.number()], 'a text or a number')),
 };
 
@@ -33,7 +39,7 @@ const injectSchema = fields({ ...changeFields, fault: faultSchema });
 
 /** A missing body is refused too: it may be one that no parser has read, with a key in it. */
 const readBody = <T>(schema: v.GenericSchema<unknown, T>, body: unknown): T =>
-  orAnswer(BadRequestException, () => parse(schema, body, 'The request', 'the body'));
+  orHttpError(BadRequestException, () => parse(schema, body, 'The request', 'the body'));
 
 /** What the routes that change a circuit do and answer. */
 export class Operations {
@@ -42,28 +48,29 @@ export class Operations {
     private readonly settings: { readonly readOnly: boolean; readonly actor?: Actor },
   ) {}
 
-  get rights(): object {
+  get permissions(): object {
     return { readOnly: this.settings.readOnly, allowFaults: this.catalog.allowFaults };
   }
 
   async act(name: string, wanted: string, body: unknown, request: unknown): Promise<object> {
     if (this.settings.readOnly) throw new ForbiddenException('These routes are read-only.');
     const circuit = findCircuit(this.catalog, name);
-    const action = orAnswer(NotFoundException, () =>
+    const action = orHttpError(NotFoundException, () =>
       parse(actionSchema, wanted, 'The path', 'the action'),
     );
     if (action === 'inject') return this.inject(circuit, body, request);
     const change = readBody(changeSchema, body);
     const key = shownKeyText(change.key);
     const by = { reason: change.reason, actor: this.actorOf(request) };
-    if (action !== 'probe-now') return this.obey(circuit, key, { action, ...by });
+    if (action !== 'probe-now') return this.applyShared(circuit, key, { action, ...by });
 
     const effect = effectOfProbe(circuit, key);
     probeNow(circuit, key, by);
     return { circuit: describe(circuit, circuit.peek(key)), ...effect };
   }
 
-  private async obey(
+  /** An action that a store passes on to the fleet. */
+  private async applyShared(
     circuit: NamedCircuit,
     key: string | undefined,
     manual: ManualAction,
@@ -72,7 +79,7 @@ export class Operations {
       throw new ConflictException('The circuit is forced, so it cannot trip. Reset it first.');
     }
     const effect = effectOf(circuit, key, manual.action);
-    orAnswer(ConflictException, () => circuit.obey(key, manual));
+    orHttpError(ConflictException, () => circuit.obey(key, manual));
     const result = describe(circuit, circuit.partition(key));
     return { circuit: result, ...effect, synced: await this.catalog.store?.synced() };
   }
@@ -81,8 +88,9 @@ export class Operations {
     const { fault, reason, key: given } = readBody(injectSchema, body);
     const key = shownKeyText(given);
     const effect = effectOfFault(circuit, key, fault !== false);
-    orAnswer(this.catalog.allowFaults ? ConflictException : ForbiddenException, () =>
-      injectFault(circuit, key, fault, { reason, actor: this.actorOf(request) }),
+    const by = { reason, actor: this.actorOf(request) };
+    orHttpError(this.catalog.allowFaults ? ConflictException : ForbiddenException, () =>
+      fault ? injectFault(circuit, key, fault, by) : liftFault(circuit, key, by),
     );
     return { circuit: describe(circuit, circuit.peek(key)), ...effect };
   }

@@ -1,7 +1,7 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
+import { hasBeenCalled } from '../circuits/readings.js';
 import { iso } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
-import { hasBeenCalled } from './describe.js';
 
 /** An override or an injected fault that is in force. */
 interface Row extends Pick<CircuitSnapshot, 'key' | 'override' | 'reason' | 'fault'> {
@@ -32,6 +32,13 @@ function rowsOf(circuit: NamedCircuit): Row[] {
     ...forced,
     ...faults.keys().map((key) => ({ ...target(key), fault: faults.snapshot(key) })),
   ];
+}
+
+/** What a search looks at. */
+export function textsOfOverride(row: Row): (string | undefined)[] {
+  const { circuit, key, override, reason, actor, instance } = row;
+  const label = override ? `Forced ${override}` : 'Fault injected';
+  return [circuit, key, label, reason, actor, instance];
 }
 
 /** Those on whole circuits come first, and then the newest. */

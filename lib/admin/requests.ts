@@ -10,19 +10,22 @@ const MAX_CHARTS = 200;
 export type Query = Record<string, unknown>;
 
 /** Turns the error of a check into an HTTP answer with the same words. */
-export function orAnswer<T>(Answer: new (message: string) => HttpException, check: () => T): T {
+export function orHttpError<T>(
+  HttpError: new (message: string) => HttpException,
+  check: () => T,
+): T {
   try {
     return check();
   } catch (error) {
-    throw new Answer((error as Error).message);
+    throw new HttpError((error as Error).message);
   }
 }
 
 export const findCircuit = (catalog: Catalog, name: string): NamedCircuit =>
-  orAnswer(NotFoundException, () => catalog.get(name));
+  orHttpError(NotFoundException, () => catalog.get(name));
 
 export const readQuery = <T>(schema: v.GenericSchema<unknown, T>, query: Query): T =>
-  orAnswer(BadRequestException, () => parse(schema, { ...query }, 'The query'));
+  orHttpError(BadRequestException, () => parse(schema, { ...query }, 'The query'));
 
 const paging = {
   instance: v.optional(v.string('a text')),
@@ -37,7 +40,35 @@ const records = { circuit: v.optional(v.string('a text')), ...paging };
 
 export const overridesQuery = fields(records);
 
-export const historyQuery = fields({ ...records, fold: v.optional(flag(), false) });
+/** A browser may know a locale or a time zone that Node does not. */
+const known = (
+  use: (name: string) => unknown,
+  otherwise: string,
+): v.GenericSchema<unknown, string> =>
+  v.fallback(
+    v.pipe(
+      v.string(),
+      v.check((name) => succeeds(() => use(name))),
+    ),
+    otherwise,
+  );
+
+function succeeds(run: () => unknown): boolean {
+  try {
+    run();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export const historyQuery = fields({
+  ...records,
+  fold: v.optional(flag(), false),
+  rows: v.optional(flag(), false),
+  locale: known((locale) => new Intl.Locale(locale), 'en-GB'),
+  timeZone: known((timeZone) => new Intl.DateTimeFormat('en', { timeZone }), 'UTC'),
+});
 
 const NAMES = `a JSON list of up to ${MAX_CHARTS} names`;
 
@@ -62,9 +93,11 @@ export function pageOf<Item>(
   { search, offset, limit }: v.InferOutput<typeof keysQuery>,
   textsOf: (item: Item) => (string | undefined)[],
 ): { total: number; page: Item[] } {
-  const wanted = search.trim().toLowerCase();
+  // A time may hold a space that no keyboard has.
+  const plain = (text = ''): string => text.replaceAll(/\s+/g, ' ').toLowerCase();
+  const wanted = plain(search).trim();
   const matching = wanted
-    ? items.filter((item) => textsOf(item).some((text) => text?.toLowerCase().includes(wanted)))
+    ? items.filter((item) => textsOf(item).some((text) => plain(text).includes(wanted)))
     : items;
   return { total: matching.length, page: matching.slice(offset, offset + limit) };
 }

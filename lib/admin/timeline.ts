@@ -1,7 +1,16 @@
 import type { OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { type Counts, Frame, isIdle, NO_COUNTS, type Sample } from './frame.js';
+import { awaitsKeyedCall, limitedKeys, openKeys } from '../circuits/readings.js';
+import {
+  type Condition,
+  type Counts,
+  Frame,
+  isIdle,
+  isWell,
+  NO_COUNTS,
+  type Sample,
+} from './frame.js';
 
 export const STEP_MS = 5000;
 const HOUR = 3_600_000;
@@ -14,6 +23,24 @@ interface Point extends Sample {
   readonly at: number;
 }
 
+const WELL: Condition = { state: 'closed', openKeys: 0 };
+const BEST_TO_WORST = ['closed', 'half-open', 'open'];
+
+const worstOf = (a: Condition, b: Condition = WELL): Condition => ({
+  state: BEST_TO_WORST.indexOf(a.state) > BEST_TO_WORST.indexOf(b.state) ? a.state : b.state,
+  openKeys: Math.max(a.openKeys, b.openKeys),
+  limited: a.limited ?? b.limited,
+});
+
+function conditionOf(circuit: NamedCircuit): Condition {
+  const { root } = circuit;
+  return {
+    state: awaitsKeyedCall(circuit) ? 'closed' : root.breaker.phaseAt(performance.now()).state,
+    openKeys: openKeys(circuit).length,
+    limited: root.limit() || limitedKeys(circuit) ? true : undefined,
+  };
+}
+
 /** The last hour of every circuit. It samples the totals, so a call pays nothing for it. */
 export class Timeline implements OnModuleInit, OnApplicationShutdown {
   readonly startedAt = Date.now();
@@ -22,14 +49,18 @@ export class Timeline implements OnModuleInit, OnApplicationShutdown {
   private step = stepAt(this.startedAt);
   /** For the circuits that have not always been idle: their totals when this step began. */
   private readonly tracks = new Map<NamedCircuit, { readonly id: number; before: Counts }>();
-  /** So that an outage shows even if it fits between two samples. */
-  private readonly openedInStep = new Set<string>();
+  /** By name, the worst of how this step began and of the events in it so far. */
+  private readonly worst = new Map<string, Condition>();
   private timer?: NodeJS.Timeout;
 
   constructor(private readonly catalog: Catalog) {
-    catalog.bus.on('opened', ({ circuit, key }) => {
-      if (key === undefined) this.openedInStep.add(circuit);
-    });
+    const note = (circuit: string, trouble: Partial<Condition>): void => {
+      this.worst.set(circuit, worstOf({ ...WELL, ...trouble }, this.worst.get(circuit)));
+    };
+    catalog.bus.on('opened', ({ circuit, key }) =>
+      note(circuit, key === undefined ? { state: 'open' } : { openKeys: 1 }),
+    );
+    catalog.bus.on('limited', ({ circuit }) => note(circuit, { limited: true }));
   }
 
   onModuleInit(): void {
@@ -47,7 +78,7 @@ export class Timeline implements OnModuleInit, OnApplicationShutdown {
     const past = this.frames
       .filter(({ at }) => at > this.step - spanMs)
       .map((frame) => ({ at: frame.at, ...frame.sampleOf(id) }));
-    return [...past, { at: this.step, ...this.sample(circuit) }];
+    return [...past, { at: this.step, ...this.sample(circuit, conditionOf(circuit)) }];
   }
 
   private tick(): void {
@@ -73,27 +104,30 @@ export class Timeline implements OnModuleInit, OnApplicationShutdown {
   private endStep(): [number, Sample][] {
     const samples: [number, Sample][] = [];
     for (const circuit of this.catalog.circuits.values()) {
-      const sample = this.sample(circuit);
+      const condition = conditionOf(circuit);
+      const sample = this.sample(circuit, condition);
       if (isIdle(sample)) continue;
+      if (isWell(condition)) this.worst.delete(circuit.name);
+      else this.worst.set(circuit.name, condition);
       const { id = this.tracks.size } = this.tracks.get(circuit) ?? {};
       const { successes, failures, refused } = circuit.tally.totals;
       this.tracks.set(circuit, { id, before: { successes, failures, refused } });
       samples.push([id, sample]);
     }
-    this.openedInStep.clear();
     return samples;
   }
 
-  private sample(circuit: NamedCircuit): Sample {
+  private sample(circuit: NamedCircuit, now: Condition): Sample {
     const { totals } = circuit.tally;
     const before = this.tracks.get(circuit)?.before ?? NO_COUNTS;
-    const { state } = circuit.root.breaker.phaseAt(performance.now());
+    const condition = worstOf(now, this.worst.get(circuit.name));
     return {
-      state: this.openedInStep.has(circuit.name) ? 'open' : state,
+      state: condition.state,
+      openKeys: condition.openKeys,
+      limited: condition.limited,
       successes: totals.successes - before.successes,
       failures: totals.failures - before.failures,
       refused: totals.refused - before.refused,
-      openKeys: circuit.openKeys,
     };
   }
 }

@@ -1,13 +1,16 @@
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Partition } from '../circuits/partition.js';
-import { optionsInEffect, takeSnapshot } from '../circuits/readings.js';
+import { awaitsCall, openKeys, optionsInEffect, takeSnapshot } from '../circuits/readings.js';
 import { defaultInstance } from '../circuits/store.js';
+import type { HistoryEntry } from '../events/events.js';
 import { MINUTE } from '../events/once-a-minute.js';
 import { iso } from '../events/reports.js';
-import { describe } from './describe.js';
-import { foldOutages, textsOf } from './history-rows.js';
-import { overridesOf } from './overrides.js';
+import type { CircuitSnapshot } from '../events/snapshot.js';
+import { byUrgency, describe } from './describe.js';
+import { rowsOf, textOfRow } from './history/rows.js';
+import { timeFormat } from './history/wording.js';
+import { overridesOf, textsOfOverride } from './overrides.js';
 import {
   circuitQuery,
   findCircuit,
@@ -26,22 +29,31 @@ const CHART_SPAN = 5 * MINUTE;
 
 /** Open keys come first, then those that are forced closed or limited. */
 function rank(partition: Partition): number {
-  if (!partition.breaker.closed) return 0;
-  return partition.breaker.override || partition.limit() ? 1 : 2;
+  if (!partition.breaker.closed) return awaitsCall(partition) ? 2 : 0;
+  return partition.breaker.override || partition.limit() ? 1 : 3;
+}
+
+/** What a search of the entries looks at. */
+function textsOfEntry(entry: HistoryEntry): (string | undefined)[] {
+  const { circuit, key, type, instance } = entry;
+  const more = entry.type === 'keys' ? (entry.keys ?? []) : [entry.reason];
+  const action = entry.type === 'action' ? [entry.action, entry.actor] : [];
+  const failure = entry.type === 'opened' ? entry.lastFailure?.message : undefined;
+  return [circuit, key, type, instance, failure, ...action, ...more];
 }
 
 /** What the routes that only read answer. */
 export class Views {
   constructor(
     private readonly catalog: Catalog,
-    private readonly past: Timeline,
+    private readonly samples: Timeline,
   ) {}
 
   /** Which process answers. Its counts are its own, and end with it. */
   source(): { instance: string; store?: string; startedAt: string; now: string } {
     const { store } = this.catalog;
     const instance = store?.instance ?? defaultInstance();
-    return { instance, store: store?.status, startedAt: iso(this.past.startedAt), now: iso() };
+    return { instance, store: store?.status, startedAt: iso(this.samples.startedAt), now: iso() };
   }
 
   list(query: Query): object {
@@ -49,8 +61,8 @@ export class Views {
     const charted = new Set(charts);
     const circuits = [...this.catalog.circuits.values()].map((circuit) =>
       charted.has(circuit.name)
-        ? { ...describe(circuit), chart: this.chart(circuit) }
-        : describe(circuit),
+        ? { ...this.describe(circuit), chart: this.chart(circuit) }
+        : this.describe(circuit),
     );
     return { circuits };
   }
@@ -58,48 +70,68 @@ export class Views {
   async show(name: string, query: Query): Promise<object> {
     const { limit } = readQuery(circuitQuery, query);
     const circuit = findCircuit(this.catalog, name);
-    const open = circuit.keyPartitions().filter(({ breaker }) => !breaker.closed);
-    const openKeys = open.slice(0, limit).map((partition) => takeSnapshot(circuit, partition));
+    const open = openKeys(circuit).sort(byUrgency).slice(0, limit);
+    const snapshots = open.map((partition) => takeSnapshot(circuit, partition));
     const openedBy = await this.catalog.store?.openedBy(circuit.view(undefined)!);
-    return { circuit: describe(circuit), openKeys, options: optionsInEffect(circuit), openedBy };
+    const options = optionsInEffect(circuit);
+    return { circuit: this.describe(circuit), openKeys: snapshots, options, openedBy };
   }
 
   timeline(name: string, query: Query): object {
     const { minutes } = readQuery(timelineQuery, query);
-    const points = this.past.points(findCircuit(this.catalog, name), minutes * MINUTE);
+    const points = this.samples.points(findCircuit(this.catalog, name), minutes * MINUTE);
     return { stepMs: STEP_MS, points: points.map((point) => ({ ...point, at: iso(point.at) })) };
   }
 
   keys(name: string, query: Query): object {
     const circuit = findCircuit(this.catalog, name);
-    const sorted = circuit.keyPartitions().sort((a, b) => rank(a) - rank(b));
+    const sorted = circuit.keyPartitions().sort((a, b) => rank(a) - rank(b) || byUrgency(a, b));
     const { total, page } = pageOf(sorted, readQuery(keysQuery, query), ({ key }) => [key]);
-    return { total, keys: page.map((partition) => describe(circuit, partition)) };
+    return { total, keys: page.map((partition) => this.describe(circuit, partition)) };
   }
 
   overrides(query: Query): object {
     const { circuit: name, ...paging } = readQuery(overridesQuery, query);
     const { catalog } = this;
     const circuits = name === undefined ? catalog.circuits.values() : [findCircuit(catalog, name)];
-    const { total, page } = pageOf(overridesOf([...circuits]), paging, (one) => [
-      one.circuit,
-      one.key,
-      one.reason,
-      one.actor,
-    ]);
+    const { total, page } = pageOf(overridesOf([...circuits]), paging, textsOfOverride);
     return { total, overrides: page };
   }
 
   async history(query: Query): Promise<object> {
-    const { circuit, fold, ...paging } = readQuery(historyQuery, query);
-    const entries = await this.catalog.history.read({ circuit });
-    const { total, page } = pageOf(fold ? foldOutages(entries) : entries, paging, textsOf);
-    return { total, history: page };
+    const { circuit, fold, rows, locale, timeZone, ...paging } = readQuery(historyQuery, query);
+    const { history, circuits } = this.catalog;
+    if (!rows) {
+      const { total, page } = pageOf(await history.read({ circuit }, fold), paging, textsOfEntry);
+      return { total, history: page };
+    }
+    const { incidents, entries } = await history.incidents(circuit);
+    const all = rowsOf(incidents, entries, {
+      formatTime: timeFormat(locale, timeZone),
+      isPaced: ({ circuit: name, key }) => {
+        const named = circuits.get(name);
+        const partition = named?.peek(key);
+        return !!partition && this.isPaced(named!, takeSnapshot(named!, partition));
+      },
+    });
+    const { total, page } = pageOf(all, paging, (row) => [textOfRow(row())]);
+    return { total, history: page.map((row) => row()) };
+  }
+
+  private describe(circuit: NamedCircuit, partition = circuit.root): object {
+    const snapshot = describe(circuit, partition);
+    return Object.assign(snapshot, { paced: this.isPaced(circuit, snapshot) || undefined });
+  }
+
+  /** A job whose calls wait under a limit is only slowed down, unless others are being refused. */
+  private isPaced(circuit: NamedCircuit, { limit, keys, waiting }: CircuitSnapshot): boolean {
+    if (!waiting || waiting.reason === 'open' || !(limit ?? keys?.limited)) return false;
+    return this.samples.points(circuit, 2 * STEP_MS).every(({ refused }) => refused === 0);
   }
 
   /** The last minutes in few bytes, since a page asks for many at once. */
   private chart(circuit: NamedCircuit): object {
-    const points = this.past.points(circuit, CHART_SPAN);
+    const points = this.samples.points(circuit, CHART_SPAN);
     const end = points.at(-1)!.at;
     const steps = points.map(({ at, successes, failures, refused }) => [
       (end - at) / STEP_MS,

@@ -6,6 +6,7 @@ import type { HistoryEntry } from '../events/events.js';
 import { History } from '../events/history.js';
 import { Runtime } from '../pipeline/runtime.js';
 import { HalfOpenTimers } from './half-open-timers.js';
+import { liveCircuit } from './live-circuit.js';
 import { type DurationObserver, NamedCircuit, type AppServices } from './named-circuit.js';
 import { type Declared, OptionLayers, placeOf } from './option-layers.js';
 import type { CircuitStore, StoreHost, StoreSession } from './store.js';
@@ -34,7 +35,11 @@ export class Catalog implements AppServices, StoreHost {
     readonly log: Log,
   ) {
     this.bus = new EventBus(log, this.runtime.lag);
-    this.history = new History(this.bus, () => this.store, this.isAdaptive);
+    this.history = new History(
+      this.bus,
+      () => this.store?.history,
+      ({ circuit, key }) => liveCircuit(this.get(circuit), key),
+    );
     this.store = store?.connect(this);
   }
 
@@ -88,9 +93,9 @@ export class Catalog implements AppServices, StoreHost {
 
   async close(): Promise<void> {
     this.runtime.endShutdown();
-    this.history.flush();
+    this.history.close();
     await this.store?.stop();
     this.halfOpenTimers.clear();
-    this.bus.stream.complete();
+    this.bus.close();
   }
 }

@@ -134,6 +134,12 @@ export class Circuit {
     return Circuit.of(this.#named, keyText(key));
   }
 
+  /** The circuit of each key that is kept, oldest first. On a key's own circuit, there are none. */
+  keys(): Circuit[] {
+    if (this.key !== undefined) return [];
+    return this.#named.keyPartitions().map(({ key }) => Circuit.of(this.#named, key));
+  }
+
   /** The options in effect, as plain JSON. A method's or a call's own are not among them. */
   options(): OptionsInEffect {
     return optionsInEffect(this.#named);

@@ -28,6 +28,11 @@ export class Faults {
     else this.injected.delete(key);
   }
 
+  /** Ends the fault of one key or of the circuit itself, and leaves those of its keys. */
+  endOwn(key: string | undefined): void {
+    this.injected.delete(key);
+  }
+
   /** Those that have a fault of their own. */
   keys(): (string | undefined)[] {
     return [...this.injected.keys()].filter((key) => this.own(key));
@@ -45,7 +50,8 @@ export class Faults {
     return { failureRate: fault.failureRate, delayMs: fault.delay, until };
   }
 
-  private own(key: string | undefined): Injected | undefined {
+  /** Without the whole circuit's, which a key has too. */
+  own(key: string | undefined): Injected | undefined {
     const fault = this.injected.get(key);
     if (!fault || performance.now() < fault.until) return fault;
     this.injected.delete(key);

@@ -31,12 +31,23 @@ export function injectFault(
   fault: FaultSettings,
   by: By,
 ): void {
-  const { name, place, app, bus, faults } = circuit;
-  if (!app.allowFaults) {
-    throw new Error(`${place}: inject() needs allowFaults: true in CircuitBreakerModule.`);
-  }
+  const { name, place, bus, faults } = circuit;
+  assertFaultsAllowed(circuit);
   faults.set(key, fault, place);
   // An error object may hold anything, so the record has only what a snapshot has.
-  const options = fault ? quote(faults.snapshot(key)) : undefined;
-  bus.emit(actionEvent({ name, key }, { action: 'inject', options, ...by }));
+  const injected = fault ? faults.snapshot(key) : undefined;
+  const facts = { options: injected && quote(injected), fault: injected, ...by };
+  bus.emit(actionEvent({ name, key }, { action: 'inject', ...facts }));
+}
+
+/** Ends one fault, as an operator does who lifts it from a list. A circuit's keys keep theirs. */
+export function liftFault(circuit: NamedCircuit, key: string | undefined, by: By): void {
+  assertFaultsAllowed(circuit);
+  circuit.faults.endOwn(key);
+  circuit.bus.emit(actionEvent({ name: circuit.name, key }, { action: 'inject', ...by }));
+}
+
+function assertFaultsAllowed({ app, place }: NamedCircuit): void {
+  if (app.allowFaults) return;
+  throw new Error(`${place}: inject() needs allowFaults: true in CircuitBreakerModule.`);
 }

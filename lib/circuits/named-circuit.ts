@@ -10,6 +10,7 @@ import { merge } from '../settings/settings.js';
 import { quote } from '../options/values.js';
 import { Partition, type PartitionOwner } from './partition.js';
 import type { EventBus } from '../events/event-bus.js';
+import type { History } from '../events/history.js';
 import type { HalfOpenTimers } from './half-open-timers.js';
 import { KeyTable } from './key-table.js';
 import { ManualControl } from './manual-control.js';
@@ -23,6 +24,7 @@ export type DurationObserver = (circuit: string, outcome: Outcome, durationMs: n
 
 export interface AppServices {
   readonly bus: EventBus;
+  readonly history: History;
   readonly runtime: Runtime;
   readonly allowFaults: boolean;
   readonly store: StoreSession | undefined;
@@ -194,6 +196,10 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
       this.app.halfOpenTimers.forget(partition);
       partition.observer?.evicted();
       partition.observer = undefined;
+      // A key that is forced open stays so without its partition.
+      const { key } = partition;
+      const forcedOpen = this.control.overrides.get(key)?.override === 'open';
+      if (!forcedOpen) this.app.history.evicted({ circuit: this.name, key });
     }
   }
 }

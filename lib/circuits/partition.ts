@@ -55,6 +55,8 @@ export class Partition implements CircuitContext, Keyed {
   /** By the wall clock, for reports only. */
   since = Date.now();
   openedAt?: number;
+  /** An action or the fleet has opened it, and no probe has failed since. */
+  openedByOrder = false;
   failure?: { name: string; message: string; at: number };
   /** Present where the app has a store. */
   observer?: PartitionObserver;
@@ -234,6 +236,9 @@ export class Partition implements CircuitContext, Keyed {
     // The wait may have ended long before anyone looked.
     if (from.state !== to.state) this.since = Date.now() - Math.round(performance.now() - at);
     this.openedAt = to.state === 'closed' ? undefined : (this.openedAt ?? this.since);
+    const ordered = trigger === 'manual' || trigger === 'fleet';
+    if (to.state === 'open')
+      this.openedByOrder = ordered && (from.state === 'closed' || this.openedByOrder);
     const byHand = trigger === 'manual' && to.state === 'open';
     if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
     else if (from.state === 'closed' || byHand || this.breaker.override) this.reason = reason;

@@ -8,7 +8,8 @@ import { shared } from './shared-partition.js';
 /** Of one key, or of the whole circuit with the sums of its keys. */
 export function takeSnapshot(circuit: NamedCircuit, partition = circuit.root): CircuitSnapshot {
   const fault = circuit.faults.snapshot(partition.key);
-  const openedAt = outageStart(circuit, partition);
+  const start = outageStart(circuit, partition);
+  const openedAt = start === undefined ? undefined : iso(start);
   if (partition !== circuit.root) {
     return snapshotOf(partition, { openedAt, ...partition.policySnapshot(), fault });
   }
@@ -19,11 +20,17 @@ export function takeSnapshot(circuit: NamedCircuit, partition = circuit.root): C
 /** The fields that policies add to the snapshot of the whole circuit, with the count of its keys. */
 export function policyTotals(circuit: NamedCircuit): Partial<CircuitSnapshot> {
   const whole = circuit.root.policySnapshot();
-  if (circuit.keyCount > 0) whole.keys = { total: circuit.keyCount, open: circuit.openKeys };
+  if (circuit.keyCount > 0) whole.keys = keyCounts(circuit);
   for (const partition of circuit.keyPartitions()) {
     for (const state of partition.states) state.addTo?.(whole);
   }
   return whole;
+}
+
+function keyCounts(circuit: NamedCircuit): CircuitSnapshot['keys'] {
+  const open = openKeys(circuit).length;
+  const awaitingCall = circuit.openKeys - open;
+  return { total: circuit.keyCount, open, ...(awaitingCall > 0 && { awaitingCall }) };
 }
 
 export const bulkheadLoad = (circuit: NamedCircuit): CircuitSnapshot['bulkhead'] =>
@@ -32,13 +39,40 @@ export const bulkheadLoad = (circuit: NamedCircuit): CircuitSnapshot['bulkhead']
 export const limitedKeys = (circuit: NamedCircuit): number | undefined =>
   circuit.settings.adaptive ? (policyTotals(circuit).keys?.limited ?? 0) : undefined;
 
+/**
+ * Whether it was opened by an order, its wait is over, and no call has failed since. Then nothing
+ * speaks of an outage: it has just had too few calls to close.
+ */
+export function awaitsCall({ openedByOrder, breaker }: Partition): boolean {
+  // As of long ago, since looking at the present would move the state on.
+  const phase = breaker.phaseAt(-Infinity);
+  if (!openedByOrder || phase.state === 'closed') return false;
+  return phase.state === 'half-open' || performance.now() >= phase.until;
+}
+
+/** The keys that are open or half-open, but for those that only await a call. */
+export function openKeys(circuit: NamedCircuit): Partition[] {
+  if (circuit.openKeys === 0) return [];
+  return circuit.keyPartitions().filter((key) => !key.breaker.closed && !awaitsCall(key));
+}
+
+export const hasBeenCalled = (partition: Partition | undefined): boolean =>
+  Object.values(partition?.totals ?? {}).some(Boolean);
+
+/** A circuit that is only called by key stays half-open after a trip, until a key has closed. */
+export const awaitsKeyedCall = ({ root, keyCount }: NamedCircuit): boolean =>
+  keyCount > 0 && awaitsCall(root) && !hasBeenCalled(root);
+
 export const optionsInEffect = ({ settings }: NamedCircuit): OptionsInEffect =>
   JSON.parse(toJson(settings)) as OptionsInEffect;
 
-/** The outage may be older than this process. */
-function outageStart({ control, app }: NamedCircuit, partition: Partition): string | undefined {
+/** On the wall clock. The outage may be older than this process. */
+export function outageStart(
+  { control, app }: NamedCircuit,
+  partition: Partition,
+): number | undefined {
   if (partition.openedAt === undefined) return undefined;
   const ordered = control.standing(partition)?.at;
   const fleet = app.store?.openedAt(shared(partition));
-  return iso(Math.min(partition.openedAt, ordered ?? Infinity, fleet ?? Infinity));
+  return Math.min(partition.openedAt, ordered ?? Infinity, fleet ?? Infinity);
 }

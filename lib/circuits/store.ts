@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import type { CircuitState, Incident, Transition } from '../breaker/state.js';
 import type { EventBus, Log } from '../events/event-bus.js';
 import type { HistoryEntry } from '../events/events.js';
-import type { HistoryStore } from '../events/history.js';
+import type { History, HistoryStore } from '../events/history.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { Settings } from '../settings/definitions.js';
 
@@ -75,11 +75,13 @@ export interface StoreHost {
   readonly circuits: ReadonlyMap<string, SharedCircuit>;
   readonly bus: EventBus;
   readonly log: Log;
+  readonly history: Pick<History, 'ongoing' | 'review'>;
   record(entry: HistoryEntry): void;
 }
 
 /** @internal One app's use of a store. Nothing here throws. */
-export interface StoreSession extends HistoryStore {
+export interface StoreSession {
+  readonly history: HistoryStore;
   readonly status: 'up' | 'down';
   readonly instance: string;
   start(): Promise<void>;

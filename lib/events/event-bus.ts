@@ -1,7 +1,7 @@
 import { Subject } from 'rxjs';
 import { detached } from '../pipeline/scope.js';
 import type { EventLoopLag } from '../pipeline/event-loop-lag.js';
-import { Echoes, type Origin } from './echoes.js';
+import { ListenerLoopGuard, type Origin } from './listener-loop-guard.js';
 import type { CircuitEvent, CircuitEventOf } from './events.js';
 import { summarize } from './failure-summary.js';
 import { OnceAMinute } from './once-a-minute.js';
@@ -35,16 +35,17 @@ export class EventBus {
   readonly stream = new Subject<CircuitEvent>();
   private readonly listeners = new Map<string, readonly Listener[]>();
   private readonly pending: { event: CircuitEvent; origin?: Origin }[] = [];
-  private readonly complaints = new OnceAMinute();
-  private busy = false;
+  private readonly logLimit = new OnceAMinute();
+  private readonly closeListeners: (() => void)[] = [];
+  private batching = false;
 
-  private readonly echoes: Echoes;
+  private readonly loopGuard: ListenerLoopGuard;
 
   constructor(
     private readonly log: Log,
     stalls: EventLoopLag,
   ) {
-    this.echoes = new Echoes(stalls);
+    this.loopGuard = new ListenerLoopGuard(stalls);
   }
 
   on<Type extends CircuitEvent['type']>(
@@ -61,6 +62,16 @@ export class EventBus {
     };
   }
 
+  /** For a listener that has something left to write when the app closes. */
+  onClose(listener: () => void): void {
+    this.closeListeners.push(listener);
+  }
+
+  close(): void {
+    for (const listener of this.closeListeners.splice(0)) listener();
+    this.stream.complete();
+  }
+
   wants(type: CircuitEvent['type']): boolean {
     return this.stream.observed || this.listenersOf(type).length > 0;
   }
@@ -71,7 +82,7 @@ export class EventBus {
 
   /** For what happens to a single call, which a listener's own calls can cause without end. */
   emitForCall(event: CircuitEvent): void {
-    const origin = this.echoes.trace();
+    const origin = this.loopGuard.trace();
     if (origin) return this.emit(event, origin);
     this.warn(
       'A listener makes protected calls whose events call it again. ' +
@@ -81,7 +92,7 @@ export class EventBus {
 
   /** At most once a minute for each message. */
   warn(message: string): void {
-    if (this.complaints.allows(message)) this.log.warn(message);
+    if (this.logLimit.allows(message)) this.log.warn(message);
   }
 
   /**
@@ -89,18 +100,18 @@ export class EventBus {
    * so that everyone hears the same order.
    */
   batch(change: () => void): void {
-    if (this.busy) return change();
-    this.busy = true;
+    if (this.batching) return change();
+    this.batching = true;
     try {
       change();
     } finally {
       for (const { event, origin } of this.pending) {
         const deliver = (): void => detached(() => this.deliver(event));
-        if (origin) this.echoes.within(origin, deliver);
+        if (origin) this.loopGuard.within(origin, deliver);
         else deliver();
       }
       this.pending.length = 0;
-      this.busy = false;
+      this.batching = false;
     }
   }
 
@@ -108,9 +119,9 @@ export class EventBus {
     try {
       const result = run();
       if (typeof (result as Partial<Promise<T>> | undefined)?.catch !== 'function') return result;
-      (result as Promise<T>).catch((error: unknown) => this.complain(what, error));
+      (result as Promise<T>).catch((error: unknown) => this.logError(what, error));
     } catch (error) {
-      this.complain(what, error);
+      this.logError(what, error);
     }
     return undefined;
   }
@@ -127,8 +138,8 @@ export class EventBus {
   }
 
   /** At most once a minute for each function, as it may throw on every call. */
-  private complain(what: string, error: unknown): void {
-    if (!this.complaints.allows(what)) return;
+  private logError(what: string, error: unknown): void {
+    if (!this.logLimit.allows(what)) return;
     const { name, message } = summarize(error);
     this.log.error(`${what} threw, and was passed over: ${JSON.stringify(`${name}: ${message}`)}`);
   }

@@ -63,6 +63,8 @@ export type CircuitEvent =
       actor?: string;
       /** What `configure` or `inject` was given, as text. */
       options?: string;
+      /** What `inject` was given. */
+      fault?: CircuitSnapshot['fault'];
       /** The instance that took the action, if it was another. */
       instance?: string;
     })
@@ -88,7 +90,7 @@ export type CircuitEventOf<Type extends CircuitEvent['type']> = Extract<
   { type: Type }
 >;
 
-/** An opening, a closing, a limit, a manual action, or a count of keyed changes too many to list. */
+/** An opening, a closing, a limit, a manual action, or a count of the keys in a flood. */
 export type HistoryEntry = (
   | CircuitEventOf<'opened' | 'closed' | 'limited' | 'unlimited' | 'action'>
   | (CircuitEventBase & {

@@ -29,8 +29,8 @@ function describe(failure: unknown): string {
 
   const [, ...causes] = causesOf(failure);
   // Drizzle's own message is the query with its parameters.
-  const speaker = read(failure, 'params') && causes[0] ? causes[0] : failure;
-  const { message = speaker } = Object(speaker) as Partial<Error>;
+  const source = read(failure, 'params') && causes[0] ? causes[0] : failure;
+  const { message = source } = Object(source) as Partial<Error>;
   // Some clients quote the URL, whose credentials, path and query may be secret.
   const text = String(message).slice(0, MAX_SCANNED).replace(URL_PARTS, '://$1');
   // All that fetch says by itself is "fetch failed", and a refused connection may say nothing.

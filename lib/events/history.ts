@@ -1,80 +1,128 @@
 import * as v from 'valibot';
 import { fields, whole } from '../options/values.js';
-import { Digest, type Digested } from './digest.js';
 import type { EventBus } from './event-bus.js';
 import type { HistoryEntry, HistoryQuery } from './events.js';
-import { KeyCounts } from './key-counts.js';
+import { entriesOf } from './incidents/entries.js';
+import { type Incident, incidentsOf } from './incidents/incidents.js';
+import type { FindCircuit } from './incidents/live-circuit.js';
+import { type Address, type HistoryRecords, MAX_ACTIONS, MAX_PERIODS } from './incidents/period.js';
+import type { Opening, Period, StampedEntry } from './incidents/period.js';
+import { LISTED_PER_MINUTE, Recorder } from './incidents/recorder.js';
+import { PerMinute } from './per-minute.js';
 
 export const MAX_HISTORY = 1000;
+
+/** A microsecond, which a stamp still tells apart once it is on a store's clock. */
+const TICK = 0.001;
 
 export const historySchema = fields({
   circuit: v.optional(v.string('a text')),
   limit: v.optional(whole(1, MAX_HISTORY)),
 });
 
-/** Where the entries go besides memory. */
+/** Where the history goes besides memory. */
 export interface HistoryStore {
-  append(entry: HistoryEntry): void;
-  /** Newest first, or nothing while the store cannot answer. */
-  history(): Promise<HistoryEntry[] | undefined>;
-}
-
-/** What comes from the fleet is recorded once, by the instance that caused it. */
-function isNews(event: Digested): boolean {
-  if (event.type !== 'opened' && event.type !== 'closed') return true;
-  const reopening = event.type === 'opened' && event.from !== 'closed';
-  const coveredByAction = event.trigger === 'manual' && event.key !== undefined;
-  return event.trigger !== 'fleet' && !reopening && !coveredByAction;
-}
-
-/** A count of keys is written when its minute is over, and belongs where its last change was. */
-function inOrder(newestFirst: readonly HistoryEntry[]): HistoryEntry[] {
-  const entries: HistoryEntry[] = newestFirst.filter(({ type }) => type !== 'keys');
-  for (const count of newestFirst.filter(({ type }) => type === 'keys')) {
-    const place = entries.findIndex(({ at }) => at <= count.at);
-    entries.splice(place < 0 ? entries.length : place, 0, count);
-  }
-  return entries;
+  append(item: StampedEntry): void;
+  /** A period has begun, changed or ended. */
+  changed(period: Period): void;
+  /** The whole fleet's records, or nothing while the store cannot answer. */
+  read(): Promise<HistoryRecords | undefined>;
 }
 
 /** The operations record. Memory always holds it, so that it can answer while a store is away. */
 export class History {
-  /** Hears of each entry that this instance writes. */
-  onEntry?: (entry: HistoryEntry) => void;
-  private readonly entries: HistoryEntry[] = [];
-  private readonly keys = new KeyCounts((count) => this.append(count));
+  private readonly recorder: Recorder;
+  private readonly ended: Period[] = [];
+  private readonly entries: StampedEntry[] = [];
+  private readonly keyDecisions = new PerMinute();
+  private count = 0;
+  private lastStamp = -Infinity;
 
   constructor(
-    private readonly bus: EventBus,
+    bus: EventBus,
     private readonly store: () => HistoryStore | undefined,
-    isAdaptive: (circuit: string) => boolean,
+    find: FindCircuit,
   ) {
-    const tell = (event: Digested): unknown => isNews(event) && this.record(event);
-    new Digest({ isAdaptive, isEager: () => !store(), tell }, bus).listen();
+    // Before the recorder listens, so that an action comes before the period that it begins.
     bus.on('action', (event) => event.instance === undefined && this.record(event));
+    this.recorder = new Recorder(bus, {
+      find,
+      now: () => this.stamp(),
+      isShared: () => store() !== undefined,
+      changed: (period) => this.changed(period),
+    });
   }
 
+  /** This instance's periods that have not ended. */
+  get ongoing(): ReadonlySet<Period> {
+    return this.recorder.ongoing;
+  }
+
+  /** Takes an action, or a decision of the fleet. */
   record(entry: HistoryEntry): void {
-    const keyed = entry.key !== undefined && (entry.type === 'opened' || entry.type === 'closed');
-    if (!keyed || !this.keys.count(entry)) this.append(structuredClone(entry));
+    const ofKey = entry.type !== 'action' && entry.key !== undefined;
+    if (ofKey && this.keyDecisions.count(entry.circuit) > LISTED_PER_MINUTE) return;
+    const item = { id: String(++this.count), stamp: this.stamp(), entry: structuredClone(entry) };
+    if (this.entries.push(item) > MAX_ACTIONS) {
+      const automatic = this.entries.findIndex((each) => each.entry.type !== 'action');
+      this.entries.splice(Math.max(0, automatic), 1);
+    }
+    this.store()?.append(item);
   }
 
-  async read({ circuit, limit }: HistoryQuery): Promise<HistoryEntry[]> {
-    const kept = (await this.store()?.history()) ?? this.entries.toReversed();
-    const chosen = [...this.keys.underWay, ...kept].filter(
-      (entry) => circuit === undefined || entry.circuit === circuit,
-    );
-    return structuredClone(inOrder(chosen).slice(0, limit ?? MAX_HISTORY));
+  /** Newest first. With `fold`, an outage keeps only its first opening and its last closing. */
+  async read({ circuit, limit }: HistoryQuery, fold = false): Promise<HistoryEntry[]> {
+    const { incidents, entries } = await this.incidents(circuit);
+    return structuredClone(capped(entriesOf(incidents, entries, fold)).slice(0, limit));
   }
 
-  /** Writes down what is still being counted. */
-  flush(): void {
-    this.keys.endAll();
+  /** The incidents of one circuit or of all, oldest first, and the entries beside them. */
+  async incidents(circuit?: string): Promise<{ incidents: Incident[]; entries: StampedEntry[] }> {
+    this.review();
+    const { periods, entries } = (await this.store()?.read()) ?? {
+      periods: [...this.ended, ...this.ongoing],
+      entries: this.entries,
+    };
+    const wanted = (one: Address): boolean => circuit === undefined || one.circuit === circuit;
+    return {
+      incidents: incidentsOf(periods.filter(wanted)),
+      entries: entries.filter(({ entry }) => wanted(entry)),
+    };
   }
 
-  private append(entry: HistoryEntry): void {
-    if (this.entries.push(entry) > MAX_HISTORY) this.entries.shift();
-    this.store()?.append(entry);
-    this.bus.safely('Logging an entry', () => this.onEntry?.(entry));
+  /** Catches up with what time alone brings about, such as a fault's expiry. */
+  review(): void {
+    this.recorder.review();
   }
+
+  limitOf(address: Address): Opening | undefined {
+    return this.recorder.limitOf(address);
+  }
+
+  evicted(address: Address): void {
+    this.recorder.evicted(address);
+  }
+
+  /** Ends this instance's part in every incident. */
+  close(): void {
+    this.recorder.close();
+  }
+
+  private changed(period: Period): void {
+    if (period.end !== undefined && this.ended.push(period) > MAX_PERIODS) this.ended.shift();
+    this.store()?.changed(period);
+  }
+
+  private stamp(): number {
+    return (this.lastStamp = Math.max(performance.now(), this.lastStamp + TICK));
+  }
+}
+
+/** Automatic entries make room first, down to half of the list, and then the oldest actions do. */
+function capped(newestFirst: readonly HistoryEntry[]): HistoryEntry[] {
+  const actions = newestFirst.filter(({ type }) => type === 'action');
+  const others = newestFirst.filter(({ type }) => type !== 'action');
+  const keptOthers = others.slice(0, Math.max(MAX_HISTORY / 2, MAX_HISTORY - actions.length));
+  const kept = new Set([...keptOthers, ...actions.slice(0, MAX_HISTORY - keptOthers.length)]);
+  return newestFirst.filter((entry) => kept.has(entry));
 }

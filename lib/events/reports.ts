@@ -37,7 +37,7 @@ const lastFailure = ({ failure }: Source): FailureSummary | undefined =>
   failure && { ...failure, at: iso(failure.at) };
 
 /** A failure that had no part in an opening must not be told as its cause. */
-function isToBlame({ failure, openedAt = 0 }: Source, trigger: CircuitTrigger): boolean {
+function causedOpening({ failure, openedAt = 0 }: Source, trigger: CircuitTrigger): boolean {
   if (trigger === 'probe') return failure !== undefined && failure.at >= openedAt;
   return trigger !== 'manual' && trigger !== 'fleet' && trigger !== 'slow-call-rate';
 }
@@ -76,7 +76,7 @@ export function transitionEvent(source: Source, transition: Transition): Circuit
       ...change,
       window: windowCounts(source),
       retryAfterMs: source.breaker.override ? undefined : Math.round(to.until - at),
-      lastFailure: isToBlame(source, trigger) ? lastFailure(source) : undefined,
+      lastFailure: causedOpening(source, trigger) ? lastFailure(source) : undefined,
     });
   }
   const { openedAt, refused, reopenings } = from.incident!;

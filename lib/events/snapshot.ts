@@ -44,8 +44,12 @@ export interface CircuitSnapshot {
   quota?: { limit: number; perMs: number; used: number; weighted: boolean; shared: boolean }[];
   /** Set by `inject`, until it ends. `failureRate` is a percentage, and `until` an ISO string. */
   fault?: { failureRate: number; delayMs: number; until: string };
-  /** `open` counts the keys that are open or half-open. An adaptive circuit adds `limited`. */
-  keys?: { total: number; open: number; limited?: number };
+  /**
+   * `open` counts the keys that are open or half-open. Those that a trip or the fleet opened are
+   * `awaitingCall` instead once their wait is over, unless a probe fails. An adaptive circuit adds
+   * `limited`.
+   */
+  keys?: { total: number; open: number; awaitingCall?: number; limited?: number };
 }
 
 /** Counts since the app started. Each attempt counts, and a timeout is also a failure. */

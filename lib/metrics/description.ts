@@ -1,6 +1,6 @@
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { bulkheadLoad, limitedKeys } from '../circuits/readings.js';
+import { bulkheadLoad, limitedKeys, openKeys, takeSnapshot } from '../circuits/readings.js';
 
 export type Sample = readonly [value: number, labels: Record<string, string>];
 
@@ -42,6 +42,13 @@ const perCircuitBy = (
       ]),
     ),
 });
+
+/** A window is named by its place in `rateLimit`, since two may have the same span. */
+const perWindow = (field: 'used' | 'limit'): Reading =>
+  perCircuitBy('window', (circuit) => {
+    const { quota = [] } = circuit.settings.rateLimit ? takeSnapshot(circuit) : {};
+    return Object.fromEntries(quota.map((window, place) => [place, window[field]]));
+  });
 
 const observed =
   (kind: Observed['kind']) =>
@@ -131,10 +138,23 @@ export const OBSERVED: readonly Observed[] = [
     perCircuit((circuit) => bulkheadLoad(circuit)?.queued),
   ),
   gauge(
+    'waiting',
+    'call',
+    'Calls that wait for their turn, those of keys included.',
+    perCircuit((circuit) => takeSnapshot(circuit).waiting?.calls ?? 0),
+  ),
+  gauge(
+    'quota.used',
+    'unit',
+    'What a window of rateLimit has let through in its last span: attempts, or their cost.',
+    perWindow('used'),
+  ),
+  gauge('quota.limit', 'unit', 'What a window of rateLimit allows in a span.', perWindow('limit')),
+  gauge(
     'open_keys',
     'key',
-    'Keys that are open or half-open.',
-    perCircuit(({ openKeys }) => openKeys),
+    'Keys that are open or half-open, but for those that only await a call after a trip.',
+    perCircuit((circuit) => openKeys(circuit).length),
   ),
   gauge(
     'limited',
@@ -145,13 +165,13 @@ export const OBSERVED: readonly Observed[] = [
   gauge(
     'limit.concurrency',
     'call',
-    'The adaptive limit on calls in flight. Absent while there is none.',
+    'The adaptive limit on calls in flight. Absent or 0 while there is none.',
     perCircuit(({ root }) => root.limit()?.concurrency),
   ),
   gauge(
     'limit.rate',
     'call',
-    'The adaptive limit on calls a second. Absent while there is none.',
+    'The adaptive limit on calls a second. Absent or 0 while there is none.',
     perCircuit(({ root }) => root.limit()?.rate),
   ),
   gauge(
@@ -165,6 +185,13 @@ export const OBSERVED: readonly Observed[] = [
     read: ({ store }) => (store ? [[Number(store.status === 'up'), {}]] : []),
   }),
 ];
+
+/** What is still worth exporting of an app that has closed. */
+export const finalCounts = (catalog: Catalog): [Observed, Sample[]][] =>
+  OBSERVED.filter(({ kind }) => kind === 'counter').map((metric) => [
+    metric,
+    metric.read(catalog).filter(([count]) => count > 0),
+  ]);
 
 export const DURATION: Description & { readonly buckets: number[] } = {
   path: ['circuit_breaker', 'call', 'duration'],

@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import { fields, parse } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { takeSnapshot } from '../circuits/readings.js';
+import { awaitsKeyedCall, hasBeenCalled, openKeys, takeSnapshot } from '../circuits/readings.js';
 import { present } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 
@@ -60,7 +60,7 @@ export class CircuitBreakerHealthIndicator {
       circuits.filter(([, health]) => health.state === state).map(([name]) => name);
 
     const down = circuits.some(([, health]) => failsCheck(health));
-    const troubled = circuits.some(([, health]) => health.state !== 'closed' || health.keys?.open);
+    const troubled = circuits.some(([name]) => isTroubled(catalog.get(name)));
     const health: CircuitsHealth = present({
       status: down ? 'down' : troubled ? DEGRADED : 'up',
       open: inState('open'),
@@ -75,6 +75,12 @@ export class CircuitBreakerHealthIndicator {
 /** A kill switch must not take away the instances through which it is lifted. */
 const failsCheck = ({ state, critical, override, enforce }: CircuitHealth): boolean =>
   state === 'open' && critical && enforce !== false && !override;
+
+/** A key that no call has used, such as a mistyped one, has failed nobody. */
+function isTroubled(circuit: NamedCircuit): boolean {
+  const open = !circuit.root.breaker.closed && !awaitsKeyedCall(circuit);
+  return open || openKeys(circuit).some(hasBeenCalled);
+}
 
 function healthOf(circuit: NamedCircuit): CircuitHealth {
   const { state, since, override, retryAfterMs, limit, window, keys } = takeSnapshot(circuit);

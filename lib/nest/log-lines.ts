@@ -1,8 +1,8 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { placeOf } from '../circuits/option-layers.js';
-import type { Digested } from '../events/digest.js';
+import type { Sampled } from './event-sampler.js';
 import type { CircuitEventBase, CircuitEventOf } from '../events/events.js';
-import type { KeyCount } from '../events/key-counts.js';
+import type { KeyCount } from './key-counts.js';
 
 const DONE = {
   trip: 'was tripped',
@@ -27,7 +27,7 @@ const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
 
 const DRY_RUN = 'This is a dry run, so calls go through.';
 
-const leftOut = ({ unlisted }: Digested): string | false =>
+const leftOut = ({ unlisted }: Sampled): string | false =>
   unlisted !== undefined && `Left out since the last such line: ${unlisted}.`;
 
 /** A reason from the fleet may hold what a person typed. */
@@ -35,7 +35,7 @@ const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): str
   trigger === 'fleet' ? `the fleet says ${quoted(reason)}` : reason;
 
 export function openedLine(
-  event: Digested & { type: 'opened' },
+  event: Sampled & { type: 'opened' },
   { settings, openKeys }: NamedCircuit,
 ): string {
   const { key, from, lastFailure, retryAfterMs, window } = event;
@@ -52,7 +52,7 @@ export function openedLine(
 }
 
 export function moreKeysLine(
-  { circuit, opened, keys = [] }: KeyCount,
+  { circuit, opened, keys }: KeyCount,
   { openKeys }: NamedCircuit,
 ): string {
   const names = keys.map(quoted).join(', ') + (opened > keys.length ? ', …' : '');
@@ -70,7 +70,7 @@ export const closedLine = (event: CircuitEventOf<'closed'>): string =>
   );
 
 export function limitedLine(
-  event: Digested & { type: 'limited' },
+  event: Sampled & { type: 'limited' },
   { settings }: NamedCircuit,
 ): string {
   const { concurrency, rate } = event.limit;

@@ -1,8 +1,8 @@
 import type { Catalog } from '../circuits/catalog.js';
-import { Digest, type Digested } from '../events/digest.js';
+import { EventSampler, type Sampled } from './event-sampler.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
 import type { CircuitEventOf } from '../events/events.js';
-import type { KeyCount } from '../events/key-counts.js';
+import { type KeyCount, KeyCounts } from './key-counts.js';
 import type { AppLog } from './app-log.js';
 import {
   actionLine,
@@ -22,6 +22,7 @@ export class EventLog {
   /** By circuit name, and apart for the circuit's keys, which share their lines. */
   private readonly warnings = { own: new OnceAMinute(), keys: new OnceAMinute() };
   private readonly keysAwaitingClose = new Set<string>();
+  private readonly keyCounts = new KeyCounts((count) => this.moreKeys(count));
 
   constructor(
     private readonly catalog: Catalog,
@@ -29,36 +30,29 @@ export class EventLog {
   ) {}
 
   listen(): void {
-    const { bus, history, isAdaptive } = this.catalog;
-    // The history picks the keys to name.
-    history.onEntry = (entry) => {
-      if (entry.type === 'keys') this.moreKeys(entry);
-      else if (entry.type === 'opened' && isKeyOpening(entry)) this.opened(entry);
-    };
-    new Digest(
-      { isAdaptive, isEager: () => true, tell: (event) => this.tell(event) },
-      bus,
-    ).listen();
+    const { bus, isAdaptive } = this.catalog;
+    bus.onClose(() => this.keyCounts.endAll());
+    new EventSampler({ isAdaptive, write: (event) => this.write(event) }, bus).listen();
     bus.on('action', (event) => this.acted(event));
     bus.on('store', (event) =>
       this.log[event.status === 'up' ? 'log' : 'warn'](storeLine(event), event),
     );
   }
 
-  private tell(event: Digested): void {
+  private write(event: Sampled): void {
     if (event.type === 'limited') return this.limited(event);
     if (event.type === 'unlimited') return this.log.log(unlimitedLine(event), event);
-    // A manual change is told by its action's line.
+    // A manual change is written by its action's line.
     if (event.trigger === 'manual') return;
     if (event.type === 'closed') this.closed(event);
-    else if (!isKeyOpening(event)) this.opened(event);
+    else if (!isKeyOpening(event) || !this.keyCounts.opened(event)) this.opened(event);
   }
 
-  private limited(event: Digested & { type: 'limited' }): void {
+  private limited(event: Sampled & { type: 'limited' }): void {
     this.log.warn(limitedLine(event, this.catalog.get(event.circuit)), event);
   }
 
-  private opened(event: Digested & { type: 'opened' }): void {
+  private opened(event: Sampled & { type: 'opened' }): void {
     const { circuit, key, from } = event;
     const warnings = key === undefined ? this.warnings.own : this.warnings.keys;
     if ((from === 'closed' && key === undefined) || isKeyOpening(event)) warnings.restart(circuit);
@@ -69,7 +63,6 @@ export class EventLog {
 
   /** The first key of the minute has had a line of its own. */
   private moreKeys(count: KeyCount): void {
-    if (count.opened === 0) return;
     this.warnings.keys.restart(count.circuit);
     this.log.warn(moreKeysLine(count, this.catalog.get(count.circuit)), count);
   }
@@ -77,8 +70,9 @@ export class EventLog {
   private closed(event: CircuitEventOf<'closed'>): void {
     const { circuit, key } = event;
     if (key !== undefined) {
-      const last = this.catalog.get(circuit).openKeys === 0;
-      if (!last || !this.keysAwaitingClose.delete(circuit)) return;
+      this.keyCounts.closed(event);
+      if (!this.keysAwaitingClose.has(circuit) || this.catalog.get(circuit).openKeys > 0) return;
+      this.keysAwaitingClose.delete(circuit);
     }
     this.log.log(closedLine(event), event);
   }

@@ -1,6 +1,12 @@
 import { type Meter, metrics, type ObservableCallback } from '@opentelemetry/api';
 import type { Catalog } from '../circuits/catalog.js';
-import { DURATION, OBSERVED, type Observed, type Sample } from '../metrics/description.js';
+import {
+  DURATION,
+  finalCounts,
+  OBSERVED,
+  type Observed,
+  type Sample,
+} from '../metrics/description.js';
 
 type Stop = () => void;
 
@@ -11,17 +17,29 @@ const lastCounts = new WeakMap<Meter, Stop[]>();
 export function measure(catalog: Catalog): Stop {
   const meter = metrics.getMeter('nestjs-circuit-breaker');
   replaceLastCounts(meter, []);
-  const stops = OBSERVED.map((metric) => observe(meter, metric, () => metric.read(catalog)));
+  const stops = OBSERVED.map((metric) => {
+    const read = (): Sample[] => metric.read(catalog);
+    return observe(meter, metric, metric.kind === 'gauge' ? withZeros(read) : read);
+  });
   stops.push(time(meter, catalog));
 
   return () => {
     for (const stop of stops) stop();
     // The SDK is shut down after the app, and each of its readers must still find the counts.
-    const reports = OBSERVED.filter(({ kind }) => kind === 'counter').map((metric) => {
-      const samples = metric.read(catalog).filter(([count]) => count > 0);
-      return observe(meter, metric, () => samples);
-    });
+    const reports = finalCounts(catalog).map(([metric, samples]) =>
+      observe(meter, metric, () => samples),
+    );
     replaceLastCounts(meter, reports);
+  };
+}
+
+/** An SDK goes on exporting a gauge's last value, so a series that has gone is reported as 0. */
+function withZeros(read: () => Sample[]): () => Sample[] {
+  const zeros = new Map<string, Sample>();
+  return () => {
+    const samples = new Map(read().map((sample) => [JSON.stringify(sample[1]), sample]));
+    for (const [series, [, labels]] of samples) zeros.set(series, [0, labels]);
+    return [...new Map([...zeros, ...samples]).values()];
   };
 }
 

@@ -8,7 +8,14 @@ import {
   type RegistryContentType,
 } from 'prom-client';
 import * as v from 'valibot';
-import { type Description, DURATION, OBSERVED, type Observed } from '../metrics/description.js';
+import {
+  type Description,
+  DURATION,
+  finalCounts,
+  OBSERVED,
+  type Observed,
+  type Sample,
+} from '../metrics/description.js';
 import { fields, isObject, parse } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { withCatalog } from '../nest/with-catalog.js';
@@ -43,10 +50,16 @@ const settingsOf = (
   registers: [],
 });
 
-function collected(metric: Observed, catalog: Catalog): Counter | Gauge {
+/** The metrics that a closed app has left in each registry. The next app to start removes them. */
+const leftBehind = new WeakMap<Registry, object[]>();
+
+// The name is not in prom-client's types.
+const nameOf = (metric: object): string => Reflect.get(metric, 'name') as string;
+
+function collected(metric: Observed, read: () => Sample[]): Counter | Gauge {
   function collect(this: Counter | Gauge): void {
     this.reset();
-    for (const [value, labels] of metric.read(catalog)) this.inc(labels, value);
+    for (const [value, labels] of read()) this.inc(labels, value);
   }
   // A cluster sums its workers' gauges, which would hide the one that has lost the store.
   const aggregator = metric.path.at(-1) === 'up' ? 'min' : 'sum';
@@ -56,17 +69,19 @@ function collected(metric: Observed, catalog: Catalog): Counter | Gauge {
 }
 
 function publish(catalog: Catalog, registry: Registry): OnApplicationShutdown {
+  for (const metric of leftBehind.get(registry) ?? []) {
+    const name = nameOf(metric);
+    if (registry.getSingleMetric(name) === metric) registry.removeSingleMetric(name);
+  }
   const durations = new Histogram({
     ...settingsOf(DURATION, '_seconds'),
     buckets: DURATION.buckets,
   });
   // A metric without labels always shows a value, so one with nothing to say is left out.
   const metrics = OBSERVED.filter((metric) => metric.labels[0] ?? metric.read(catalog)[0]).map(
-    (metric) => collected(metric, catalog),
+    (metric) => collected(metric, () => metric.read(catalog)),
   );
-  // The name is not in prom-client's types.
-  const names = [...metrics, durations].map((metric) => Reflect.get(metric, 'name') as string);
-  const taken = names.find((name) => registry.getSingleMetric(name));
+  const taken = [...metrics, durations].map(nameOf).find((name) => registry.getSingleMetric(name));
   if (taken) {
     throw new Error(`${PLACE}: the registry already has ${taken}. Give each app its own registry.`);
   }
@@ -75,10 +90,20 @@ function publish(catalog: Catalog, registry: Registry): OnApplicationShutdown {
   const stopObserving = catalog.observeDurations((circuit, outcome, durationMs) =>
     durations.observe({ circuit, outcome }, durationMs / 1000),
   );
+  let closed = false;
   return {
     onApplicationShutdown() {
+      // A second close must not touch the metrics of an app that has started since.
+      if (closed) return;
+      closed = true;
       stopObserving();
-      for (const name of names) registry.removeSingleMetric(name);
+      for (const metric of metrics) registry.removeSingleMetric(nameOf(metric));
+      // The app's last push may come after this, and must still find the counts.
+      const counts = finalCounts(catalog).map(([metric, samples]) =>
+        collected(metric, () => samples),
+      );
+      for (const metric of counts) registry.registerMetric(metric);
+      leftBehind.set(registry, [...counts, durations]);
     },
   };
 }

@@ -1,6 +1,7 @@
 import type { Redis } from 'ioredis';
 import { SCRIPT } from './fleet.generated.js';
 import { keyOf, KEYS } from './format.js';
+import type { StoredHistory } from './history-reading.js';
 import type { StoreSettings } from './settings.js';
 
 /** The longest wait for any answer from Redis. */
@@ -113,10 +114,15 @@ export class Connection {
     });
   }
 
-  async readHistory(): Promise<(string | undefined)[]> {
-    const key = keyOf(this.settings.prefix, 'history');
-    const items = await this.send((client) => client.xrevrange(key, '+', '-'));
-    return items.map(([, fields]) => fields[1]);
+  async readHistory(): Promise<StoredHistory> {
+    const { prefix } = this.settings;
+    const [items, fields] = await this.send((client) =>
+      Promise.all([
+        client.xrevrange(keyOf(prefix, 'history'), '+', '-'),
+        client.hgetall(keyOf(prefix, 'incidents')),
+      ]),
+    );
+    return { stream: items.map(([, [, text]]) => text), fields };
   }
 
   /**

@@ -26,6 +26,7 @@ export const KEYS = [
   'users:0',
   'users:1',
   'users:2',
+  'incidents',
 ] as const;
 
 /** The braces put all the keys in one slot of a cluster. No name or key is ever part of one. */
@@ -46,10 +47,10 @@ export interface Address {
   readonly key?: string | undefined;
 }
 
-const json = <T>(schema: v.GenericSchema<unknown, T>): v.GenericSchema<unknown, T> =>
+export const json = <T>(schema: v.GenericSchema<unknown, T>): v.GenericSchema<unknown, T> =>
   v.pipe(v.unknown(), v.string(), v.parseJson(), schema);
 
-const time = v.pipe(v.number(), v.finite());
+export const time = v.pipe(v.number(), v.finite());
 
 const addressSchema = json(
   v.pipe(
@@ -82,18 +83,6 @@ export const decisionSchema = json(
     failingSince: v.optional(time),
     reason: v.string(),
     trip: v.optional(actionSchema),
-  }),
-);
-
-export const historyItemSchema = json(
-  v.object({
-    id: v.string(),
-    stamp: time,
-    entry: v.looseObject({
-      type: v.picklist(['opened', 'closed', 'action', 'keys']),
-      circuit: v.string(),
-      at: v.string(),
-    }),
   }),
 );
 

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import type { ManualAction, SharedPartition, StoreHost, StoreSession } from '../circuits/store.js';
-import type { HistoryEntry } from '../events/events.js';
 import { summarize } from '../events/failure-summary.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
 import { Actions } from './actions.js';
@@ -22,6 +21,7 @@ const LIFETIME_IN_HEARTBEATS = 3.5;
 /** One app's membership of the fleet. It starts and stops the store's parts, and routes their events. */
 export class Session implements StoreSession, ConnectionListener, RequestListener {
   readonly instance: string;
+  readonly history: SharedHistory;
   private phase: 'new' | 'starting' | 'running' | 'stopping' | 'stopped' = 'new';
   private onFirstScan = ignore;
   private timer?: NodeJS.Timeout;
@@ -35,7 +35,6 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
   private readonly decisions: Decisions;
   private readonly votes: Votes;
   private readonly actions: Actions;
-  private readonly sharedHistory: SharedHistory;
   private readonly usage: Usage;
   private readonly fleet: Fleet;
 
@@ -63,7 +62,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     this.decisions = decisions;
     this.votes = votes;
     this.health = new Health(host.bus);
-    this.sharedHistory = new SharedHistory(connection, requests, reader, instance);
+    this.history = new SharedHistory(host, connection, requests, reader, instance);
     this.usage = new Usage(host, requests);
   }
 
@@ -120,14 +119,6 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
 
   synced(): Promise<boolean> {
     return withTimeout(REDIS_TIMEOUT_MS, this.actions.outbox.synced()).catch(() => false);
-  }
-
-  append(entry: HistoryEntry): void {
-    this.sharedHistory.append(entry);
-  }
-
-  history(): Promise<HistoryEntry[] | undefined> {
-    return this.sharedHistory.read();
   }
 
   onMessage(message: string): void {
@@ -190,7 +181,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     if (this.phase === 'running') this.votes.onRejoin();
     this.usage.resend();
     this.actions.resend();
-    this.sharedHistory.restate();
+    this.history.resend();
   }
 
   onReply({ refused, failure }: Reply): void {
@@ -217,6 +208,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     if (this.requests.joined) this.votes.onHeartbeat();
     for (const participant of this.participants.values()) participant.closeIfUnbacked();
     this.usage.report();
+    this.history.onHeartbeat();
     this.requests.heartbeat();
   }
 

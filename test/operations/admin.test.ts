@@ -110,6 +110,7 @@ describe.each(['Express', 'Fastify'])('the admin routes on %s', (platform) => {
     ['dep/explode', {}, 404, 'must be one of trip, force-open'],
     ['dep/trip', { reason: 5 }, 400, 'reason is 5'],
     ['dep/trip', { reason: 'x'.repeat(501) }, 400, '0 to 500 characters'],
+    ['dep/trip', { reason: ' \t ' }, 400, 'more than spaces'],
     ['dep/trip', { key: null }, 400, 'key is null'],
     ['dep/trip', { kye: 'a' }, 400, 'the known options are reason, key'],
     ['dep/trip', [], 400, 'must be an object'],

@@ -79,7 +79,7 @@ describeWith('redis-server', 'the admin routes of a fleet', () => {
       for (const { circuit } of [east, west]) await fail(circuit, 2);
       await soon(text('#story')).toContain('Opened by east, west');
       await soon(text('#history')).toMatch(
-        /^\S+\s+dep\s+Opened\s+2 failures in a row · boom · on east, west$/,
+        /^\S+ – now\s+dep\s+Opened\s+2 failures in a row, so it opened on east and west.*boom.*\.$/,
       );
       await act(page.locator('#story'), 'Force open');
       await soon(text('#done')).toContain('It has reached the fleet.');
@@ -95,7 +95,7 @@ describeWith('redis-server', 'the admin routes of a fleet', () => {
       expect(await succeed(east.circuit)).toBe('ok');
       expect(await succeed(west.circuit)).toBeInstanceOf(Error);
       await act(page.locator('#overrides'), 'Lift');
-      await soon(text('#history')).toMatch(/Fault ended\s+because · by on-call · on west/);
+      await soon(text('#history')).toMatch(/Fault ended\s+.* by on-call on west: “because”/);
       expect(await succeed(west.circuit)).toBe('ok');
     });
   });

@@ -50,7 +50,7 @@ describeWith('chromium', 'the dashboard in an incident', () => {
     const { page, text, act } = await open(url, '#circuit=dep');
     await soon(text('#history-section')).toContain('1–20 of 130');
     await page.locator('#history-section').getByRole('button', { name: 'Next' }).click();
-    await soon(text('#history-section')).toMatch(/ticket 109[^]*ticket 90\s+21–40 of 130/);
+    await soon(text('#history-section')).toMatch(/ticket 109[^]*ticket 90[^]*21–40 of 130/);
     await page.getByLabel('Search history').fill('ticket 7');
     await soon(() => page.locator('#history tr').count()).toBe(11);
 
@@ -105,11 +105,11 @@ describeWith('chromium', 'the dashboard in an incident', () => {
     );
     onTestFinished(() => clearInterval(calls));
     await soon(text('#story')).toMatch(/Limited to [\d.,]+ calls? a second/);
-    await soon(text('#history')).toMatch(/Limited\s+\S.+ · Limited to/);
+    await soon(text('#history')).toMatch(/Limited\s+\S.+, so it was limited to/);
     expect(await page.getByRole('button', { name: 'Inject fault' }).count()).toBe(0);
   });
 
-  it('says that a mistyped key changed nothing', async () => {
+  it('points out a mistyped key before it acts', async () => {
     const { url, circuit } = await adminApp({ dep: {} });
     await succeed(circuit.forKey('acme'));
     const { page, text } = await open(url);
@@ -117,7 +117,10 @@ describeWith('chromium', 'the dashboard in an incident', () => {
     await page.getByLabel('Reason').fill('unpaid');
     await page.getByLabel('Key', { exact: true }).fill('acme ');
     await page.keyboard.press('Enter');
-    await soon(text('#done')).toMatch(/dep \/ “acme ”. No effect.[^]*Did you mean "acme"\?/);
+    await soon(text('dialog')).toContain('has used the key “acme ”. Did you mean “acme”?');
+    expect(circuit.keys().map(({ key }) => key)).toEqual(['acme']);
+    await page.getByRole('button', { name: 'Force open anyway' }).click();
+    await soon(text('#done')).toMatch(/dep \/ “acme ”. In force, but[^]*Did you mean "acme"\?/);
     await soon(text('#overrides')).toContain('No call on this instance has used this key');
   });
 

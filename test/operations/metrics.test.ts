@@ -7,6 +7,7 @@ import { register, Registry } from 'prom-client';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { boot, tick, useFakeTime } from '../support/app.js';
 import { begin, boom, fail, never, sleep, succeed } from '../support/calls.js';
+import { throttle } from '../support/incidents.js';
 import { upstream } from '../support/upstream.js';
 
 const systems = {
@@ -126,6 +127,24 @@ describe.each(Object.keys(systems))('metrics through %s', (system) => {
     const names = Object.keys(await scrape());
     expect(names).toContain('open_keys{circuit="dep"}');
     expect(names.filter((name) => /^(store|bulkhead)/.test(name))).toEqual([]);
+  });
+
+  it('does not look limited once a limit has lifted', async () => {
+    const { circuit, scrape } = await measured({ adaptive: true });
+    await throttle(circuit);
+    expect((await scrape())['limit_rate{circuit="dep"}']).toBeGreaterThan(0);
+    await tick(60_000);
+    const samples = await scrape();
+    expect([samples['limited{circuit="dep"}'], samples['limit_rate{circuit="dep"}'] ?? 0]).toEqual([
+      0, 0,
+    ]);
+  });
+
+  it('keeps the counts for a last push after the app has closed', async () => {
+    const { circuit, scrape, app } = await measured();
+    await succeed(circuit, 3);
+    await app.close();
+    expect(await scrape()).toMatchObject({ 'calls_total{circuit="dep",outcome="success"}': 3 });
   });
 
   it('stops when the app closes', async () => {

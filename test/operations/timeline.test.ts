@@ -3,6 +3,7 @@ import { CircuitBreakerAdminModule } from 'nestjs-circuit-breaker/admin';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { compile, tick } from '../support/app.js';
 import { fail, succeed } from '../support/calls.js';
+import { throttle } from '../support/incidents.js';
 
 const START = Date.parse('2027-01-01T00:00:00Z');
 const at = (seconds) => new Date(START + seconds * 1000).toISOString();
@@ -37,9 +38,9 @@ test('tells an outage step by step, up to the step under way', async () => {
     points: [
       { ...IDLE, at: at(0), successes: 3 },
       { ...IDLE, at: at(5), state: 'open', failures: 2, refused: 4 },
-      { ...IDLE, at: at(10), state: 'half-open' },
+      { ...IDLE, at: at(10), state: 'open' },
       { ...IDLE, at: at(15), state: 'half-open' },
-      { ...IDLE, at: at(20), successes: 2 },
+      { ...IDLE, at: at(20), state: 'half-open', successes: 2 },
     ],
   });
 });
@@ -56,6 +57,18 @@ test('shows an outage that fits between two samples, and open keys', async () =>
     { state: 'closed', failures: 2, openKeys: 1 },
     { state: 'closed', failures: 0, openKeys: 1 },
   ]);
+});
+
+test('shows the worst state of a step: a kill switch that is lifted in it, and a limit', async () => {
+  const { points, circuit } = await timeline({ dep: { adaptive: true, failureThreshold: 100 } });
+  circuit.forceOpen();
+  await tick(7000);
+  circuit.reset();
+  await tick(8000);
+  await throttle(circuit);
+  await tick(5000);
+  const steps = (await points()).map(({ state, limited }) => (limited ? 'limited' : state));
+  expect(steps).toEqual(['open', 'open', 'closed', 'limited', 'limited']);
 });
 
 test('keeps circuits apart, whichever was called first or came late', async () => {

@@ -108,19 +108,19 @@ describe('the history', () => {
 
   test('keeps a count of keys in its place once its minute is over', async () => {
     const { circuit, registry } = await circuitWith(options);
-    for (const key of 'ab') await fail(circuit.forKey(key), 2);
+    for (let key = 0; key <= 20; key++) await fail(circuit.forKey(key), 2);
     await tick(1000);
     circuit.configure({});
     await tick(60_000);
     expect((await registry.history()).map(({ type }) => type)).toEqual([
       'action',
       'keys',
-      'opened',
+      ...Array(20).fill('opened'),
     ]);
   });
 });
 
-test('the log and the history name the first ten keys of a minute, with no later call', async () => {
+test('the log names the first ten keys of a minute, with no later call, and the history all twelve', async () => {
   const { circuit, registry, logs } = await circuitWith(options);
   for (const key of 'abcdefghijkl') await fail(circuit.forKey(key), 2);
   await tick(60_000);
@@ -128,10 +128,9 @@ test('the log and the history name the first ten keys of a minute, with no later
     expect.stringContaining('key "a", opened'),
     'warn: Circuit "dep": more keys opened in the last minute: "b", "c", "d", "e", "f", "g", "h", "i", "j", … (11 in all). Open keys: 12.',
   ]);
-  expect(await registry.history()).toMatchObject([
-    { opened: 11, keys: 'bcdefghij'.split('') },
-    { key: 'a' },
-  ]);
+  expect(await registry.history()).toMatchObject(
+    'lkjihgfedcba'.split('').map((key) => ({ type: 'opened', key })),
+  );
 });
 
 test("the log names a key that opens just after a line about another's long outage", async () => {

@@ -79,17 +79,29 @@ describe('the history', () => {
     ]);
   });
 
-  test('counts 1,000 keys in one entry, before and after their minute is over', async () => {
+  test('lists 20 of 1,000 keys and counts the rest in one entry, before and after their minute is over', async () => {
     const { circuit, registry } = await circuitWith(options);
     for (let key = 0; key < 1000; key++) await fail(circuit.forKey(key), 2);
     const expected = [
-      { type: 'keys', opened: 999, closed: 0 },
-      { type: 'opened', key: '0' },
+      { type: 'keys', opened: 980, closed: 0 },
+      ...Array.from({ length: 20 }, (_, i) => ({ type: 'opened', key: String(19 - i) })),
     ];
     expect(await registry.history()).toMatchObject(expected);
     await tick(60_000);
     await succeed(circuit.forKey(5), 3);
     expect(await registry.history()).toMatchObject([{ type: 'closed', key: '5' }, ...expected]);
+  });
+
+  test('keeps an action through more outages than it can hold', async () => {
+    const { circuit, registry } = await circuitWith({ failureThreshold: 1, successThreshold: 1 });
+    circuit.configure({ openDuration: '4s' }, 'worth keeping');
+    for (let outage = 0; outage < 600; outage++) {
+      await fail(circuit);
+      await tick(4000);
+      await succeed(circuit);
+    }
+    const all = await registry.history();
+    expect([all.length, all.at(-1)]).toMatchObject([1000, { reason: 'worth keeping' }]);
   });
 
   test('keeps the last 1,000 entries, can be narrowed, and cannot be changed by a reader', async () => {

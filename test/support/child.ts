@@ -10,6 +10,7 @@ export async function runProgram(name, ...args) {
   const file = inProject(`build/test/${name}.js`);
   const alias = {
     'nestjs-circuit-breaker/bullmq': inProject('lib/bullmq/index.ts'),
+    'nestjs-circuit-breaker/admin': inProject('lib/admin/index.ts'),
     'nestjs-circuit-breaker/redis': inProject('lib/redis/index.ts'),
     'nestjs-circuit-breaker': inProject('lib/index.ts'),
   };

@@ -1,6 +1,6 @@
 import { boot, useFakeTime } from './app.js';
 
-const IDLE = ['start', 'stop', 'created', 'acted', 'openedAt', 'append'];
+const IDLE = ['start', 'stop', 'created', 'acted', 'openedAt'];
 
 /** A circuit in fake time, in a fleet whose decisions come from the test. */
 export async function inScriptedFleet(dep) {

@@ -72,6 +72,8 @@ export function virtualRedis(admin) {
       return copy;
     }
 
+    xrevrange = (...args) => admin.xrevrange(...args);
+    hgetall = (key) => admin.hgetall(key);
     subscribe = async () => void subscribers.add(this);
     unsubscribe = async () => void subscribers.delete(this);
     disconnect = this.unsubscribe;

@@ -6,37 +6,32 @@ const keptKeys = ({ forcedKeys }) =>
 
 /** `effect` is told the circuit, and whether the action is for the whole of it or for one key. */
 export const ACTIONS = {
-  trip: { verb: 'Trip', done: 'Tripped', effect: () => 'It opens now, and recovers as usual.' },
+  trip: { verb: 'Trip', effect: () => 'It opens now, and recovers as usual.' },
   'probe-now': {
     verb: 'Probe now',
-    done: 'Told to probe',
     local: true,
     effect: () => 'The wait ends, and the next calls are probes. If one fails, it opens again.',
   },
   'force-open': {
     verb: 'Force open',
-    done: 'Forced open',
     effect: () => 'Every call is refused until it is reset.',
   },
   'force-closed': {
     verb: 'Force closed',
-    done: 'Forced closed',
     effect: () => 'It does not open, however many calls fail, until it is reset.',
   },
   reset: {
     verb: 'Reset',
-    done: 'Reset',
     effect: (circuit, whole) =>
       joined(
         ' ',
-        'It closes, its counters are cleared, and its own override is lifted.',
+        'It closes, and its own override is lifted. Recent failures no longer count against it. The totals stay.',
         circuit.faults && 'A fault that was injected into it ends.',
         whole && keptKeys(circuit),
       ),
   },
   inject: {
     verb: 'Inject fault',
-    done: 'Fault injected',
     local: true,
     effect: () => 'Real calls fail or lag, as if the dependency did, and the circuit may open.',
   },
@@ -44,9 +39,11 @@ export const ACTIONS = {
     verb: 'End fault',
     route: 'inject',
     local: true,
-    effect: () => 'Calls reach the dependency as usual.',
+    effect: ({ faults, fault }, whole) =>
+      whole && faults > Boolean(fault)
+        ? 'Its own fault ends. Keys with a fault of their own keep it.'
+        : 'Calls reach the dependency as usual.',
   },
-  configure: { done: 'Configured' },
 };
 
 /** Shows the buttons under `root` that make sense for the circuit or key as it is. */

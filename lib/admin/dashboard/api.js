@@ -1,10 +1,24 @@
 // Not relative: the page may lack its final slash, and fetch refuses a URL with a password.
 const BASE = location.origin + location.pathname.replace(/\/*$/, '/');
-const PATIENCE = 5000;
+const TIMEOUT_MS = 5000;
 const TRIES_FOR_SAME_INSTANCE = 8;
 
-/** The instance that the page shows, what it last said of itself, and when others were heard. */
+/** Behind a balancer that picks at random, a live instance is missed that often once in 400. */
+const MISSED_ANSWERS_PER_INSTANCE = 6;
+
+/** The instance that the page shows, what it last said of itself, and the others that answer. */
 export const server = { instance: undefined, source: undefined, skew: 0, heard: new Map() };
+
+let answers = 0;
+
+/** `heard` has the number of each instance's last answer. One that has stopped answering goes. */
+function noteAnswer(instance) {
+  const { heard } = server;
+  heard.set(instance, ++answers);
+  for (const [name, last] of heard) {
+    if (answers - last > MISSED_ANSWERS_PER_INSTANCE * heard.size) heard.delete(name);
+  }
+}
 
 /** By the server's clock, which is the one that its times are on. */
 export const now = () => Date.now() + server.skew;
@@ -16,7 +30,7 @@ const failure = (message, status) => Object.assign(new Error(message), { status 
 async function send(path, query, body) {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   const response = await fetch(`${BASE}${path}?${new URLSearchParams(given)}`, {
-    signal: AbortSignal.timeout(PATIENCE),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
     redirect: 'manual',
     ...(body && {
       method: 'POST',
@@ -40,9 +54,12 @@ export async function request(path, query = {}, body) {
       if (body || instance === undefined) throw failure('an older release answered');
       continue;
     }
-    server.heard.set(answer.instance, Date.now());
+    noteAnswer(answer.instance);
     if (answer.elsewhere) continue;
-    if (instance === undefined) server.instance = answer.instance;
+    if (instance === undefined && server.instance !== answer.instance) {
+      server.heard.delete(server.instance);
+      server.instance = answer.instance;
+    }
     return answer;
   }
 }

@@ -1,10 +1,11 @@
 import { offerActions } from './actions.js';
 import { circuitPath } from './api.js';
-import { askOnClick } from './ask.js';
-import { conditionOf, showBadge, showStory } from './condition.js';
-import { circuitLink, stamp, write } from './dom.js';
+import { confirmOnClick } from './dialog.js';
+import { conditionOf, keyCountText, showBadge, showStatus } from './condition.js';
+import { circuitLink, fromTemplate, write } from './dom.js';
+import { bulkheadText, QuotaList } from './load.js';
 import { columnsOf, legendOf, peakOf, Plot } from './plot.js';
-import { wake } from './poll.js';
+import { refreshNow } from './poll.js';
 import { Rows } from './rows.js';
 import { keyName, number } from './words.js';
 
@@ -12,20 +13,21 @@ const KEYS_SHOWN = 5;
 const SLOTS = 60;
 
 export function createCard({ name }) {
-  const card = stamp('card');
+  const card = fromTemplate('card');
   write(card.name, name);
   card.root.setAttribute('aria-label', name);
   card.name.href = card.allKeys.href = circuitLink(name);
+  card.quotaList = new QuotaList(card.quotas);
   card.plot = new Plot(card.area);
-  card.keys.addEventListener('toggle', () => wake());
-  askOnClick(card.buttons, () => ({ circuit: card.item }));
+  card.keys.addEventListener('toggle', () => refreshNow());
+  confirmOnClick(card.buttons, () => ({ circuit: card.item }));
   card.keyRows = new Rows(
     card.keyList,
     ({ key }) => key,
     ({ key }) => {
-      const row = stamp('card-key');
+      const row = fromTemplate('card-key');
       write(row.key, keyName(key));
-      askOnClick(row.root, () => ({ circuit: card.item, key }));
+      confirmOnClick(row.root, () => ({ circuit: card.item, key }));
       return row;
     },
   );
@@ -34,12 +36,13 @@ export function createCard({ name }) {
 
 export function drawCard(card, circuit, answer) {
   const { keys, chart } = circuit;
-  showStory(card, circuit);
+  showStatus(card, circuit);
   card.keys.hidden = !keys?.open;
-  write(card.keyCount, keys && `${number(keys.open)} of ${number(keys.total)} keys open`);
+  write(card.keyCount, keys && keyCountText(circuit));
   offerActions(card.buttons, circuit);
   card.root.classList.toggle('calm', conditionOf(circuit).tone === 'closed');
-  write(card.load, loadText(circuit));
+  write(card.load, bulkheadText(circuit));
+  card.quotaList.show(circuit);
   if (chart) drawTraffic(card, chart, answer);
 }
 
@@ -48,14 +51,6 @@ export async function refreshKeys(card, read) {
   if (!card.keys.open || card.keys.hidden) return;
   const { openKeys } = await read(circuitPath(card.item.name), { limit: KEYS_SHOWN });
   card.keyRows.show(openKeys, showBadge);
-}
-
-export function loadText({ bulkhead, keys }) {
-  if (!bulkhead) return undefined;
-  const { active, queued, maxConcurrent } = bulkhead;
-  // Each key has slots of its own, so their sum has no single limit.
-  const slots = keys ? `${active} active, ${maxConcurrent} a key` : `${active} of ${maxConcurrent}`;
-  return `Bulkhead: ${slots}, ${queued} queued`;
 }
 
 function drawTraffic(card, { stepMs, lastAt, steps }, answer) {

@@ -1,9 +1,11 @@
-import { byId, partsOf, stamp, write } from './dom.js';
+import { byId, partsOf, fromTemplate, write } from './dom.js';
 import { columnsOf, legendOf, peakOf, percent, Plot } from './plot.js';
 import { Rows } from './rows.js';
-import { counted, facts, moment, number } from './words.js';
+import { counted, dotted, moment, number } from './words.js';
 
 const MINUTE = 60_000;
+/** A finger hides what it points at, so the legend stays on that step for a while. */
+const TAP_SHOWN_MS = 3000;
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: 'short' });
 /** By the minutes that are shown: the minutes between two labels. */
 export const RANGES = { 5: 1, 15: 3, 60: 10 };
@@ -13,11 +15,12 @@ const plot = new Plot(parts.area);
 const ticks = new Rows(
   parts.ticks,
   (_, place) => place,
-  () => stamp('tick'),
+  () => fromTemplate('tick'),
 );
 let shown;
 /** Where the pointer is, as a share of the width. */
 let pointed;
+let releaseTimer;
 
 /** A round number at or above the peak, whose half is round too. */
 function roundUp(peak) {
@@ -25,7 +28,10 @@ function roundUp(peak) {
   return unit * [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= peak);
 }
 
-const toneOf = ({ state, openKeys }) => (state === 'closed' && openKeys ? 'warning' : state);
+function toneOf({ state, openKeys, limited }) {
+  if (state !== 'closed') return state;
+  return openKeys ? 'warning' : limited ? 'held' : state;
+}
 
 export function showChart(answer, minutes) {
   const { stepMs, instance } = answer;
@@ -61,17 +67,23 @@ function showLegend() {
   const { columns, slots } = shown;
   const column = columns.find(({ slot }) => slot === Math.floor(pointed * slots));
   const keys = column?.openKeys && `${counted(column.openKeys, 'key')} open`;
-  write(parts.when, column ? facts(moment(column.at), column.state, keys) : 'Now');
+  const limited = column?.limited && 'limited';
+  write(parts.when, column ? dotted(moment(column.at), column.state, limited, keys) : 'Now');
   for (const [series, text] of legendOf(columns, column)) write(parts[series], text);
   parts.cursor.hidden = !column;
   if (column) parts.cursor.style.left = percent((column.slot + 0.5) / slots);
 }
 
+function pointAt(share) {
+  pointed = share;
+  if (shown) showLegend();
+}
+
 for (const type of ['pointermove', 'pointerdown', 'pointerleave']) {
   parts.area.addEventListener(type, ({ clientX, pointerType }) => {
     const { left, width } = parts.area.getBoundingClientRect();
-    const gone = type === 'pointerleave' && pointerType === 'mouse';
-    pointed = gone ? undefined : (clientX - left) / width;
-    if (shown) showLegend();
+    clearTimeout(releaseTimer);
+    if (type !== 'pointerleave') return pointAt((clientX - left) / width);
+    releaseTimer = setTimeout(() => pointAt(undefined), pointerType === 'mouse' ? 0 : TAP_SHOWN_MS);
   });
 }

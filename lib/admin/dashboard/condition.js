@@ -1,11 +1,12 @@
 import { write } from './dom.js';
-import { age, counted, facts, joined, keyName, moment, number } from './words.js';
+import { waitingText } from './load.js';
+import { age, counted, dotted, joined, keyName, moment, number } from './words.js';
 
 /** The first that holds names a circuit. Open and half-open rank alike, so probes move no card. */
 const CONDITIONS = [
   [(one) => one.override === 'open', 'Forced open', 'open', 0],
-  [(one) => one.state === 'open', 'Open', 'open', 0],
-  [(one) => one.state === 'half-open', 'Half-open', 'half-open', 0],
+  [(one) => one.state === 'open' && !one.awaitingCall, 'Open', 'open', 0],
+  [(one) => one.state === 'half-open' && !one.awaitingCall, 'Half-open', 'half-open', 0],
   [
     ({ keys, forcedKeys = 0 }) => keys?.open > forcedKeys && keys.open === keys.total,
     'All keys open',
@@ -14,11 +15,13 @@ const CONDITIONS = [
   ],
   [(one) => one.failing, 'Failing', 'warning', 1],
   [(one) => one.fault || one.faults, 'Fault injected', 'warning', 2],
-  [(one) => one.limit, 'Limited', 'warning', 2],
+  [(one) => one.limit && !one.paced, 'Limited', 'warning', 2],
   [(one) => one.keys?.open, 'Keys open', 'warning', 2],
-  [(one) => one.keys?.limited, 'Keys limited', 'warning', 2],
+  [(one) => one.keys?.limited && !one.paced, 'Keys limited', 'warning', 2],
+  [(one) => one.paced, 'Paced', 'held', 3],
   [(one) => one.override, 'Forced closed', 'held', 3],
   [(one) => one.forcedKeys, 'Keys forced', 'held', 3],
+  [(one) => one.awaitingCall, 'Awaiting calls', 'held', 3],
   [() => true, 'Closed', 'closed', 4],
 ].map(([holds, label, tone, rank]) => ({ holds, label, tone, rank }));
 
@@ -30,13 +33,27 @@ export function showBadge({ root, badge }, circuit) {
   write(badge, label);
 }
 
-export function since({ openedAt, since: stateSince }, open = 'Open') {
-  if (openedAt) return `${open} for ${age(openedAt)}, since ${moment(openedAt)}`;
-  return `Closed since ${moment(stateSince)}`;
+const lasted = (what, start) => `${what} for ${age(start)}, since ${moment(start)}`;
+
+export function since({ openedAt, since: stateSince, awaitingCall, limit, limitCause, paced }) {
+  if (awaitingCall) return `Opened at ${moment(openedAt)}, and no call has failed since`;
+  if (openedAt) return lasted('Open', openedAt);
+  if (limitCause)
+    return lasted(paced ? 'Paced' : limit ? 'Limited' : 'Keys limited', limitCause.since);
+  return limit ? 'Limited' : `Closed since ${moment(stateSince)}`;
 }
 
-export function outlook({ state, override, retryAfterMs }) {
+export function reasonText({ reason, limitCause, key }) {
+  if (reason || !limitCause) return reason;
+  const ofAnotherKey = limitCause.key !== key && `${keyName(limitCause.key)}:`;
+  return joined(' ', ofAnotherKey, limitCause.reason);
+}
+
+export function nextStep({ state, override, retryAfterMs, awaitingCall, limit, keys }) {
   if (override) return `Stays ${override} until it is reset`;
+  if (awaitingCall) return 'It closes once enough calls have come';
+  if (state === 'closed')
+    return (limit || keys?.limited) && 'The limit rises and lifts by itself as calls succeed';
   if (state === 'open') return `Next probe in ${Math.ceil(retryAfterMs / 1000)} s`;
   return state === 'half-open' && 'The next calls are probes';
 }
@@ -44,7 +61,7 @@ export function outlook({ state, override, retryAfterMs }) {
 export const failureText = ({ name, message, at }) => `${name}: ${message} (${age(at)} ago)`;
 
 /** A failure from before the outage is not its cause. The one that is came just before it. */
-export function blamedFailure({ lastFailure, openedAt, override, failing }) {
+export function causingFailure({ lastFailure, openedAt, override, failing }) {
   const during = !override && Date.parse(lastFailure?.at) > Date.parse(openedAt) - 1000;
   return lastFailure && (during || failing) && failureText(lastFailure);
 }
@@ -56,6 +73,13 @@ export function limitText({ limit, keys }) {
   return `Limited to ${joined(' and ', atOnce, paced)}`;
 }
 
+export const keyCountText = ({ keys }) =>
+  joined(
+    ', ',
+    `${number(keys.open)} of ${number(keys.total)} keys open`,
+    keys.awaitingCall && `${number(keys.awaitingCall)} awaiting calls`,
+  );
+
 export function faultText({ fault }) {
   if (!fault) return undefined;
   const fails = fault.failureRate && `${number(fault.failureRate)}% of attempts fail`;
@@ -64,16 +88,17 @@ export function faultText({ fault }) {
 }
 
 /** What a circuit's card and its own view both say of it. */
-export function showStory(parts, circuit) {
-  const { critical, enforce, reason, failing, override, oldestOpenKey: first } = circuit;
+export function showStatus(parts, circuit) {
+  const { critical, enforce, failing, override, oldestOpenKey: first } = circuit;
   showBadge(parts, circuit);
-  write(parts.tags, facts(critical && 'Critical', !enforce && 'Dry run'));
-  write(parts.since, first ? since(first, 'Keys open') : since(circuit));
-  write(parts.reason, first ? `${keyName(first.key)}: ${first.reason}` : reason);
-  write(parts.failure, blamedFailure(first ?? circuit));
-  write(parts.outlook, outlook(circuit));
+  write(parts.tags, dotted(critical && 'Critical', !enforce && 'Dry run'));
+  write(parts.since, first ? lasted('Keys open', first.openedAt) : since(circuit));
+  write(parts.reason, first ? `${keyName(first.key)}: ${first.reason}` : reasonText(circuit));
+  write(parts.failure, causingFailure(first ?? circuit));
+  write(parts.nextStep, nextStep(first ?? circuit));
   const forced = override ? 'It is forced closed' : 'A key is forced closed';
   write(parts.warning, failing && `${forced}, and most of its calls fail`);
   write(parts.limit, limitText(circuit));
+  write(parts.waiting, waitingText(circuit));
   write(parts.fault, faultText(circuit));
 }

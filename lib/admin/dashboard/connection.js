@@ -1,12 +1,10 @@
 import { server } from './api.js';
 import { byId, write } from './dom.js';
 import { clearOutcome } from './outcome.js';
-import { wake } from './poll.js';
+import { refreshNow } from './poll.js';
 import { Rows } from './rows.js';
-import { facts, joined, moment } from './words.js';
+import { dotted, joined, moment } from './words.js';
 
-/** An instance that has not answered for this long is no longer offered. */
-const FORGET_AFTER = 60_000;
 const SHARING = { up: 'Shared with the fleet', down: 'The store is away: deciding alone' };
 
 const picker = byId('instance');
@@ -21,6 +19,7 @@ let run;
 export function showConnection(error) {
   if (!error) showSource(server.source);
   else if (run) run.lost = true;
+  if (error) picker.hidden = true;
   const signedOut = error?.status === 401;
   const cause = signedOut ? 'You are signed out.' : `Lost the server (${error?.message}).`;
   const age = server.source && `This is how things stood at ${moment(server.source.now)}.`;
@@ -33,9 +32,6 @@ export function showConnection(error) {
 }
 
 function showSource({ instance, startedAt, store, readOnly, allowFaults }) {
-  for (const [name, at] of server.heard) {
-    if (at < Date.now() - FORGET_AFTER) server.heard.delete(name);
-  }
   const several = server.heard.size > 1;
   choices.show(
     [...server.heard.keys()].sort((a, b) => a.localeCompare(b)),
@@ -46,7 +42,7 @@ function showSource({ instance, startedAt, store, readOnly, allowFaults }) {
   const alone = several && !store && 'No store: each instance decides alone';
   const up = `up since ${moment(startedAt)}`;
   const who = `Counts from ${instance}, ${up}`;
-  write(byId('source'), facts(who, SHARING[store], alone, readOnly && 'Read-only'));
+  write(byId('source'), dotted(who, SHARING[store], alone, readOnly && 'Read-only'));
   document.body.classList.toggle('read-only', readOnly);
   document.body.classList.toggle('no-faults', !allowFaults);
 
@@ -57,6 +53,6 @@ function showSource({ instance, startedAt, store, readOnly, allowFaults }) {
 
 picker.addEventListener('change', () => {
   server.instance = picker.value;
-  wake();
+  refreshNow();
 });
 byId('sign-in').addEventListener('click', () => location.reload());

@@ -1,18 +1,19 @@
 import { offerActions } from './actions.js';
 import { circuitPath } from './api.js';
-import { askOnClick } from './ask.js';
-import { loadText } from './card.js';
+import { confirmOnClick } from './dialog.js';
 import { RANGES, showChart } from './chart.js';
-import { conditionOf, failureText, showStory } from './condition.js';
+import { conditionOf, failureText, keyCountText, showStatus } from './condition.js';
 import { byId, circuitLink, partsOf, write } from './dom.js';
 import { refreshKeyTable } from './keys.js';
+import { bulkheadText, QuotaList } from './load.js';
 import { showOptions } from './options.js';
-import { counted, facts, number } from './words.js';
+import { counted, dotted, number } from './words.js';
 
 const parts = partsOf(byId('story'));
+const quotas = new QuotaList(parts.quotas);
 let circuit;
 
-askOnClick(parts.buttons, () => ({ circuit }));
+confirmOnClick(parts.buttons, () => ({ circuit }));
 
 /** The link's own, or else the shortest that holds all that the server has. */
 function minutesFor(wanted, { startedAt, now }) {
@@ -48,17 +49,18 @@ export async function refreshDetail(read, route) {
 
 function showCircuit({ openedBy }) {
   const { name, keys, window, totals, lastFailure } = circuit;
-  document.title = facts(name, conditionOf(circuit).label);
+  document.title = dotted(name, conditionOf(circuit).label);
   write(parts.name, name);
-  showStory(parts, circuit);
+  showStatus(parts, circuit);
   offerActions(parts.buttons, circuit);
-  write(parts.keyCount, keys?.open && `${number(keys.open)} of ${number(keys.total)} keys open`);
+  write(parts.keyCount, (keys?.open || keys?.awaitingCall) && keyCountText(circuit));
   write(parts.openedBy, openedBy?.length && `Opened by ${openedBy.join(', ')}`);
   write(
     parts.older,
     lastFailure && !parts.failure.textContent && `Last failure: ${failureText(lastFailure)}`,
   );
-  write(parts.load, loadText(circuit));
+  write(parts.load, bulkheadText(circuit));
+  quotas.show(circuit);
   const judged = `Of the last ${counted(window.calls, 'call')}, ${number(window.failures)} failed`;
   write(parts.window, window.calls && judged);
   for (const [total, value] of Object.entries(totals)) {

@@ -16,6 +16,6 @@ export function partsOf(root) {
 }
 
 /** A copy of a template, by its parts. */
-export const stamp = (id) => partsOf(byId(id).content.firstElementChild.cloneNode(true));
+export const fromTemplate = (id) => partsOf(byId(id).content.firstElementChild.cloneNode(true));
 
 export const circuitLink = (circuit, more) => `#${new URLSearchParams({ circuit, ...more })}`;

@@ -1,17 +1,26 @@
 import { offerActions } from './actions.js';
 import { circuitPath } from './api.js';
-import { askOnClick } from './ask.js';
-import { blamedFailure, faultText, limitText, outlook, showBadge, since } from './condition.js';
-import { stamp, write } from './dom.js';
+import { confirmOnClick } from './dialog.js';
+import {
+  causingFailure,
+  faultText,
+  limitText,
+  nextStep,
+  reasonText,
+  showBadge,
+  since,
+} from './condition.js';
+import { fromTemplate, write } from './dom.js';
+import { quotaText, waitingText } from './load.js';
 import { Table } from './table.js';
-import { facts, keyName, number } from './words.js';
+import { dotted, keyName, number } from './words.js';
 
 let circuit;
 
 function create({ key }) {
-  const row = stamp('key-row');
+  const row = fromTemplate('key-row');
   write(row.key, keyName(key));
-  askOnClick(row.root, () => ({ circuit, key }));
+  confirmOnClick(row.root, () => ({ circuit, key }));
   return row;
 }
 
@@ -21,16 +30,27 @@ function draw(row, snapshot) {
   offerActions(row.root, snapshot);
   write(
     row.why,
-    facts(snapshot.reason, limitText(snapshot), faultText(snapshot), blamedFailure(snapshot)),
+    dotted(
+      reasonText(snapshot),
+      limitText(snapshot),
+      faultText(snapshot),
+      causingFailure(snapshot),
+    ),
   );
-  write(row.when, facts(since(snapshot), outlook(snapshot)));
+  write(row.when, dotted(since(snapshot), nextStep(snapshot)));
+  write(row.load, dotted(waitingText(snapshot), ...(snapshot.quota ?? []).map(quotaText)));
   write(
     row.calls,
     `${number(successes)} succeeded, ${number(failures)} failed, ${number(refused)} refused`,
   );
 }
 
-export const keysTable = new Table('keys', { idOf: ({ key }) => key, create, draw, steady: true });
+export const keysTable = new Table('keys', {
+  idOf: ({ key }) => key,
+  create,
+  draw,
+  holdOrder: true,
+});
 
 export async function refreshKeyTable(read, shown) {
   circuit = shown;

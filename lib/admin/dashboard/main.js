@@ -1,13 +1,14 @@
 import { server } from './api.js';
+import { conditionOf } from './condition.js';
 import { showConnection } from './connection.js';
 import { refreshDetail } from './detail.js';
 import { byId, write } from './dom.js';
 import { keepFocus } from './focus.js';
-import { historyTable } from './history.js';
+import { historyTable, refreshHistory } from './history.js';
 import { keysTable } from './keys.js';
 import { overridesTable, refreshOverrides } from './overrides.js';
 import { filterText, refreshOverview } from './overview.js';
-import { startPolling, wake } from './poll.js';
+import { startPolling, refreshNow } from './poll.js';
 
 function currentRoute() {
   const fields = new URLSearchParams(location.hash.slice(1));
@@ -15,7 +16,7 @@ function currentRoute() {
 }
 
 let route = currentRoute();
-/** When the process started that the history was last read from. */
+/** How things stood when the history was last read. If that changes, it is read again at once. */
 let historyFrom;
 
 /** The style sheet shows the sections that belong to the view. */
@@ -32,9 +33,11 @@ async function refresh(read, withHistory) {
   const query = single ? { circuit } : { search: filterText() };
   await refreshOverrides(read, circuits, query);
   keepFocus();
-  if (!withHistory && historyFrom === server.source.startedAt) return;
-  await historyTable.refresh(read, 'history', { ...query, fold: true });
-  historyFrom = server.source.startedAt;
+  const labels = circuits.map((one) => [conditionOf(one).rank, one.keys?.open]);
+  const standing = `${server.source.startedAt} ${labels.join()}`;
+  if (!withHistory && historyFrom === standing) return;
+  await refreshHistory(read, query);
+  historyFrom = standing;
 }
 
 addEventListener('hashchange', () => {
@@ -47,7 +50,7 @@ addEventListener('hashchange', () => {
     document.querySelector('main').focus({ preventScroll: true });
     scrollTo(0, 0);
   }
-  wake();
+  refreshNow();
 });
 
 startPolling(refresh, showConnection);

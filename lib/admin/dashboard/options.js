@@ -1,10 +1,10 @@
-import { byId, stamp, write } from './dom.js';
+import { byId, fromTemplate, write } from './dom.js';
 import { Rows } from './rows.js';
 
 const rows = new Rows(
   byId('options'),
   ([name]) => name,
-  () => stamp('option'),
+  () => fromTemplate('option'),
 );
 
 /** A nested option is named by its path, as in `retry.attempts`. */

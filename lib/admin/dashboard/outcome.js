@@ -9,35 +9,36 @@ const parts = partsOf(byId('done'));
 let timer;
 
 export function clearOutcome() {
-  for (const part of [parts.verdict, parts.detail]) write(part, '');
+  for (const part of [parts.headline, parts.detail]) write(part, '');
   delete parts.root.dataset.tone;
 }
 
-function tell(tone, verdict, detail, shownFor) {
+function show(tone, headline, detail, shownFor) {
   parts.root.dataset.tone = tone;
-  write(parts.verdict, verdict);
+  write(parts.headline, headline);
   write(parts.detail, detail);
   clearTimeout(timer);
   timer = setTimeout(clearOutcome, shownFor);
 }
 
-export function tellResult(what, { applied, note, synced, instance }) {
+export function showResult(what, { applied, kept, note, synced, instance }) {
   const reach = {
     true: 'It has reached the fleet.',
     false: `It reached ${instance}, which passes it on when the store is back.`,
     undefined: applied && `It reached ${instance} only.`,
   }[synced];
-  const verdict = `${what}. ${applied ? `Applied at ${moment(now())}` : 'No effect'}.`;
+  const otherwise = kept ? 'In force, but no call has met it' : 'No effect';
+  const headline = `${what}. ${applied ? `Applied at ${moment(now())}` : otherwise}.`;
   const plain = applied && !note && synced !== false;
   const shownFor = SHOWN_FOR[plain ? 'plain' : 'noteworthy'];
-  tell(applied ? 'closed' : 'warning', verdict, joined(' ', note, reach), shownFor);
+  show(applied ? 'closed' : 'warning', headline, joined(' ', note, reach), shownFor);
 }
 
-export function tellUnknown(what, { name, message }) {
+export function showUnknown(what, { name, message }) {
   const why =
     name === 'TimeoutError' ? 'No answer came in time' : `No clear answer came (${message})`;
   const detail = `${why}, so it may have been applied. See the history before you try again.`;
-  tell('warning', `${what}. Outcome unknown.`, detail, SHOWN_FOR.noteworthy);
+  show('warning', `${what}. Outcome unknown.`, detail, SHOWN_FOR.noteworthy);
 }
 
 parts.root.addEventListener('click', clearOutcome);

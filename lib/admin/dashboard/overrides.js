@@ -1,8 +1,8 @@
-import { askOnClick } from './ask.js';
+import { confirmOnClick } from './dialog.js';
 import { faultText, showBadge } from './condition.js';
-import { circuitLink, stamp, write } from './dom.js';
+import { circuitLink, fromTemplate, write } from './dom.js';
 import { Table } from './table.js';
-import { age, facts, moment, subject } from './words.js';
+import { age, dotted, moment, subject } from './words.js';
 
 /** The circuits as they were last read, for what a dialog says of one. */
 let known = [];
@@ -11,11 +11,11 @@ export const countOverrides = ({ override, forcedKeys = 0, faults = 0 }) =>
   Boolean(override) + forcedKeys + faults;
 
 function create({ circuit: name, key, fault }) {
-  const row = stamp('override-row');
+  const row = fromTemplate('override-row');
   row.lift.dataset.action = fault ? 'end-fault' : 'reset';
   row.circuit.href = circuitLink(name);
   write(row.circuit, subject(name, key));
-  askOnClick(row.root, () => ({
+  confirmOnClick(row.root, () => ({
     key,
     circuit: known.find((one) => one.name === name) ?? { name },
   }));
@@ -27,7 +27,7 @@ function draw(row, { override, fault, reason, at, actor, instance, outranked, un
   write(row.when, at && `${moment(at)}, ${age(at)} ago`);
   write(
     row.why,
-    facts(faultText({ fault }), reason, actor && `by ${actor}`, instance && `on ${instance}`),
+    dotted(faultText({ fault }), reason, actor && `by ${actor}`, instance && `on ${instance}`),
   );
   const idle = unused && 'No call on this instance has used this key';
   write(row.warning, outranked ? 'The override of the whole circuit comes first' : idle);
@@ -37,7 +37,7 @@ export const overridesTable = new Table('overrides', {
   idOf: ({ circuit, key, fault }) => JSON.stringify([circuit, key, !fault]),
   create,
   draw,
-  steady: true,
+  holdOrder: true,
 });
 
 export async function refreshOverrides(read, circuits, query) {

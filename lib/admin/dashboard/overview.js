@@ -2,7 +2,7 @@ import { createCard, drawCard, refreshKeys } from './card.js';
 import { conditionOf } from './condition.js';
 import { byId, write } from './dom.js';
 import { countOverrides } from './overrides.js';
-import { wake, wakeAfterTyping } from './poll.js';
+import { refreshNow, refreshAfterTyping } from './poll.js';
 import { Rows } from './rows.js';
 import { counted, number } from './words.js';
 
@@ -15,7 +15,7 @@ const cards = new Rows(byId('circuits'), ({ name }) => name, createCard);
 let answer = { circuits: [] };
 let limit = PAGE_SIZE;
 
-const troubledFirst = (a, b) =>
+const worstFirst = (a, b) =>
   conditionOf(a).rank - conditionOf(b).rank ||
   b.critical - a.critical ||
   byName.compare(a.name, b.name);
@@ -25,7 +25,7 @@ export const filterText = () => byId('filter').value.trim();
 export async function refreshOverview(read) {
   const asked = chartsWanted();
   answer = await read('circuits', { charts: JSON.stringify(asked) });
-  answer.circuits.sort(troubledFirst);
+  answer.circuits.sort(worstFirst);
   showSummary(answer.circuits);
   showCards();
   // Which cards there are is known only after the first answer.
@@ -50,7 +50,7 @@ function chartsWanted() {
 function showCards() {
   const wanted = filterText().toLowerCase();
   const matching = answer.circuits.filter(({ name }) => name.toLowerCase().includes(wanted));
-  cards.show(cards.steady(matching).slice(0, limit), (card, one) => drawCard(card, one, answer));
+  cards.show(cards.holdOrder(matching).slice(0, limit), (card, one) => drawCard(card, one, answer));
   byId('empty').hidden = matching.length > 0;
   byId('more').hidden = matching.length <= limit;
   write(byId('more'), `Show more (${matching.length - limit} left)`);
@@ -75,12 +75,12 @@ function showSummary(circuits) {
 byId('filter').addEventListener('input', () => {
   cards.release();
   showCards();
-  wakeAfterTyping();
+  refreshAfterTyping();
 });
 byId('more').addEventListener('click', () => {
   limit += PAGE_SIZE;
   showCards();
-  wake();
+  refreshNow();
 });
 byId('override-count').addEventListener('click', (event) => {
   event.preventDefault();

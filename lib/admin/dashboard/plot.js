@@ -1,4 +1,4 @@
-import { stamp } from './dom.js';
+import { fromTemplate } from './dom.js';
 import { Rows } from './rows.js';
 import { counted, number } from './words.js';
 
@@ -38,13 +38,13 @@ export function legendOf(columns, column = columns.findLast(({ partial }) => !pa
 /** Stacked bars of calls a second, hatched where the server kept nothing. */
 export class Plot {
   constructor(holder) {
-    const { root, bars, gaps } = stamp('plot');
+    const { root, bars, gaps } = fromTemplate('plot');
     holder.prepend(root);
     this.bars = bars;
     this.gaps = new Rows(
       gaps,
       (_, place) => place,
-      () => stamp('gap'),
+      () => fromTemplate('gap'),
     );
   }
 

@@ -14,17 +14,17 @@ let page;
 /** `refresh` reads and draws. `ended` hears how that went, and returns false to stop. */
 export function startPolling(refresh, ended) {
   page = { refresh, ended };
-  wake();
+  refreshNow();
 }
 
 /** Starts a round now. One that is under way is dropped, so that no late answer is drawn. */
-export function wake(delay = 0) {
+export function refreshNow(delay = 0) {
   round++;
   clearTimeout(timer);
   timer = setTimeout(() => void run(0), delay);
 }
 
-export const wakeAfterTyping = () => wake(TYPING_PAUSE);
+export const refreshAfterTyping = () => refreshNow(TYPING_PAUSE);
 
 async function run(count) {
   const own = round;

@@ -17,7 +17,7 @@ export class Rows {
   }
 
   /** Those that are shown keep their places while the pointer is among them. */
-  steady(items) {
+  holdOrder(items) {
     const hovered = canHover.matches && this.parent.matches(':hover');
     const held = hovered || performance.now() < this.heldUntil;
     if (!held) return items;

@@ -1,6 +1,6 @@
-import { byId, partsOf, stamp, write } from './dom.js';
+import { byId, partsOf, fromTemplate, write } from './dom.js';
 import { keepFocus } from './focus.js';
-import { wake, wakeAfterTyping } from './poll.js';
+import { refreshNow, refreshAfterTyping } from './poll.js';
 import { Rows } from './rows.js';
 import { number } from './words.js';
 
@@ -11,15 +11,15 @@ export class Table {
   offset = 0;
 
   /** `field` is where an answer has its rows, and the id of the table's body. */
-  constructor(field, { idOf, create, draw, steady }) {
-    Object.assign(this, { field, draw, steady });
+  constructor(field, { idOf, create, draw, holdOrder }) {
+    Object.assign(this, { field, draw, holdOrder });
     this.parts = partsOf(byId(`${field}-section`));
-    this.pager = stamp('pager');
+    this.pager = fromTemplate('pager');
     this.parts.root.append(this.pager.root);
     this.rows = new Rows(byId(field), idOf, create);
     this.pager.previous.addEventListener('click', () => this.turn(-PAGE_SIZE));
     this.pager.next.addEventListener('click', () => this.turn(PAGE_SIZE));
-    this.parts.search?.addEventListener('input', wakeAfterTyping);
+    this.parts.search?.addEventListener('input', refreshAfterTyping);
   }
 
   /** Empties it, so that one circuit's rows never stand under another's name. */
@@ -35,7 +35,10 @@ export class Table {
     if (question !== this.question) this.moveTo(0);
     this.question = question;
     const answer = await read(path, { ...query, offset: this.offset, limit: PAGE_SIZE });
-    if (this.offset < answer.total || this.offset === 0) return this.show(answer);
+    if (this.offset < answer.total || this.offset === 0) {
+      this.show(answer);
+      return answer;
+    }
     this.moveTo(Math.max(0, this.offset - PAGE_SIZE));
     return this.refresh(read, path, more);
   }
@@ -48,13 +51,13 @@ export class Table {
     pager.next.disabled = offset + PAGE_SIZE >= total;
     const range = `${number(offset + 1)}–${number(offset + items.length)} of ${number(total)}`;
     write(pager.range, range);
-    rows.show(this.steady ? rows.steady(items) : items, this.draw);
+    rows.show(this.holdOrder ? rows.holdOrder(items) : items, this.draw);
     keepFocus();
   }
 
   turn(by) {
     this.moveTo(Math.max(0, this.offset + by));
-    wake();
+    refreshNow();
   }
 
   moveTo(offset) {

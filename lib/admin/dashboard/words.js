@@ -10,7 +10,7 @@ const SMALL = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 });
 
 export const joined = (separator, ...parts) => parts.filter(Boolean).join(separator);
 
-export const facts = (...parts) => joined(' · ', ...parts);
+export const dotted = (...parts) => joined(' · ', ...parts);
 
 export const number = (value) => (value < 10 ? SMALL : WHOLE).format(value);
 
@@ -21,13 +21,13 @@ export const keyName = (key) => (key === '' || key?.trim() !== key ? `“${key}�
 
 export const subject = (circuit, key) => joined(' / ', circuit, keyName(key));
 
-export function lasting(ms) {
+export function duration(ms) {
   const seconds = Math.max(0, Math.round(ms / 1000));
   if (seconds < 120) return `${seconds} s`;
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
 }
 
-export const age = (time) => lasting(now() - new Date(time));
+export const age = (time) => duration(now() - new Date(time));
 
 export function moment(time) {
   const date = new Date(time);

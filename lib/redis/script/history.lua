@@ -1,5 +1,166 @@
--- The fleet's history, in a capped stream.
+-- The history. docs/fleet-format.md describes the hash `incidents`, which holds all but the stream.
+-- A period's own text is never decoded: cjson refuses some of what users can type. Times stay
+-- strings, since cjson would round them.
 
-function operations.record(op)
-  redis.call('XADD', HISTORY, 'MAXLEN', op.limit, '*', 'item', op.text)
+local MAX_STREAM = 1000
+local MAX_ONGOING = 5000
+local RINGS = {
+  ended = { count = 500, bytes = 2 ^ 20 },
+  action = { count = 1000, bytes = math.huge },
+}
+local PERIODS_PER_GROUP = 6
+local NAMES_PER_GROUP = 1000
+-- Of one circuit or key in a minute, so that a large fleet does not flood the stream.
+local MIRRORED_PER_MINUTE = 20
+-- An instance that was only cut off is likely to be back by then.
+local SILENCE_BEFORE_CLOSING = 10 * MINUTE
+local HISTORY_RETENTION = 400 * 24 * 60 * MINUTE
+
+local PERIOD = { id = 'string', subject = 'string', from = 'string', counts = 'table' }
+local GROUP = { subject = 'string', from = 'string', to = 'string', periods = 'table' }
+
+local function field(name)
+  return redis.call('HGET', INCIDENTS, name)
+end
+
+local function increase(name, by)
+  return redis.call('HINCRBY', INCIDENTS, name, by)
+end
+
+local function dropOldest(ring)
+  local number = increase('dropped:' .. ring, 1)
+  local text = field(ring .. ':' .. number) or ''
+  redis.call('HDEL', INCIDENTS, ring .. ':' .. number)
+  local group = ring == 'ended' and decode(text, GROUP)
+  if group and tonumber(field('latest:' .. group.subject)) == number then
+    redis.call('HDEL', INCIDENTS, 'latest:' .. group.subject)
+  end
+  return number, increase('bytes:' .. ring, 0 - #text)
+end
+
+-- A ring is a run of numbered fields, whose oldest make room. Without a number, the text is added.
+local function putInRing(ring, text, number)
+  number = number or increase('added:' .. ring, 1)
+  local name = ring .. ':' .. number
+  local bytes = increase('bytes:' .. ring, #text - redis.call('HSTRLEN', INCIDENTS, name))
+  redis.call('HSET', INCIDENTS, name, text)
+  local added, dropped = increase('added:' .. ring, 0), increase('dropped:' .. ring, 0)
+  while added - dropped > RINGS[ring].count or (bytes > RINGS[ring].bytes and added - dropped > 1) do
+    dropped, bytes = dropOldest(ring)
+  end
+  return number, dropped
+end
+
+-- Copies the stream's new actions, whichever release wrote them, to where no trimming reaches them.
+local function keepActions()
+  local cursor = field('cursor')
+  local items = redis.call('XREVRANGE', HISTORY, '+', cursor or '-')
+  for i = #items, 1, -1 do
+    local id, text = items[i][1], items[i][2][2]
+    if id ~= cursor and string.find(text, '"entry":{"type":"action"', 1, true) then
+      putInRing('action', text)
+    end
+  end
+  if items[1] then redis.call('HSET', INCIDENTS, 'cursor', items[1][1]) end
+end
+
+local function addToStream(text)
+  keepActions()
+  redis.call('XADD', HISTORY, 'MAXLEN', MAX_STREAM, '*', 'item', text)
+  keepActions()
+end
+
+-- Keeps only the counts and the instance of one period: never the last to end, and for choice one
+-- that merely followed the fleet, or else the last to begin.
+local function mergeOne(group)
+  local last, choice = 1, nil
+  for i, period in ipairs(group.periods) do
+    if tonumber(period.to) >= tonumber(group.periods[last].to) then last = i end
+  end
+  for i, period in ipairs(group.periods) do
+    local other = group.periods[choice]
+    local better = not other or (period.follows and not other.follows)
+      or (period.follows == other.follows and tonumber(period.from) > tonumber(other.from))
+    if i ~= last and better then choice = i end
+  end
+  local period = table.remove(group.periods, choice)
+  local merged = group.merged or { instances = {}, size = 0, counts = {} }
+  if not merged.instances[period.instance] and merged.size < NAMES_PER_GROUP then
+    merged.instances[period.instance], merged.size = true, merged.size + 1
+  end
+  for name, count in pairs(period.counts) do
+    merged.counts[name] = (merged.counts[name] or 0) + count
+  end
+  group.merged = merged
+end
+
+-- Periods that overlap are stored as one group, so that an outage takes bounded room in any fleet.
+local function storeEnded(period)
+  if redis.call('HDEL', INCIDENTS, 'ongoing:' .. period.id) == 1 then increase('count:ongoing', -1) end
+  local from, to = tonumber(period.from), tonumber(period.to)
+  local number = field('latest:' .. period.subject)
+  local group = number and decode(field('ended:' .. number), GROUP)
+  if not group or from > tonumber(group.to) + period.gap or to < tonumber(group.from) - period.gap then
+    number, group = nil, { subject = period.subject, from = period.from, to = period.to, periods = {} }
+  end
+  if from < tonumber(group.from) then group.from = period.from end
+  if to > tonumber(group.to) then group.to = period.to end
+  local place = #group.periods + 1
+  for i, other in ipairs(group.periods) do
+    if other.id == period.id then place = i end
+  end
+  group.periods[place] = period
+  if #group.periods > PERIODS_PER_GROUP then mergeOne(group) end
+  local stored, dropped = putInRing('ended', cjson.encode(group), number)
+  if tonumber(stored) > dropped then redis.call('HSET', INCIDENTS, 'latest:' .. period.subject, stored) end
+end
+
+local function storeOngoing(period)
+  local name = 'ongoing:' .. period.id
+  if not field(name) then
+    if increase('count:ongoing', 0) >= MAX_ONGOING then return end
+    increase('count:ongoing', 1)
+  end
+  redis.call('HSET', INCIDENTS, name, cjson.encode(period))
+end
+
+-- Once a minute: ends the periods of instances that have long been silent.
+local function sweepHistory()
+  if now < (tonumber(field('sweepAt')) or 0) then return end
+  redis.call('HSET', INCIDENTS, 'sweepAt', now + MINUTE)
+  local names, silentSince = redis.call('HKEYS', INCIDENTS), {}
+  for _, name in ipairs(names) do
+    local session = string.match(name, '^heard:(.+)')
+    local heardAt = session and string.match(field(name), '^%d+')
+    if heardAt and tonumber(heardAt) < now - SILENCE_BEFORE_CLOSING then silentSince[session] = heardAt end
+    if silentSince[session] or string.find(name, '^mirrored:') then redis.call('HDEL', INCIDENTS, name) end
+  end
+  for _, name in ipairs(names) do
+    local heardAt = silentSince[string.match(name, '^ongoing:([^:]+)')]
+    local period = heardAt and decode(field(name), PERIOD)
+    if period then
+      period.to, period.silent = heardAt, true
+      storeEnded(period)
+    end
+  end
+end
+
+-- Says that the instance is alive, and stores the entry or the period that comes with that.
+-- Returns 1 if the hash had forgotten the instance, and so has none of its ongoing periods.
+function operations.history(op)
+  local heard = string.format('%d %d', now, math.ceil(op.lifetime))
+  local forgotten = redis.call('HSET', INCIDENTS, 'heard:' .. request.session, heard)
+  local period = op.period
+  if op.entry then addToStream(op.entry) end
+  if op.keepActions then keepActions() end
+  if period then
+    -- Releases 0.1 and 0.2 read only the stream.
+    for _, text in ipairs(op.mirror) do
+      if increase('mirrored:' .. period.subject, 1) <= MIRRORED_PER_MINUTE then addToStream(text) end
+    end
+    if period.to then storeEnded(period) else storeOngoing(period) end
+  end
+  sweepHistory()
+  redis.call('PEXPIRE', INCIDENTS, string.format('%d', HISTORY_RETENTION))
+  return forgotten
 end

@@ -3,7 +3,7 @@ import type { EventLoopLag } from '../pipeline/event-loop-lag.js';
 import { MINUTE } from './once-a-minute.js';
 
 /** Listeners may cause this many events from one, over this many rounds. */
-const MAX_ECHOES = 100;
+const MAX_CAUSED_EVENTS = 100;
 const MAX_ROUNDS = 5;
 /** For a loop that runs through a queue, and so has lost its async context. */
 const FROZEN = { ms: 1000, events: 10_000 };
@@ -11,7 +11,7 @@ const FROZEN = { ms: 1000, events: 10_000 };
 /** Where an event stands among those that listeners have caused from a first one. */
 export interface Origin {
   readonly round: number;
-  readonly echoes: { count: number };
+  readonly caused: { count: number };
   /** A socket that a listener opened keeps its context for good. */
   readonly until: number;
 }
@@ -19,12 +19,12 @@ export interface Origin {
 const context = new AsyncLocalStorage<Origin>();
 
 /** Ends the loop of a listener whose protected calls cause the events that it listens to. */
-export class Echoes {
+export class ListenerLoopGuard {
   private eventsInStall = 0;
 
   constructor(private readonly stalls: EventLoopLag) {}
 
-  /** The origin of a call's event, or nothing if the event is an echo too many. */
+  /** The origin of a call's event, or nothing if listeners have caused too many. */
   trace(): Origin | undefined {
     const now = performance.now();
     const stalledMs = this.stalls.present(now);
@@ -32,8 +32,8 @@ export class Echoes {
     if (stalledMs > FROZEN.ms && this.eventsInStall > FROZEN.events) return undefined;
     const origin = context.getStore();
     if (!origin || now >= origin.until)
-      return { round: 0, echoes: { count: 0 }, until: now + MINUTE };
-    const allowed = origin.round < MAX_ROUNDS && ++origin.echoes.count <= MAX_ECHOES;
+      return { round: 0, caused: { count: 0 }, until: now + MINUTE };
+    const allowed = origin.round < MAX_ROUNDS && ++origin.caused.count <= MAX_CAUSED_EVENTS;
     return allowed ? { ...origin, round: origin.round + 1 } : undefined;
   }
 

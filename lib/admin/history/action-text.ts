@@ -1,0 +1,40 @@
+import type { CircuitAction, HistoryEntry } from '../../events/events.js';
+import { duration, quoted, words } from './wording.js';
+
+export type Action = Extract<HistoryEntry, { type: 'action' }>;
+
+const ACTIONS: Record<CircuitAction, [label: string, done: string]> = {
+  trip: ['Tripped', 'It was tripped'],
+  'force-open': ['Forced open', 'It was forced open'],
+  'force-closed': ['Forced closed', 'It was forced closed'],
+  reset: ['Reset', 'It was reset'],
+  'probe-now': ['Told to probe', 'Its wait for a probe was ended'],
+  configure: ['Configured', 'Its options were changed'],
+  inject: ['Fault injected', 'A fault was injected'],
+};
+
+function wordsFor({ action, options }: Action): [label: string, done: string] {
+  if (action === 'inject' && !options) return ['Fault ended', 'The injected fault was ended'];
+  // A later release in the same fleet may have more actions.
+  return ACTIONS[action] ?? [action, `The action ${quoted(action)} was taken`];
+}
+
+export const actionLabel = (action: Action): string => wordsFor(action)[0];
+
+export function actionText(action: Action): string {
+  const { actor, instance, reason } = action;
+  const who = words(wordsFor(action)[1], actor && `by ${actor}`, instance && `on ${instance}`);
+  return words(reason ? `${who}: ${quoted(reason)}.` : `${who}.`, detailsOf(action));
+}
+
+function detailsOf({ action, at, fault, options }: Action): string | undefined {
+  if (action === 'configure') return `They now have ${options}, with durations in ms.`;
+  // Release 0.2 kept a fault only as text.
+  if (!fault) return options && `It was ${options}.`;
+  const effects = [
+    fault.failureRate && `${fault.failureRate}% of attempts fail`,
+    fault.delayMs && `each attempt lags by ${duration(fault.delayMs)}`,
+  ];
+  const effect = effects.filter(Boolean).join(' and ') || 'it changes nothing';
+  return `For ${duration(Date.parse(fault.until) - Date.parse(at))}, ${effect}.`;
+}

@@ -1,0 +1,20 @@
+import type { LiveCircuit } from '../events/incidents/live-circuit.js';
+import type { NamedCircuit } from './named-circuit.js';
+import { awaitsCall, outageStart } from './readings.js';
+
+/** What the history sees of a circuit or key. A key that has been evicted counts as closed. */
+export function liveCircuit(circuit: NamedCircuit, key: string | undefined): LiveCircuit {
+  const partition = circuit.peek(key);
+  const { adaptive, enforce } = circuit.settings;
+  return {
+    adaptive,
+    dryRun: !enforce && partition?.breaker.override !== 'open',
+    closed: partition?.breaker.closed ?? true,
+    keysHeldOpen: circuit.control.holdsKeysOpen,
+    hasSucceeded: Boolean(partition?.totals.successes),
+    awaitsCall: partition !== undefined && awaitsCall(partition),
+    faultEnd: circuit.faults.own(key)?.until,
+    outageStart: () => partition && outageStart(circuit, partition),
+    expireLimit: () => void partition?.limit(),
+  };
+}

@@ -1,0 +1,95 @@
+// An incident is one circuit or key, from its first opening or limit to its last recovery, across
+// instances: the union of the periods that overlap. This is the only place that works it out.
+import { MINUTE } from '../once-a-minute.js';
+import { type Address, type Counts, isSummary, type Period, subjectOf } from './period.js';
+
+/** An opening ends a limit, and a limit may follow a closing as soon as calls come back. */
+const LIMIT_GAP_MS = 1000;
+
+/** An outage that no instance saw end goes on if the next one fails from its first call. */
+const RESTART_GAP_MS = 5 * MINUTE;
+
+export interface Incident extends Address {
+  /** That of its first period. */
+  readonly id: string;
+  readonly start: number;
+  /** `Infinity` while it lasts. */
+  end: number;
+  /** By their start. */
+  readonly periods: Period[];
+  /** The period whose opening is the cause. */
+  first: Period;
+  /** The period that ended last, or one that goes on. */
+  last: Period;
+}
+
+const startOf = ({ outageStart, start }: Period): number => outageStart ?? start;
+const endOf = ({ end = Infinity }: Period): number => end;
+
+/** Oldest first. */
+export function incidentsOf(periods: readonly Period[]): Incident[] {
+  const incidents: Incident[] = [];
+  const latest = new Map<string, Incident>();
+  for (const period of periods.toSorted((a, b) => startOf(a) - startOf(b))) {
+    const subject = subjectOf(period);
+    const incident = latest.get(subject);
+    if (incident && startOf(period) <= incident.end + gapAllowed(incident.last, period)) {
+      extend(incident, period);
+      continue;
+    }
+    const { id, circuit, key } = period;
+    const span = { start: startOf(period), end: endOf(period) };
+    latest.set(subject, {
+      id,
+      circuit,
+      key,
+      ...span,
+      periods: [period],
+      first: period,
+      last: period,
+    });
+    incidents.push(latest.get(subject)!);
+  }
+  return incidents;
+}
+
+function gapAllowed(before: Period, after: Period): number {
+  if (isSummary(after)) return MINUTE;
+  const interrupted = before.endedBy === 'shutdown' || before.endedBy === 'silence';
+  if (interrupted && after.neverSucceeded && after.opening?.trigger !== 'manual') {
+    return RESTART_GAP_MS;
+  }
+  return before.kind === after.kind ? 0 : LIMIT_GAP_MS;
+}
+
+function extend(incident: Incident, period: Period): void {
+  incident.periods.push(period);
+  incident.end = Math.max(incident.end, endOf(period));
+  // A merged period has no opening or closing, and those at its two ends are kept beside it.
+  if (period.mergedFrom) return;
+  const { first, last } = incident;
+  if (first.mergedFrom || period.start < first.start) incident.first = period;
+  if (last.mergedFrom || endOf(period) >= endOf(last)) incident.last = period;
+}
+
+/** For how long at least one instance was open, or limited, up to `now`. */
+export function timeSpent({ periods }: Incident, kind: 'open' | 'limit', now: number): number {
+  let [total, coveredUntil] = [0, -Infinity];
+  for (const period of periods.filter((each) => each.kind === kind)) {
+    const end = Math.min(endOf(period), now);
+    total += Math.max(0, end - Math.max(startOf(period), coveredUntil));
+    coveredUntil = Math.max(coveredUntil, end);
+  }
+  return total;
+}
+
+export const totalOf = ({ periods }: Incident, what: keyof Counts): number =>
+  periods.reduce((sum, { counts }) => sum + (counts[what] ?? 0), 0);
+
+/** Each name once, in the order in which they began. There are none without a store. */
+export function instancesOf(periods: readonly Period[]): string[] {
+  const named = periods
+    .toSorted((a, b) => a.start - b.start)
+    .flatMap(({ instance }) => instance ?? []);
+  return [...new Set([...named, ...periods.flatMap(({ mergedFrom }) => mergedFrom ?? [])])];
+}

@@ -1,0 +1,325 @@
+import { CircuitBreakerHealthIndicator } from 'nestjs-circuit-breaker';
+import { describe, expect, test } from 'vitest';
+import { fail, succeed } from '../support/calls.js';
+import { keyOf } from '../support/fleet.js';
+import { rowsOf, throttle } from '../support/incidents.js';
+import { describeWith } from '../support/programs.js';
+import { redisServer } from '../support/redis.js';
+import { virtualShops } from '../support/virtual-shops.js';
+
+async function alone(dep = {}) {
+  const { start, advance } = await virtualShops({ dep });
+  return { ...(await start('shop')), advance };
+}
+
+async function onRedis(dep = {}) {
+  const { admin } = await redisServer();
+  return { admin, ...(await virtualShops({ dep }, admin)) };
+}
+
+const told = async (shop) => (await rowsOf(shop)).map(({ what, text }) => `${what}: ${text}`);
+
+describe('a row', () => {
+  test('tells each of two sellers that fail and recover within a minute', async () => {
+    const shop = await alone();
+    const [acme, globex] = ['acme', 'globex'].map((key) => shop.circuit.forKey(key));
+    for (const step of [
+      () => fail(acme, 3),
+      () => fail(globex, 2),
+      () => succeed(globex),
+      () => succeed(acme),
+    ]) {
+      await step();
+      await shop.advance(5000);
+    }
+    const cause = '2 failures in a row, so it opened. The last error was “Error: boom”.';
+    expect(await rowsOf(shop)).toMatchObject([
+      {
+        key: 'globex',
+        when: '00:00:05 – 00:00:10',
+        text: `${cause} It was open for 5 s, until a probe succeeded. No call was refused.`,
+      },
+      {
+        key: 'acme',
+        when: '00:00:00 – 00:00:15',
+        text: `${cause} It was open for 15 s, until a probe succeeded. 1 call was refused.`,
+      },
+    ]);
+  });
+
+  test("has its times in the reader's zone, or in UTC if that is not known", async () => {
+    const shop = await alone();
+    shop.circuit.reset();
+    const when = async (query) => (await rowsOf(shop, query))[0].when;
+    expect(await when('locale=de&timeZone=Asia/Tokyo')).toBe('09:00:00');
+    expect(await when('locale=!&timeZone=Nowhere')).toBe('00:00:00');
+  });
+
+  test('stands for a flood of keys, and says how many have not recovered', async () => {
+    const shop = await alone();
+    for (let key = 0; key < 100; key++) await fail(shop.circuit.forKey(key), 2);
+    await shop.advance(120_000);
+    for (let key = 0; key < 95; key++) await succeed(shop.circuit.forKey(key));
+    const rows = await rowsOf(shop);
+    expect([rows.length, rows[0].when]).toEqual([21, '00:00:00 – now']);
+    expect(rows[0].text).toMatch(
+      /stands for 80 openings. The keys include “20”, .* Still to recover: 5.$/,
+    );
+    shop.circuit.reset();
+    expect((await rowsOf(shop))[1]).toMatchObject({
+      when: '00:00:00 – 00:02:00',
+      text: expect.stringContaining('All of them have ended.'),
+    });
+  });
+
+  test("stands for an adaptive circuit's brief openings, but not for one that lasts", async () => {
+    const shop = await alone({ adaptive: true, openDuration: 100 });
+    for (const ms of [100, 100, 100, 2000]) {
+      await fail(shop.circuit, 2);
+      await shop.advance(ms);
+      await succeed(shop.circuit);
+      await shop.advance(6000);
+    }
+    expect(await told(shop)).toEqual([
+      expect.stringContaining('open for 2 s'),
+      'Brief changes: This row stands for 2 openings of under 1 s. Calls refused in all: 0.',
+      expect.stringContaining('open for 100 ms'),
+    ]);
+  });
+
+  test('ends with a key that is evicted, unless the key is forced open', async () => {
+    const shop = await alone({ maxKeys: 1 });
+    shop.circuit.forKey('forced').forceOpen();
+    await fail(shop.circuit.forKey('failing'), 2);
+    await shop.advance(2000);
+    await succeed(shop.circuit.forKey('new'));
+    expect(await told(shop)).toEqual([
+      expect.stringContaining('open for 2 s, until the key was dropped to make room'),
+      'Forced open: It was forced open. After 2 s it is still open.',
+    ]);
+  });
+
+  test('ends a limit soon after it has run out, though nothing looks at the circuit', async () => {
+    const shop = await alone({ adaptive: true, failureThreshold: 1000 });
+    await throttle(shop.circuit, shop.advance);
+    await shop.advance(3_600_000);
+    expect(await told(shop)).toEqual([
+      expect.stringMatching(/^Was limited: .* limited for \d0 s\./),
+    ]);
+  });
+});
+
+describe('keys that only await a call', () => {
+  const health = ({ app }) => app.get(CircuitBreakerHealthIndicator).isHealthy('all').all;
+
+  test('are not open keys, and degrade no health check, until one fails', async () => {
+    const shop = await alone();
+    for (let key = 0; key < 60; key++) await succeed(shop.circuit.forKey(key));
+    shop.circuit.trip();
+    expect(health(shop)).toMatchObject({
+      status: 'degraded',
+      circuits: { dep: { keys: { open: 60 } } },
+    });
+    await shop.advance(3000);
+    expect(health(shop).status).toBe('up');
+    expect(shop.circuit.snapshot().keys).toEqual({ total: 60, open: 0, awaitingCall: 60 });
+    expect((await told(shop))[0]).toContain('Its wait is over');
+    await fail(shop.circuit.forKey(7));
+    await shop.advance(60_000);
+    expect(health(shop)).toMatchObject({
+      status: 'degraded',
+      circuits: { dep: { keys: { open: 1 } } },
+    });
+  });
+
+  test.each(['trip', 'forceOpen'])('include a mistyped one after %s', async (action) => {
+    const shop = await alone();
+    shop.circuit.forKey('acmee')[action]();
+    expect(health(shop).status).toBe('up');
+  });
+});
+
+describeWith('redis-server', "a fleet's history", () => {
+  test('has a limit of 14 s, and nothing that cannot be read', async () => {
+    const { start, advance } = await onRedis({ adaptive: true, failureThreshold: 1000 });
+    const [east, west] = [await start('east'), await start('west')];
+    for (let round = 0; round < 4; round++)
+      await throttle(east.circuit, advance).then(() => advance(3000));
+    await advance(30_000);
+    expect(await west.registry.history()).toMatchObject([
+      { type: 'unlimited' },
+      { type: 'limited' },
+    ]);
+    expect(west.logs.filter((line) => line.includes('cannot be read'))).toEqual([]);
+  });
+
+  test('gives an outage that outlives a restart its whole length', async () => {
+    const { start, advance, until } = await onRedis();
+    const first = await start('first');
+    await fail(first.circuit, 2);
+    await advance(15_000);
+    await first.stop();
+    await advance(6000);
+    const second = await start('second');
+    await until(fail(second.circuit, 2));
+    await advance(6000);
+    await until(succeed(second.circuit));
+    expect(await told(second)).toEqual([
+      expect.stringMatching(/on first and second.* open for 27 s/),
+    ]);
+    const { history } = await second.get('history?fold=true');
+    expect(history.map(({ type }) => type)).toEqual(['closed', 'opened']);
+    expect(history[0].durationMs).toBeCloseTo(27_000, -3);
+  });
+
+  test('keeps that a killed instance was open, once its records have been swept', async () => {
+    const { start, advance, admin } = await onRedis();
+    const [east, west] = [await start('east'), await start('west')];
+    await fail(east.circuit, 2);
+    await advance(10_500);
+    east.kill();
+    await advance(12 * 60_000);
+    expect(
+      (await admin.hkeys(keyOf('incidents'))).filter((name) => name.startsWith('ongoing')),
+    ).toEqual([]);
+    expect(await told(west)).toEqual([
+      expect.stringMatching(
+        /open for 10 s, and no recovery was seen. Nothing has been heard from east since 00:00:10/,
+      ),
+    ]);
+  });
+
+  test('has an outage that goes on again after its records are deleted', async () => {
+    const { start, advance, admin } = await onRedis();
+    const [east, west] = [await start('east'), await start('west')];
+    await fail(east.circuit, 2);
+    await advance(1000);
+    await admin.del(keyOf('incidents'));
+    await advance(4000);
+    expect(await told(west)).toEqual([
+      expect.stringContaining('After 5 s it is still open on east.'),
+    ]);
+  });
+
+  test('takes little room for three outages of 200 instances, and keeps an action', async () => {
+    const { start, advance, until, admin } = await onRedis({ openDuration: 100 });
+    const shops = await Promise.all(
+      Array.from({ length: 200 }, (_, i) => start(`shop-${i}`, { routes: i === 0 })),
+    );
+    shops[1]!.circuit.configure({}, 'before it all');
+    for (let outage = 0; outage < 3; outage++) {
+      await Promise.all(shops.map(({ circuit }) => fail(circuit, 2)));
+      await advance(500);
+      while (shops.some(({ circuit }) => circuit.state !== 'closed')) {
+        await until(Promise.all(shops.map(({ circuit }) => succeed(circuit))));
+        await advance(500);
+      }
+    }
+    const outage = expect.stringMatching(
+      /^Was open: 2 failures in a row, so it opened on .* and 197 more\./,
+    );
+    expect(await told(shops[0])).toEqual([
+      outage,
+      outage,
+      outage,
+      expect.stringContaining('before it all'),
+    ]);
+    expect((await shops[0]!.registry.history()).length).toBeLessThan(50);
+    expect(await admin.xlen(keyOf('history'))).toBeLessThan(50);
+    const ended = Object.entries(await admin.hgetall(keyOf('incidents'))).filter(([name]) =>
+      name.startsWith('ended'),
+    );
+    expect(ended.map(([, text]: any) => text.length < 12_000)).toEqual([true, true, true]);
+  }, 120_000);
+
+  test('keeps the last 500 incidents', async () => {
+    const { start, advance, admin } = await onRedis();
+    const shop = await start('shop');
+    for (let key = 0; key < 520; key++) {
+      shop.circuit.forKey(key).trip();
+      shop.circuit.forKey(key).reset();
+    }
+    await advance(1000);
+    const names = await admin.hkeys(keyOf('incidents'));
+    const counts = ['ended', 'latest', 'action', 'ongoing'].map(
+      (kind) => names.filter((name) => name.startsWith(`${kind}:`)).length,
+    );
+    expect(counts).toEqual([500, 500, 1000, 0]);
+  });
+
+  describe('from release 0.2', () => {
+    const START = Date.UTC(2030, 0) - 3_600_000;
+    const write = (admin, second, instance, entry) => {
+      const stamp = START + second * 1000;
+      const full = {
+        type: entry.type,
+        circuit: 'dep',
+        at: new Date(stamp).toISOString(),
+        ...entry,
+        instance,
+      };
+      const item = JSON.stringify({ id: `${instance}:${second}`, entry: full, stamp });
+      return admin.xadd(keyOf('history'), 'MAXLEN', 1000, '*', 'item', item);
+    };
+    const opened = {
+      type: 'opened',
+      from: 'closed',
+      trigger: 'failures-in-a-row',
+      reason: '5 failures in a row',
+    };
+    const closed = {
+      type: 'closed',
+      from: 'half-open',
+      trigger: 'probe',
+      reason: '3 probes succeeded',
+      refused: 2,
+    };
+
+    test('opens whole, also the limits that the release could not read', async () => {
+      const { start, admin } = await onRedis();
+      const stored: [number, string, object][] = [
+        [0, 'a', opened],
+        [1, 'b', opened],
+        [7, 'a', { ...closed, durationMs: 7000 }],
+        [34, 'b', { ...closed, durationMs: 33_000 }],
+        [
+          50,
+          'a',
+          {
+            type: 'limited',
+            trigger: 'shedding',
+            reason: 'calls are being rejected',
+            limit: { rate: 5 },
+          },
+        ],
+        [64, 'a', { type: 'unlimited', reason: 'over', durationMs: 14_000, refused: 3 }],
+        [70, 'a', { type: 'keys', opened: 2, closed: 1, keys: ['x', 'y'] }],
+        [80, 'b', { ...opened, key: 'acme' }],
+      ];
+      for (const [second, instance, entry] of stored) await write(admin, second, instance, entry);
+      const shop = await start('new');
+      expect(await shop.registry.history()).toMatchObject(
+        stored.map(([, , entry]) => entry).reverse(),
+      );
+      expect(await told(shop)).toEqual([
+        expect.stringContaining('An earlier release wrote this, and recorded no end.'),
+        'More keys: In one minute, 2 more keys opened and 1 closed. The keys include “x” and “y”.',
+        expect.stringMatching(/limited to 5 calls a second on a. It was limited for 14 s/),
+        expect.stringMatching(
+          /opened on a and b. It was open for 34 s, until 3 probes succeeded. The last to recover was b./,
+        ),
+      ]);
+    });
+
+    test("keeps both releases' actions while that release trims the stream", async () => {
+      const { start, advance, admin } = await onRedis();
+      await write(admin, 0, 'old', { type: 'action', action: 'probe-now', reason: 'by the old' });
+      const shop = await start('new');
+      shop.circuit.reset('by the new');
+      await advance(100);
+      await Promise.all(Array.from({ length: 1100 }, (_, i) => write(admin, i + 1, 'old', opened)));
+      const actions = (await shop.registry.history()).filter(({ type }) => type === 'action');
+      expect(actions).toMatchObject([{ reason: 'by the new' }, { reason: 'by the old' }]);
+    });
+  });
+});
