@@ -19,6 +19,8 @@ export abstract class CircuitError<Code extends string = string> extends HttpExc
   declare readonly circuit: string;
   /** The key, on a keyed circuit. */
   declare readonly key?: string;
+  /** The time until it is worth calling again, where a refusal knows that. */
+  declare readonly retryAfterMs?: number;
 
   protected constructor(
     body: { statusCode: number; code: Code; message: string },
@@ -78,6 +80,8 @@ export class CallTimeoutError extends CircuitError<'TIMEOUT'> {
     const message = 'A dependency did not answer in time (TIMEOUT)';
     super({ statusCode: 504, code: 'TIMEOUT', message }, circuit, options);
     this.timeoutMs = options.timeoutMs;
+    // Logs show the stack and clients do not see it, so it can say which dependency was late.
+    this.stack = `${this.name}: ${message}\n    in circuit ${JSON.stringify(circuit)}`;
   }
 }
 

@@ -155,8 +155,11 @@ export class Circuit {
   }
 
   #plan(options: unknown): Plan {
-    const { defaultPlan, place } = this.#named;
-    return options === undefined ? defaultPlan : new Plan(parseExecuteOptions(options, place));
+    const { defaultPlan, place, settings } = this.#named;
+    if (options === undefined) return defaultPlan;
+    const plan = new Plan(parseExecuteOptions(options, place));
+    plan.assertConsistent(settings, place);
+    return plan;
   }
 
   #work<Work>(work: Work): Work {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Plan } from '../settings/call-plan.js';
 import type { ParsedOptions, Settings } from '../settings/definitions.js';
 import { merge, resolveSettings } from '../settings/settings.js';
 import { quote } from '../options/values.js';
@@ -9,6 +10,8 @@ export interface Declared {
   readonly place: string;
   /** The root module's `circuits` win over a feature's. Any other two must agree. */
   readonly by?: 'root' | 'feature';
+  /** A decorator's own call options, which must go with the circuit's. */
+  readonly plan?: Plan;
 }
 
 export const placeOf = (name: string): string => `Circuit ${JSON.stringify(name)}`;
@@ -26,7 +29,10 @@ export class OptionLayers {
     const features = this.declared.filter(({ by }) => by === 'feature');
     const others = this.declared.filter(({ by }) => by !== 'feature');
     const declared = [...features, ...others].map(({ options }) => options);
-    return resolveSettings(merge(this.defaults, ...declared, this.configured), placeOf(this.name));
+    const where = placeOf(this.name);
+    const settings = resolveSettings(merge(this.defaults, ...declared, this.configured), where);
+    for (const { plan, place } of others) plan?.assertConsistent(settings, `${where} on ${place}`);
+    return settings;
   }
 
   declare(declarations: readonly Declared[]): OptionLayers {

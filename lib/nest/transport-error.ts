@@ -10,10 +10,8 @@ interface Reply {
   header?(name: string, value: string): unknown;
 }
 
-type Refusal = CircuitError & { readonly retryAfterMs?: number };
-
 /** Rejects with the error that the context's transport knows how to send, without logging it. */
-export async function transportError(error: Refusal, context: ArgumentsHost): Promise<never> {
+export async function transportError(error: CircuitError, context: ArgumentsHost): Promise<never> {
   const { code, message, retryAfterMs } = error;
   const details = { code, ...(retryAfterMs !== undefined && { retryAfterMs }) };
 
@@ -43,7 +41,7 @@ export async function transportError(error: Refusal, context: ArgumentsHost): Pr
   }
 }
 
-export function setRetryAfter({ retryAfterMs }: Refusal, context: ArgumentsHost): void {
+export function setRetryAfter({ retryAfterMs }: CircuitError, context: ArgumentsHost): void {
   if (retryAfterMs === undefined) return;
   const reply = context.switchToHttp().getResponse<Reply>();
   // Never 0, which would invite a client to retry in a tight loop.

@@ -58,6 +58,8 @@ export const CORE_OPTIONS = {
   timeout: { level: 'both', schema: durationOrFalse },
   idleTimeout: { level: 'both', schema: durationOrFalse, default: false },
   detached: { level: 'both', schema: flag(), default: false },
+  // It has no default, since a call that leaves it unset follows its enclosing call.
+  cooperative: { level: 'both', schema: flag() },
 } as const satisfies OptionDefinitions;
 
 export type CoreSettings = InEffect<typeof CORE_OPTIONS, 'circuit'>;

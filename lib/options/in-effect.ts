@@ -9,7 +9,7 @@ type Checked<Value> = Value extends (...args: never[]) => unknown
       : Value;
 
 type Complete = Checked<Required<CircuitOptions>>;
-type WithoutDefault = 'classifyError' | 'classifyResult' | 'timeout';
+type WithoutDefault = 'classifyError' | 'classifyResult' | 'timeout' | 'cooperative';
 
 /**
  * A circuit's options as plain JSON, with the defaults filled in. Durations are in milliseconds,

@@ -138,6 +138,13 @@ export interface CircuitOptions {
    * @defaultValue `false`
    */
   detached?: Flag;
+  /**
+   * A timeout or any other cancellation aborts the signal, but the caller waits until the work has
+   * ended, and gets its result if it succeeds. This is the safe choice for a transaction. It cannot
+   * be combined with `hedge`. A call's own setting wins over its circuit's.
+   * @defaultValue `false`, or `true` for a call that is nested in a cooperative one and does not hedge
+   */
+  cooperative?: Flag;
 }
 
 /** A limit on calls in flight, with a first-in, first-out queue. */
@@ -225,7 +232,7 @@ export interface FaultOptions {
 /** What can be set for one call, through the decorator or `execute`. */
 export interface CallOptions extends Pick<
   CircuitOptions,
-  'timeout' | 'retry' | 'idleTimeout' | 'maxWait' | 'detached'
+  'timeout' | 'retry' | 'idleTimeout' | 'maxWait' | 'detached' | 'cooperative'
 > {
   /**
    * Starts another attempt if none has answered after a delay. The first success wins.

@@ -4,16 +4,18 @@ import { Admission } from './admission.js';
 import {
   cancellationCounts,
   countedOutcome,
+  isForeignAbort,
   nextSerial,
   type FailedAttempt,
 } from './attribution.js';
 import type { Cancellation } from './cancellation.js';
 import type { Attempt, Call, Refusal, Result, Sink, Stage, Timed } from './contracts.js';
 import { launchWithFault } from './fault.js';
+import { lateResult } from './late-result.js';
 import { refuse } from './refusal.js';
 import { outcomeOf, resultOf } from './result.js';
 import { ABANDON_AFTER, Scope } from './scope.js';
-import { afterWaitingAnswers, clearTimerLazily } from './timers.js';
+import { afterWaitingAnswers, clearTimerLazily, microtask } from './timers.js';
 
 /** The innermost stage. */
 export const runAttempt: Stage = (call, sink) => {
@@ -27,6 +29,9 @@ export const runAttempt: Stage = (call, sink) => {
  * It is `refused`, or `admitted` and launched. Then its work can `emit` a first value and `end`,
  * unless `timeOut` or `cancel` comes first. Whichever way it goes, its permits hear one outcome
  * through `record`, and are let go by `release` when the work has really ended.
+ *
+ * A cooperative attempt is cancelled and recorded like any other, but stays unanswered until its
+ * work ends or gives a first value. Only then does its sink hear a result.
  */
 class SingleAttempt implements Attempt, FailedAttempt, Timed {
   readonly admission: Admission;
@@ -61,16 +66,28 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
     if (this.number === 1) circuit.budget.earn(circuit.settings.retryBudget);
 
     const { timeout } = call.options;
-    if (timeout) this.timer = setTimeout(onTimeout, timeout, this, timeout);
+    if (timeout) {
+      this.timer = setTimeout(onTimeout, timeout, this, timeout);
+      scope.startedAt = now;
+      scope.timeoutMs = timeout;
+    }
+    scope.cutoff = call.cutoff;
     const cancellable = timeout || call.cancellable;
     if (!cancellable) scope.shareSignal();
-    if (cancellable || call.enclosing) scope.needsContext = true;
+    scope.cooperative = call.cooperative;
+    if (cancellable || call.enclosing || call.cooperative) scope.needsContext = true;
 
     this.sink.started?.();
     // A listener may have cancelled the call by now.
     if (this.answered) this.end(true, undefined);
     else if (circuit.fault) launchWithFault(this, circuit.fault);
-    else call.launch(this);
+    else this.launch();
+  }
+
+  launch(): void {
+    const { call } = this;
+    call.awaitsWork = call.cooperative;
+    call.launch(this);
   }
 
   refused(refusal: Refusal): void {
@@ -81,6 +98,7 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
   }
 
   withdraw(): void {
+    if (this.number > 0) this.call.awaitsWork = false;
     this.number = 0;
     this.answered = true;
     this.scope.end();
@@ -92,6 +110,10 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
     const { answered, scope } = this;
     const { running } = scope;
     scope.end();
+    if (!answered && !running) {
+      this.release();
+      return this.settleLate(threw, value);
+    }
     const result = running && this.conclude(resultOf(this.call.circuit, threw, value, this));
     this.release();
     if (result && !answered) this.sink.settle(result);
@@ -101,11 +123,13 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
     const result = resultOf(this.call.circuit, false, value, this);
     // The classifier may have cancelled the call.
     if (this.answered) return;
+    if (this.cancelled) return this.emitLate(value);
     if (!judgedAtEnd || result.outcome === 'failure') {
       this.scope.end();
       return this.sink.settle(this.conclude(result));
     }
     this.firstItemMs = this.durationMs();
+    this.scope.timeoutMs = 0;
     this.stopClock();
     // The next probe cannot wait for a long stream.
     if (this.admission.breakerPermit!.probe) this.record(result.outcome);
@@ -118,7 +142,7 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
     this.cancelled = true;
     if (this.number === 0) this.withdraw();
     else if (this.scope.running) this.cancelWork(cancellation);
-    else this.stop?.();
+    else if (!call.awaitsWork) this.stop?.();
     if (!answered) call.passOnDeadline(this.sink);
   }
 
@@ -126,7 +150,10 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
   expire(timeoutMs: number): void {
     if (this.answered) return;
     afterWaitingAnswers(this.waitingSince + timeoutMs, () => {
-      if (!this.answered) this.sink.settle(this.timeOut(timeoutMs));
+      if (this.answered || this.cancelled) return;
+      const { awaitsWork } = this.call;
+      const result = this.timeOut(timeoutMs);
+      if (!awaitsWork) this.sink.settle(result);
     });
   }
 
@@ -144,7 +171,6 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
   }
 
   record(outcome: Outcome): void {
-    this.stopClock();
     this.admission.record(outcome, this.error);
   }
 
@@ -162,31 +188,58 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
   private conclude(result: Result): Result {
     this.error = result.error;
     if (!result.threw) this.scope.returned(result.value);
+    this.stopClock();
     this.record(countedOutcome(this.call.circuit, this, result));
-    return result;
+    const foreign =
+      result.threw && result.outcome !== 'success' && isForeignAbort(this, result.value);
+    return foreign ? { ...result, outcome: 'failure', foreign } : result;
+  }
+
+  /** Its outcome was recorded as it was cancelled. */
+  private settleLate(threw: boolean, value: unknown): void {
+    this.cancelled = false;
+    this.stopClock();
+    this.call.passOnLateResult(this.sink, lateResult(this, threw, value));
+  }
+
+  /** A stream outlives a timeout for its first value, but not the cancellation of its call. */
+  private emitLate(value: unknown): void {
+    const { call } = this;
+    const { cancellation } = call;
+    this.scope.end();
+    this.settleLate(false, value);
+    // A source that has only this value to give completes first.
+    if (cancellation) microtask(() => call.cancel(cancellation));
   }
 
   private cancelWork(cancellation: Cancellation): void {
-    const { circuit } = this.call;
+    const { circuit, cutoff } = this.call;
     const satisfied = cancellation.left && this.answered;
     // One deadline counts once for a call, however many hedges it has.
     const counts = !this.sink.optional && cancellationCounts(circuit, this, cancellation);
+    const timedOut = cutoff !== undefined && cutoff === cancellation.cutoff && !this.sink.optional;
     this.abort(cancellation);
+    if (timedOut) {
+      const { timeoutMs } = cancellation.reason as CallTimeoutError;
+      circuit.note({ type: 'timeout', timeoutMs });
+    }
     if (counts) this.record(outcomeOf(circuit, true, cancellation.reason));
     else this.record(satisfied ? 'success' : 'ignored');
     this.abandon();
   }
 
   private abort(cancellation: Cancellation): void {
+    const { awaitsWork } = this.call;
     this.cancelled = true;
-    this.stopClock();
+    if (awaitsWork) this.clearTimer();
+    else this.stopClock();
     this.error = cancellation.reason;
-    this.scope.cancel(cancellation);
+    this.scope.cancel(cancellation, awaitsWork);
   }
 
   /** Work that ignores its signal keeps its slot, but not for ever. */
   private abandon(): void {
-    this.stop?.();
+    if (!this.call.awaitsWork) this.stop?.();
     if (!this.admission.holdsSlot) return;
     this.timer = setTimeout(() => this.release(), ABANDON_AFTER).unref();
   }
@@ -194,6 +247,7 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
   private stopClock(): void {
     if (this.answered) return;
     this.answered = true;
+    this.call.awaitsWork = false;
     this.clearTimer();
   }
 

@@ -2,8 +2,8 @@
 // that it is nested in, a cancellation reaches strangers through shared promises, and a timeout
 // may be spent in our queue or in a stalled event loop. None of these may count against it.
 import { types } from 'node:util';
-import { causesOf, isObject } from '../classify/causes.js';
-import { isTimeout } from '../classify/families/aborts.js';
+import { causesOf, isObject, read } from '../classify/causes.js';
+import { isTimeout, isTimeoutReason } from '../classify/families/aborts.js';
 import { CallTimeoutError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
 import type { Cancellation } from './cancellation.js';
@@ -33,6 +33,7 @@ const WAY_OUT = 1000;
 
 let lastSerial = 0;
 export const nextSerial = (): number => ++lastSerial;
+export const latestSerial = (): number => lastSerial;
 
 const counted = new WeakMap<object, WeakMap<CircuitContext, Count>>();
 /** Nothing would free a thrown text, so each circuit keeps only its last. */
@@ -40,6 +41,9 @@ const countedTexts = new WeakMap<CircuitContext, { text: unknown; count: Count }
 
 /** For each reason, the outermost attempt charged with it, and the last attempt that it can reach. */
 const cancellations = new WeakMap<object, { chargedTo?: Position; reaches: number }>();
+
+/** For each reason, who may enclose the calls that were cancelled with it from outside. */
+const origins = new WeakMap<object, { lastSerial: number; scopes: WeakSet<Scope> }>();
 
 /** An attempt that ran without a context may enclose any that came after it. */
 function encloses({ serial, scope }: FailedAttempt, inner: Position | undefined): boolean {
@@ -56,6 +60,41 @@ export function markCancellation(reason: unknown, chargedTo?: Position): void {
     chargedTo: cancellations.get(reason)?.chargedTo ?? chargedTo,
     reaches,
   });
+}
+
+/** Remembers where a cancellation began: in a call that started after the attempt `serial`. */
+export function markOrigin(reason: unknown, serial: number, enclosing: Scope | undefined): void {
+  if (!isObject(reason)) return;
+  const origin = origins.get(reason) ?? { lastSerial: 0, scopes: new WeakSet() };
+  origins.set(reason, origin);
+  origin.lastSerial = Math.max(origin.lastSerial, serial);
+  for (let scope = enclosing; scope && !origin.scopes.has(scope); scope = scope.parent) {
+    origin.scopes.add(scope);
+  }
+}
+
+/**
+ * Whether an attempt has failed with the abort of a call that it does not enclose, as when they
+ * share a promise. Its own caller still wants an answer.
+ */
+export function isForeignAbort({ serial, scope }: FailedAttempt, thrown: unknown): boolean {
+  for (const error of causesOf(thrown)) {
+    // Axios keeps the reason in its error's `config`, and not as the cause.
+    const reason = read(read(read(error, 'config'), 'signal'), 'reason') ?? error;
+    if (!isObject(reason) || serial > (cancellations.get(reason)?.reaches ?? 0)) continue;
+    if (isTimeoutReason(reason)) return false;
+    const origin = origins.get(reason);
+    if (!origin) return true;
+    return scope?.needsContext ? !origin.scopes.has(scope) : serial > origin.lastSerial;
+  }
+  return false;
+}
+
+/** Has a copy of an error count wherever the original has, and nowhere else. */
+export function countAsOne(copy: object, original: object): void {
+  const [counts, cancellation] = [counted.get(original), cancellations.get(original)];
+  if (counts) counted.set(copy, counts);
+  if (cancellation) cancellations.set(copy, cancellation);
 }
 
 /** What an attempt that has ended counts as for its circuit. */

@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { types } from 'node:util';
 import { cancellationBy, unwatch, watch } from './abort-watch.js';
-import { markCancellation } from './attribution.js';
+import { latestSerial, markCancellation, markOrigin } from './attribution.js';
 import type { Cancellation, Running } from './cancellation.js';
 import type {
   Attempt,
@@ -14,7 +14,7 @@ import type {
   Work,
 } from './contracts.js';
 import { cancelledBy } from './result.js';
-import { detached, Scope } from './scope.js';
+import { type Deadline, detached, Scope } from './scope.js';
 
 const REJECTED =
   'a call was rejected before it started, as the call that it came from was cancelled. ' +
@@ -25,11 +25,17 @@ export abstract class BaseCall implements Call, Sink, Running {
   enclosing = Scope.current();
   answered = false;
   cancellation: Cancellation | undefined;
+  cooperative = false;
+  awaitsWork = false;
+  cutoff: Deadline | undefined;
   canWait = false;
   outOfTime = false;
   attempts = 0;
   waitedMs = 0;
   lastError: unknown;
+  /** Whether it was cancelled by a deadline, which is a failure that its stages hear of. */
+  private expired = false;
+  private readonly startedAfter = latestSerial();
   private running?: Running[];
   private context?: AsyncResource;
 
@@ -55,6 +61,7 @@ export abstract class BaseCall implements Call, Sink, Running {
       this.enclosing = undefined;
       return detached(() => this.start());
     }
+    this.cooperative = options.cooperative ?? enclosing?.cooperative ?? false;
     circuit.callStarted();
     const undelivered = enclosing?.takeCancellation();
     if (undelivered) {
@@ -82,15 +89,22 @@ export abstract class BaseCall implements Call, Sink, Running {
     }
   }
 
-  /** The caller's own deadline is a failure like any other, so it goes out through the stages. */
   cancel(cancellation: Cancellation): void {
     const isDeadline = cancellation.since !== undefined && this.work.signal?.aborted;
-    if (!isDeadline || this.answered || this.cancellation) {
-      this.interrupt(cancellation);
-      return this.deliver(cancelledBy(cancellation));
+    if (isDeadline && !this.answered && !this.cancellation) return this.expire(cancellation);
+    if (this.awaitsWork) {
+      this.expired = false;
+      return this.stop(cancellation, false);
     }
+    this.interrupt(cancellation);
+    this.deliver(cancelledBy(cancellation));
+  }
+
+  expire(cancellation: Cancellation): void {
+    this.expired = true;
     this.inContext(() => {
       this.stop(cancellation, this.attempts === 0);
+      if (this.awaitsWork) return;
       // No stage held the call, as when the deadline had passed before it started.
       if (!this.answered) this.options.stages(this, this);
       this.settle(cancelledBy(cancellation));
@@ -98,7 +112,13 @@ export abstract class BaseCall implements Call, Sink, Running {
   }
 
   passOnDeadline(sink: Sink): void {
-    if (this.cancellation && !this.answered) sink.settle(cancelledBy(this.cancellation));
+    if (this.answered || this.awaitsWork) return;
+    if (this.cancellation) sink.settle(cancelledBy(this.cancellation));
+  }
+
+  passOnLateResult(sink: Sink, result: Result): void {
+    if (this.cancellation && !this.expired) this.settle(result);
+    else sink.settle(result);
   }
 
   track(running: Running): void {
@@ -122,6 +142,7 @@ export abstract class BaseCall implements Call, Sink, Running {
   protected interrupt(cancellation: Cancellation): void {
     const neverRan = !this.answered && !this.cancellation && this.attempts === 0;
     this.answered = true;
+    this.awaitsWork = false;
     this.stop(cancellation, neverRan);
   }
 
@@ -144,7 +165,9 @@ export abstract class BaseCall implements Call, Sink, Running {
 
   private stop(cancellation: Cancellation, neverRan: boolean): void {
     this.cancellation = cancellation;
+    const { enclosing } = this;
     markCancellation(cancellation.reason);
+    if (!enclosing?.cancellation) markOrigin(cancellation.reason, this.startedAfter, enclosing);
     if (neverRan) this.inContext(() => this.circuit.note({ type: 'refused', reason: 'cancelled' }));
     this.cancelRunning(cancellation);
   }

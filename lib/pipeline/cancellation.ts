@@ -5,6 +5,8 @@ export interface Cancellation {
   readonly reason: unknown;
   /** Where time ran out, when that time began. */
   readonly since?: number;
+  /** Set where a call's cutoff has come, which is a timeout of that call alone. */
+  readonly cutoff?: object;
   /** Whether a reader left, which after an item is a success. */
   readonly left?: boolean;
 }

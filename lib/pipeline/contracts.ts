@@ -6,7 +6,7 @@ import type { Outcome } from '../options/options.js';
 import type { Cancellation, Running } from './cancellation.js';
 import type { RetryBudget } from './retry-budget.js';
 import type { Runtime } from './runtime.js';
-import type { Scope } from './scope.js';
+import type { Deadline, Scope } from './scope.js';
 
 /** Types with an `Own` parameter also know the options that one policy has defined. */
 type NoOptions = Record<never, never>;
@@ -39,6 +39,8 @@ export interface Result {
   readonly error?: unknown;
   /** Whether a circuit refused it, be it this one or that of a nested call. */
   readonly refused?: boolean;
+  /** Whether it is an unrelated call's abort, which says nothing about the dependency. */
+  readonly foreign?: boolean;
   /** Absent where the value came from a stage, as a fallback's does. */
   readonly attempt?: Attempt;
 }
@@ -95,6 +97,12 @@ export interface Call<Own extends OptionDefinitions = NoOptions> {
   readonly enclosing: Scope | undefined;
   /** Whether anything but a timeout can cancel its attempts, which then need their own signal. */
   cancellable: boolean;
+  /** Whether a cancellation waits for its work to end. */
+  readonly cooperative: boolean;
+  /** Whether it is cooperative and its work is under way, so that it cannot be answered yet. */
+  awaitsWork: boolean;
+  /** When it gives up in favour of its fallback, ahead of an enclosing timeout. */
+  cutoff: Deadline | undefined;
   /** Whether a refusal only makes it wait. */
   canWait: boolean;
   /** Whether its wait has run out, so that a limiter which only meant to delay it should not. */
@@ -103,11 +111,16 @@ export interface Call<Own extends OptionDefinitions = NoOptions> {
   waitedMs: number;
   lastError: unknown;
   launch(attempt: Attempt): void;
+  cancel(cancellation: Cancellation): void;
+  /** Cancels it for a deadline of its own, which its stages hear of as a failure. */
+  expire(cancellation: Cancellation): void;
   /** Has `running` cancelled with the call. */
   track(running: Running): void;
   cancelRunning(cancellation: Cancellation, spared?: Running): void;
   /** For whoever held the call as it was cancelled: tells `sink`, if that was by a deadline. */
   passOnDeadline(sink: Sink): void;
+  /** Tells `sink` how cancelled work has ended, or only the caller if it was not by a deadline. */
+  passOnLateResult(sink: Sink, result: Result): void;
   /** Returns `step`, bound to the caller's async context. */
   bind<Args extends unknown[]>(step: (...args: Args) => void): (...args: Args) => void;
 }
@@ -123,6 +136,8 @@ export interface Attempt<Own extends OptionDefinitions = NoOptions> extends Runn
   waitingSince: number;
   /** Ends the work, where that can be done from outside. */
   stop?: () => void;
+  /** Starts the work. */
+  launch(): void;
   /** The work has ended. */
   end(threw: boolean, value: unknown): void;
   /** The work has given its first value, and goes on. */

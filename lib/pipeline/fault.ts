@@ -5,7 +5,7 @@ export function launchWithFault(attempt: Attempt, { failureRate, error, delay }:
   const { call } = attempt;
   const proceed = (): void => {
     attempt.stop = undefined;
-    if (Math.random() * 100 >= failureRate) return call.launch(attempt);
+    if (Math.random() * 100 >= failureRate) return attempt.launch();
     const thrown =
       typeof error === 'string'
         ? Object.assign(new Error(error), { name: 'InjectedFault' })

@@ -14,7 +14,7 @@ const refusedCalls = new WeakMap<object, RefusedCall>();
  * may have thrown it, even one on the same circuit.
  */
 export function noteForFallback(call: Call, { refused, attempt, error }: Result): void {
-  if (!refused) return;
+  if (!refused || error === call.lastError) return;
   if (attempt) refusedCalls.delete(error as object);
   else refusedCalls.set(error as object, { circuit: call.circuit, hasRun: call.attempts > 0 });
 }

@@ -28,6 +28,16 @@ export function detached<T>(work: () => T): T {
   return context.getStore() ? context.run(undefined, work) : work();
 }
 
+/** When an attempt's timeout falls due, or a cutoff ahead of that. */
+export interface Deadline {
+  /** The attempt whose timeout it is. */
+  readonly owner: Scope;
+  readonly since: number;
+  readonly at: number;
+  /** By how much the cutoffs of nested calls may precede it. */
+  readonly reserveMs: number;
+}
+
 /** What work sees of its attempt. Sockets keep it for good, so it holds nothing of the call. */
 export class Scope {
   /** Neither ended nor cancelled. */
@@ -36,6 +46,13 @@ export class Scope {
   needsContext = false;
   /** Whether the work has heard of a cancellation, or will through the signal that it holds. */
   cancellationDelivered = false;
+  /** Whether the calls that the work makes are cooperative, unless they say otherwise. */
+  cooperative = false;
+  startedAt = 0;
+  /** 0 where there is none, as after a stream's first item. */
+  timeoutMs = 0;
+  /** When its call gives up in favour of a fallback. */
+  cutoff?: Deadline;
   /** The protected calls that the work has in flight. Absent until it makes one. */
   nested?: Set<Running>;
   cancellation?: Cancellation;
@@ -51,7 +68,7 @@ export class Scope {
 
   constructor(
     readonly circuit?: object,
-    private parent?: Scope,
+    public parent?: Scope,
     private readonly callerSignal: AbortSignal | undefined = parent?.running
       ? parent.callerSignal
       : undefined,
@@ -113,7 +130,8 @@ export class Scope {
     const streams = owner?.running ? openStreamsIn(value) : [];
     if (streams.length === 0) return;
     // Its own timeout has ended with it, so only the enclosing attempt can end a body that stalls.
-    if (this.controller) follow(owner!.ownSignal(), this.controller);
+    const { controller } = this;
+    if (controller && value !== controller.signal) follow(owner!.ownSignal(), controller);
     const added = streams.map((stream) => new WeakRef(stream));
     owner!.openStreams = [...added, ...(owner!.openStreams ?? [])].slice(0, MAX_OPEN_STREAMS);
   }
@@ -132,10 +150,11 @@ export class Scope {
     this.parent = this.parent?.nearest(isLive);
   }
 
-  cancel(cancellation: Cancellation): void {
+  /** Work that its caller still waits for is not abandoned, however long it takes. */
+  cancel(cancellation: Cancellation, awaited = false): void {
     this.end();
     this.cancellation = cancellation;
-    this.liveUntil = performance.now() + ABANDON_AFTER;
+    this.liveUntil = awaited ? Infinity : performance.now() + ABANDON_AFTER;
     if (this.nested?.size || this.abortsOpenStream()) this.cancellationDelivered = true;
     spread(cancellation, () => {
       this.controller?.abort(cancellation.reason);

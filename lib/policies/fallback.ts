@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import type { OptionDefinitions, Schema } from '../options/definition.js';
 import { callback, invalid, syncCallback, type UserFunction } from '../options/values.js';
 import type { Call, Result } from '../pipeline/contracts.js';
+import { cutOffEarly } from '../pipeline/deadline.js';
 import { noteForFallback } from '../pipeline/refused-calls.js';
 import { isAnswer } from '../pipeline/result.js';
 import { definePolicy } from './policy.js';
@@ -27,12 +28,19 @@ const options = {
   fallbackIf: { level: 'call', schema: syncCallback<UserFunction>(), methodOnly: true },
 } as const satisfies OptionDefinitions;
 
-/** Answers in place of a failure or a refusal. */
+/** Answers in place of a failure or a refusal, in time for an enclosing call to use the answer. */
 export const fallback = definePolicy({
   options,
   enabledBy: 'fallback',
-  stage: (inner) => (call, sink) =>
-    inner(call, { settle: (result) => call.answered || sink.settle(orFallback(call, result)) }),
+  stage: (inner) => (call, sink) => {
+    const callOff = call.enclosing && !call.cancellation ? cutOffEarly(call) : undefined;
+    inner(call, {
+      settle(result) {
+        callOff?.();
+        if (!call.answered) sink.settle(orFallback(call, result));
+      },
+    });
+  },
 });
 
 function orFallback(call: Call<typeof options>, result: Result): Result {

@@ -10,6 +10,11 @@ export interface Policy<Options extends OptionDefinitions = any, Switch extends 
   readonly options: Options;
   /** The option that switches it on. */
   readonly enabledBy: Switch;
+  /**
+   * The call options that it cannot be combined with, each with the reason. To set one is an
+   * error, and one that is not set counts as `false`.
+   */
+  readonly excludes?: Readonly<Record<string, string>>;
   /** Made for each key. It decides whether an attempt may start. */
   readonly limiter?: new (
     circuit: CircuitContext<NoInfer<Options>>,

@@ -12,6 +12,7 @@ import {
   whole,
 } from '../options/values.js';
 import type { Call, Result, Sink, Stage } from '../pipeline/contracts.js';
+import { timeLeft } from '../pipeline/deadline.js';
 import { streamsIn, wasRead } from '../pipeline/one-shot.js';
 import { pause } from '../pipeline/pause.js';
 import { refuse } from '../pipeline/refusal.js';
@@ -79,8 +80,12 @@ class Retries implements Sink {
 
     const now = performance.now();
     const open = breaker.phaseAt(now).state === 'open' && breaker.enforcing;
+    const untilProbe = open && call.canWait ? (circuit.retryAfterMs() ?? 0) : 0;
+    if (Math.max(delayMs, untilProbe) >= timeLeft(call)) return sink.settle(result);
     const wouldBeRefused = open && !call.canWait;
-    if (!wouldBeRefused && (circuit.saturated() || !budget.spend(settings.retryBudget, now))) {
+    // After another call's abort, the dependency has not failed and needs no sparing.
+    const needsBudget = !wouldBeRefused && !result.foreign;
+    if (needsBudget && (circuit.saturated() || !budget.spend(settings.retryBudget, now))) {
       return sink.settle(result);
     }
     call.lastError = result.error;

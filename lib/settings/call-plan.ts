@@ -1,4 +1,5 @@
 import type { CoreSettings } from '../options/core.js';
+import { invalid } from '../options/values.js';
 import { runAttempt } from '../pipeline/attempt.js';
 import type { CallOptions, CallPlan, Stage } from '../pipeline/contracts.js';
 import { POLICIES } from '../policies/index.js';
@@ -8,6 +9,10 @@ import { CALL_OPTIONS, type GivenCallOptions } from './definitions.js';
 type Fields = Record<string, unknown>;
 
 const STAGED = (POLICIES as readonly Policy[]).filter(({ stage }) => stage);
+
+const EXCLUSIONS = (POLICIES as readonly Policy[]).flatMap(({ enabledBy, excludes = {} }) =>
+  Object.entries(excludes).map(([excluded, reason]) => ({ enabledBy, excluded, reason })),
+);
 
 /** Each combination of stages is linked once for all circuits, and found by a bit for each. */
 const linked: Stage[] = [];
@@ -46,10 +51,23 @@ export class Plan implements CallPlan {
     return this.options;
   }
 
+  /** Throws if two of the options exclude each other. */
+  assertConsistent(settings: CoreSettings, place: string): void {
+    const options: Fields = this.optionsUnder(settings);
+    for (const { enabledBy, excluded, reason } of EXCLUSIONS) {
+      if (!options[enabledBy] || !options[excluded]) continue;
+      const allowed = `false for a call with ${enabledBy}, as ${reason}`;
+      throw invalid(place, excluded, options[excluded], allowed);
+    }
+  }
+
   private resolve(settings: CoreSettings): void {
     const own: Fields = this.own;
     const options = { ...defaultsIn(settings) };
     for (const name in own) if (name in options) options[name] = own[name] ?? options[name];
+    for (const { enabledBy, excluded } of EXCLUSIONS) {
+      if (options[enabledBy]) options[excluded] ??= false;
+    }
     options.stages = stagesFor(options);
     this.options = options as unknown as CallOptions;
     this.settings = settings;

@@ -37,6 +37,7 @@ const callsOf = (depth) =>
         retry: fc.record({ attempts: fc.constant(2), delay: time, jitter: fc.constant(false) }),
         hedge: fc.record({ delay: fc.constantFrom(5, 30) }),
         maxWait: fc.constantFrom(20, 200),
+        cooperative: fc.boolean(),
         idleTimeout: fc.constant(30),
         fallback: fc.constant(() => 'spare'),
       }),
@@ -73,7 +74,8 @@ class Play {
 
   async call(plan, enclosing = () => false) {
     const caller = new AbortController();
-    const { abort, shape, options } = plan;
+    const { abort, shape } = plan;
+    const options = plan.options.cooperative ? { ...plan.options, hedge: false } : plan.options;
     if (abort) setTimeout(() => caller.abort(new DOMException('', abort.name)), abort.at);
     this.signals.push(caller.signal);
     // What is begun after a cancellation has been delivered runs as its own.

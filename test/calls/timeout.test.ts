@@ -173,7 +173,7 @@ describe('an enclosing attempt', () => {
       const result = outcomeOf(
         outer.execute(async () => {
           await sleep(at);
-          call = begin(inner, { fallback: () => 'spare' });
+          call = begin(inner);
           await call.outcome;
         }),
       );

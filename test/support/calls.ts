@@ -1,4 +1,4 @@
-import { boot, useFakeTime } from './app.js';
+import { boot, tick, useFakeTime } from './app.js';
 
 export const boom = new Error('boom');
 
@@ -50,4 +50,13 @@ export async function circuitWith(options = {}) {
   const events: any[] = [];
   registry.events$.subscribe((event) => events.push(event));
   return { circuit: registry.get('dep'), registry, logs, events, app };
+}
+
+/** Runs fake time far ahead, and gives what the call has ended with and how long it took. */
+export async function timed(call): Promise<[any, number]> {
+  const start = performance.now();
+  let ending: [any, number] = ['not ended', Infinity];
+  void outcomeOf(call).then((outcome) => (ending = [outcome, performance.now() - start]));
+  await tick(200_000);
+  return ending;
 }

@@ -12,8 +12,8 @@ import { promiseOf } from './promise-of.js';
  */
 export function meetsOnlyBreaker(circuit: CircuitContext, plan: CallPlan, work: Work): boolean {
   if (!circuit.breaker.closed || circuit.limiters.length > 0 || circuit.fault) return false;
-  const { stages, timeout } = plan.optionsUnder(circuit.settings);
-  return stages === runAttempt && !timeout && !work.signal && !Scope.current();
+  const { stages, timeout, cooperative } = plan.optionsUnder(circuit.settings);
+  return stages === runAttempt && !timeout && !cooperative && !work.signal && !Scope.current();
 }
 
 /** Such a call can be neither refused nor cancelled, so it only needs to be counted. */

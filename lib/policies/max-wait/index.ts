@@ -2,6 +2,7 @@ import type { OptionDefinitions } from '../../options/definition.js';
 import { duration, orFalse } from '../../options/values.js';
 import type { Running } from '../../pipeline/cancellation.js';
 import type { Call, Refusal, Result, Sink, Stage } from '../../pipeline/contracts.js';
+import { timeLeft } from '../../pipeline/deadline.js';
 import { refuse } from '../../pipeline/refusal.js';
 import { definePolicy } from '../policy.js';
 import { type Queued, WaitQueue } from './wait-queue.js';
@@ -51,7 +52,7 @@ class Waiter implements Sink, Queued, Running {
     if (call.outOfTime || call.cancellation || !queue.isAhead(this) || this.isNested()) {
       this.inner(call, this);
     } else {
-      this.wait({ reason: queue.reason });
+      this.wait(queue.refusal());
     }
   }
 
@@ -94,6 +95,7 @@ class Waiter implements Sink, Queued, Running {
 
   private wait(refusal: Refusal): void {
     const { call, queue } = this;
+    if (this.endsTooLate(refusal)) return this.skip(refusal);
     if (this.attempt) return queue.add(this);
     if (queue.allKeys.waiters >= MAX_WAITERS) return this.refuseAsTooMany(refusal);
     queue.allKeys.waiters++;
@@ -102,6 +104,21 @@ class Waiter implements Sink, Queued, Running {
     queue.add(this);
     call.track(this);
     call.circuit.note({ type: 'wait', reason: refusal.reason });
+  }
+
+  /** Whether there is known to be no room before an enclosing call's timeout. */
+  private endsTooLate({ reason, retryAfterMs }: Refusal): boolean {
+    const { call } = this;
+    if (!call.enclosing) return false;
+    const ms = reason === 'open' ? call.circuit.retryAfterMs() : retryAfterMs;
+    return ms !== undefined && ms >= timeLeft(call);
+  }
+
+  /** An earlier try's error says more than the refusal does. */
+  private skip(refusal: Refusal): void {
+    const result = refuse(this.call, refusal);
+    const error = this.call.lastError ?? result.error;
+    this.settle({ ...result, value: error, error });
   }
 
   private refuseAsTooMany(refusal: Refusal): void {

@@ -36,6 +36,8 @@ export class WaitQueue implements PolicyState {
   reason: Refusal['reason'] = 'open';
   private readonly heap = new Heap(isBefore);
   private askAt = Infinity;
+  /** When the last that asked was told that there would be room. */
+  private roomAt = 0;
   private awake = false;
   private timer?: NodeJS.Timeout;
   private timerAt = Infinity;
@@ -49,6 +51,12 @@ export class WaitQueue implements PolicyState {
   isAhead(waiter: Queued): boolean {
     const { first } = this.heap;
     return first !== undefined && isBefore(first, waiter);
+  }
+
+  /** What a call that arrives behind the others would be told. */
+  refusal(): Refusal {
+    const ms = Math.ceil(this.roomAt - performance.now());
+    return { reason: this.reason, retryAfterMs: ms > 0 ? ms : undefined };
   }
 
   add(waiter: Queued): void {
@@ -71,6 +79,7 @@ export class WaitQueue implements PolicyState {
     const { breaker } = this.circuit;
     const ms = reason === 'open' ? breaker.untilNextProbe(now) : (askAgainMs ?? retryAfterMs);
     this.reason = reason;
+    this.roomAt = now + (retryAfterMs ?? 0);
     this.awake = false;
     this.askAt = now + (ms ?? Infinity);
     this.schedule();
