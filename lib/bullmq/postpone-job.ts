@@ -1,5 +1,6 @@
 import { DelayedError, type Job } from 'bullmq';
 import { refusedCallOf } from '../pipeline/refused-calls.js';
+import { postponingFallbacks } from '../policies/fallback.js';
 import { delayFor } from './delay.js';
 
 /**
@@ -21,3 +22,5 @@ export async function postponeJob(error: unknown, job: Job): Promise<never> {
   await job.moveToDelayed(Date.now() + delayFor(job, call.circuit, retryAfterMs), job.token);
   throw new DelayedError();
 }
+
+postponingFallbacks.add(postponeJob);

@@ -92,7 +92,7 @@ export class Catalog implements AppServices, StoreHost {
   }
 
   async close(): Promise<void> {
-    this.runtime.endShutdown();
+    this.runtime.close();
     this.history.close();
     await this.store?.stop();
     this.halfOpenTimers.clear();

@@ -1,21 +1,46 @@
-import { Inject, Module, type OnModuleDestroy } from '@nestjs/common';
+import {
+  Inject,
+  Module,
+  type OnApplicationShutdown,
+  type OnModuleDestroy,
+  type Type,
+} from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { Catalog } from '../circuits/catalog.js';
 
-/** Ends every wait before any other module is destroyed, since a worker's waits for its jobs. */
+/** Nest runs each shutdown hook in the order of the modules' distance from the root. */
+function setDistance(modules: ModulesContainer, type: Type, distance: number): void {
+  for (const module of modules.values()) {
+    if (module.metatype === type) module.distance = distance;
+  }
+}
+
+/** Ends the remaining waits after every other hook, even the global one that closes BullMQ's workers. */
 @Module({})
+class ShutdownEndModule implements OnApplicationShutdown {
+  constructor(
+    @Inject(Catalog) private readonly catalog: Catalog,
+    @Inject(ModulesContainer) modules: ModulesContainer,
+  ) {
+    setDistance(modules, ShutdownEndModule, Infinity);
+  }
+
+  onApplicationShutdown(): void {
+    this.catalog.runtime.shutdown.finish();
+  }
+}
+
+/** Ends long waits before any other module is destroyed, since a worker's hook waits for its jobs. */
+@Module({ imports: [ShutdownEndModule] })
 export class ShutdownModule implements OnModuleDestroy {
   constructor(
     @Inject(Catalog) private readonly catalog: Catalog,
     @Inject(ModulesContainer) modules: ModulesContainer,
   ) {
-    // Nest destroys modules by their distance from the root, and global ones last.
-    for (const module of modules.values()) {
-      if (module.metatype === ShutdownModule) module.distance = -1;
-    }
+    setDistance(modules, ShutdownModule, -1);
   }
 
   onModuleDestroy(): void {
-    this.catalog.runtime.beginShutdown();
+    this.catalog.runtime.shutdown.begin();
   }
 }

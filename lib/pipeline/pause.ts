@@ -1,32 +1,22 @@
-import { unwatch, watch } from './abort-watch.js';
 import type { Call, Sink } from './contracts.js';
 
 /**
- * For a stage that holds a call: runs `then` in the caller's context after `ms`, or early if the
- * app begins to shut down. A deadline that ends the pause goes to `sink`. Returns a function that
- * calls it off.
+ * For a stage that holds a call: runs `then` in the caller's context after `ms`, or at once if a
+ * shutdown leaves no time for the rest. A deadline that ends the pause goes to `sink`.
  */
-export function pause(call: Call, sink: Sink, ms: number, then: () => void): () => void {
-  const { closing } = call.circuit.runtime;
-  let paused = true;
-  const stop = (): void => {
-    paused = false;
-    clearTimeout(timer);
-    unwatch(closing, shutdown);
+export function pause(call: Call, sink: Sink, ms: number, then: (cutShort: boolean) => void): void {
+  const { shutdown } = call.circuit.runtime;
+  const endsAt = performance.now() + ms;
+  const onShutdown = (): void => {
+    if (endsAt > shutdown.deadlineFor(call)) end(true);
   };
-  const end = call.bind(() => {
-    stop();
-    then();
-  });
-  const shutdown = { cancel: end };
-  const timer = setTimeout(end, ms);
-  watch(closing, shutdown);
-  call.track({
-    cancel() {
-      if (!paused) return;
-      stop();
-      call.passOnDeadline(sink);
-    },
-  });
-  return stop;
+  /** Returns whether it was still going on. */
+  const stop = (): boolean => {
+    clearTimeout(timer);
+    return shutdown.listeners.delete(onShutdown);
+  };
+  const end = call.bind((cutShort: boolean) => stop() && then(cutShort));
+  const timer = setTimeout(end, ms, false);
+  shutdown.listeners.add(onShutdown);
+  call.track({ cancel: () => stop() && call.passOnDeadline(sink) });
 }

@@ -14,9 +14,10 @@ const refusedCalls = new WeakMap<object, RefusedCall>();
  * may have thrown it, even one on the same circuit.
  */
 export function noteForFallback(call: Call, { refused, attempt, error }: Result): void {
-  if (!refused || error === call.lastError) return;
-  if (attempt) refusedCalls.delete(error as object);
-  else refusedCalls.set(error as object, { circuit: call.circuit, hasRun: call.attempts > 0 });
+  const isOwn = refused && !attempt && error !== call.lastError;
+  if (isOwn)
+    refusedCalls.set(error as object, { circuit: call.circuit, hasRun: call.attempts > 0 });
+  else refusedCalls.delete(error as object);
 }
 
 /** For a fallback's error: its call, if that call itself was refused. */

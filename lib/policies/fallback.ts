@@ -43,6 +43,12 @@ export const fallback = definePolicy({
   },
 });
 
+/** Fallbacks that have a refused call made again later, so that a refusal loses no work. */
+export const postponingFallbacks = new WeakSet<object>();
+
+export const canBePostponed = (call: Call): boolean =>
+  postponingFallbacks.has((call as Call<typeof options>).options.fallback as object);
+
 function orFallback(call: Call<typeof options>, result: Result): Result {
   const { circuit, work } = call;
   const { fallback: answer, fallbackIf } = call.options;

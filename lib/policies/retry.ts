@@ -79,6 +79,7 @@ class Retries implements Sink {
     if (delayMs === undefined || call.cancellation) return sink.settle(result);
 
     const now = performance.now();
+    if (now + delayMs > circuit.runtime.shutdown.deadlineFor(call, now)) return sink.settle(result);
     const open = breaker.phaseAt(now).state === 'open' && breaker.enforcing;
     const untilProbe = open && call.canWait ? (circuit.retryAfterMs() ?? 0) : 0;
     if (Math.max(delayMs, untilProbe) >= timeLeft(call)) return sink.settle(result);
@@ -92,7 +93,7 @@ class Retries implements Sink {
     drop(result);
     if (call.cancellation) return;
     if (wouldBeRefused) return sink.settle(refuse(call, { reason: 'open' }));
-    pause(call, sink, delayMs, () => this.tryAgain(result));
+    pause(call, sink, delayMs, (cutShort) => this.tryAgain(result, cutShort));
     circuit.note({ type: 'retry', attempt: ++this.tries, delayMs });
   }
 
@@ -110,15 +111,14 @@ class Retries implements Sink {
     return Math.max(asked, jitter ? backoff * Math.random() : backoff);
   }
 
-  private tryAgain(last: Result): void {
-    if (this.canRepeat()) return this.inner(this.call, this);
+  private tryAgain(last: Result, cutShort: boolean): void {
+    if (!cutShort && this.canRepeat()) return this.inner(this.call, this);
     // A failed value has been dropped, so its error stands for it.
     this.sink.settle({ ...last, threw: true, value: last.error });
   }
 
   private canRepeat(): boolean {
     const { circuit, work } = this.call;
-    if (circuit.runtime.closing.aborted) return false;
     if (!streamsIn(work.args).some(wasRead)) return true;
     circuit.warn('a call was not retried, as a stream among its arguments has been read.');
     return false;

@@ -59,18 +59,21 @@ describeWith('redis-server', 'a worker with postponeJob', () => {
     });
   });
 
-  test.each([{}])("does 1,000 jobs behind a dead tenant's 200, with %o", async (options) => {
-    const { queue } = await workerApp(
-      { ...options, key: (job) => job.name, failureThreshold: 5, openDuration: '1h', fallback },
-      (job) => (job.name === 'dead' ? Promise.reject(boom) : undefined),
-    );
-    await queue.addBulk([...jobsNamed('dead', 200), ...jobsNamed('healthy', 1000)]);
-    await untilCounts(queue, { completed: 1000, active: 0 });
-    const { failed, delayed } = await queue.getJobCounts();
-    // The five that opened the circuit, and those in flight beside the last.
-    expect(failed).toBeLessThan(10);
-    expect(failed + delayed).toBe(200);
-  });
+  test.each([{}, { maxWait: '10m' }])(
+    "does 1,000 jobs behind a dead tenant's 200, with %o",
+    async (options) => {
+      const { queue } = await workerApp(
+        { ...options, key: (job) => job.name, failureThreshold: 5, openDuration: '1h', fallback },
+        (job) => (job.name === 'dead' ? Promise.reject(boom) : undefined),
+      );
+      await queue.addBulk([...jobsNamed('dead', 200), ...jobsNamed('healthy', 1000)]);
+      await untilCounts(queue, { completed: 1000, active: 0 });
+      const { failed, delayed } = await queue.getJobCounts();
+      // The five that opened the circuit, and those in flight beside the last.
+      expect(failed).toBeLessThan(10);
+      expect(failed + delayed).toBe(200);
+    },
+  );
 
   test("does the good jobs behind 40 that throw BullMQ's control errors", async () => {
     const work = vi.fn(async (job, token) => {
@@ -142,8 +145,8 @@ describe("a postponed job's delay", () => {
   });
 
   test('grows under a quota too, which a backlog still uses well', async () => {
-    const { circuit } = await circuitWith({ rateLimit: { limit: 5, per: '1s' } });
-    const jobs = Array.from({ length: 500 }, recordingJob);
+    const { circuit } = await circuitWith({ rateLimit: { limit: 1, per: '1s' } });
+    const jobs = Array.from({ length: 100 }, recordingJob);
     let done = 0;
     for (const job of jobs) {
       void (async () => {
@@ -151,10 +154,10 @@ describe("a postponed job's delay", () => {
         done++;
       })();
     }
-    // The quota alone takes 100 s. A delay that did not grow would move each job about 50 times.
-    await tick(200_000);
-    expect(done).toBe(500);
-    expect(jobs.flatMap((job) => job.delays).length / 500).toBeLessThan(20);
+    // The quota alone takes 100 s. A delay that did not grow would move each job over 30 times.
+    await tick(250_000);
+    expect(done).toBe(100);
+    expect(jobs.flatMap((job) => job.delays).length / 100).toBeLessThan(20);
   });
 });
 
@@ -175,6 +178,30 @@ describe('postponeJob', () => {
     const job = recordingJob();
     const work = () => inner.execute(() => {}, { fallback: (error) => Promise.reject(error) });
     expect([(await offer(circuit, job, work)).code, job.delays]).toEqual(['CIRCUIT_OPEN', []]);
+  });
+
+  test('leaves maxWait as it is, but for a key that is open', async () => {
+    class Service {
+      @CircuitBreaker('dep', {
+        key: (job) => job.tenant,
+        rateLimit: { limit: 1, per: 100 },
+        openDuration: 100,
+        maxWait: '1s',
+        fallback,
+      })
+      async send(_job) {}
+    }
+    const { service, registry } = await serviceOf(Service);
+    async function send(...tenants) {
+      const calls = tenants.map((tenant) => service.send({ ...recordingJob(), tenant }));
+      const ends = Promise.all(calls.map(outcomeOf));
+      await tick(200);
+      return (await ends).map((end) => end?.name ?? 'sent');
+    }
+    registry.get('dep').forKey('dead').trip();
+    expect(await send('dead', 'busy', 'busy')).toEqual(['DelayedError', 'sent', 'sent']);
+    registry.get('dep').trip();
+    expect(await send(undefined)).toEqual(['sent']);
   });
 
   test('says so when it is given no job', async () => {

@@ -133,7 +133,7 @@ class Race implements Sink {
     if (streamsIn(work.args).length > 0) {
       return circuit.warn('a call was not hedged, as there is a stream among its arguments.');
     }
-    if (runtime.closing.aborted || !budget.spend(settings.retryBudget, performance.now())) return;
+    if (runtime.shutdown.begun || !budget.spend(settings.retryBudget, performance.now())) return;
     this.inner(this.call, {
       optional: true,
       started: () => this.started(),

@@ -5,6 +5,7 @@ import type { Call, Refusal, Result, Sink, Stage } from '../../pipeline/contract
 import { timeLeft } from '../../pipeline/deadline.js';
 import { refuse } from '../../pipeline/refusal.js';
 import { definePolicy } from '../policy.js';
+import { earlyEnd, type Waiting } from './early-end.js';
 import { type Queued, WaitQueue } from './wait-queue.js';
 
 const MAX_WAITERS = 100_000;
@@ -25,11 +26,13 @@ export const maxWait = definePolicy({
 });
 
 /** One try of a call, from its arrival until an attempt starts or it is refused for good. */
-class Waiter implements Sink, Queued, Running {
+class Waiter implements Sink, Queued, Running, Waiting {
   heapIndex = -1;
   readonly arrival: number;
   readonly waitingSince = performance.now();
-  readonly deadline: number;
+  readonly predatesShutdown: boolean;
+  /** Changed only while it is out of the queue, which is ordered by this. */
+  deadline: number;
   private readonly queue: WaitQueue;
   /** Set while it waits. It makes an attempt in the caller's async context. */
   private attempt?: () => void;
@@ -43,12 +46,13 @@ class Waiter implements Sink, Queued, Running {
     this.queue = call.circuit.stateOf(WaitQueue);
     this.arrival = this.queue.arrivals++;
     this.deadline = this.waitingSince + (call.options.maxWait || 0) - call.waitedMs;
+    this.predatesShutdown = !call.circuit.runtime.shutdown.begun;
     call.canWait = true;
   }
 
   arrive(): void {
     const { call, queue } = this;
-    call.outOfTime = this.deadline <= this.waitingSince || call.circuit.runtime.closing.aborted;
+    call.outOfTime = this.deadline <= this.waitingSince;
     if (call.outOfTime || call.cancellation || !queue.isAhead(this) || this.isNested()) {
       this.inner(call, this);
     } else {
@@ -64,8 +68,9 @@ class Waiter implements Sink, Queued, Running {
   refused(refusal: Refusal): void {
     const { call } = this;
     if (call.answered) return;
+    this.deadline = Math.min(this.deadline, earlyEnd(call, this, refusal));
     // The attempt may have spent the rest of the time in a limiter's own queue.
-    const over = performance.now() >= this.deadline || call.circuit.runtime.closing.aborted;
+    const over = performance.now() >= this.deadline;
     if (call.outOfTime || over) return this.settle(refuse(call, refusal));
     this.wait(refusal);
     this.queue.blockedBy(this, refusal);

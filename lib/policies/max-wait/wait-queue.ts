@@ -1,7 +1,5 @@
 import type { CircuitSnapshot } from '../../events/snapshot.js';
 import { MAX_DURATION } from '../../options/values.js';
-import { unwatch, watch } from '../../pipeline/abort-watch.js';
-import type { Running } from '../../pipeline/cancellation.js';
 import type { CircuitContext, Refusal } from '../../pipeline/contracts.js';
 import { detached } from '../../pipeline/scope.js';
 import { microtask } from '../../pipeline/timers.js';
@@ -41,7 +39,8 @@ export class WaitQueue implements PolicyState {
   private awake = false;
   private timer?: NodeJS.Timeout;
   private timerAt = Infinity;
-  private readonly shutdown: Running = { cancel: () => this.expire(Infinity) };
+  /** Each waiter learns from its next refusal how long it may still wait. */
+  private readonly onShutdown = (): void => this.wake();
 
   constructor(private readonly circuit: CircuitContext) {
     this.allKeys = circuit.root.stateOf(WaiterCount);
@@ -61,7 +60,7 @@ export class WaitQueue implements PolicyState {
 
   add(waiter: Queued): void {
     this.heap.add(waiter);
-    if (this.heap.items.length === 1) watch(this.circuit.runtime.closing, this.shutdown);
+    if (this.heap.items.length === 1) this.circuit.runtime.shutdown.listeners.add(this.onShutdown);
     this.schedule();
   }
 
@@ -116,7 +115,7 @@ export class WaitQueue implements PolicyState {
   private take(waiter: Queued): Queued {
     this.heap.remove(waiter);
     if (!this.heap.first) {
-      unwatch(this.circuit.runtime.closing, this.shutdown);
+      this.circuit.runtime.shutdown.listeners.delete(this.onShutdown);
       clearTimeout(this.timer);
       this.timerAt = Infinity;
     }
