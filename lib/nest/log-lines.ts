@@ -103,6 +103,10 @@ export function actionLine(event: CircuitEventOf<'action'>): string {
   return `${line}${reason ? `: ${quoted(reason)}` : ''}.`;
 }
 
+export const timeoutLine = (event: CircuitEventOf<'timeout'>): string =>
+  `${subject(event)} had a call time out after ${event.timeoutMs} ms. ` +
+  'Its timeouts are logged at most once a minute.';
+
 export const storeLine = ({ status, reason = '' }: CircuitEventOf<'store'>): string =>
   status === 'up'
     ? 'The store is back, and circuits are shared again.'

@@ -11,6 +11,7 @@ import {
   moreKeysLine,
   openedLine,
   storeLine,
+  timeoutLine,
   unlimitedLine,
 } from './log-lines.js';
 
@@ -21,6 +22,7 @@ const isKeyOpening = ({ key, from, trigger }: CircuitEventOf<'opened'>): boolean
 export class EventLog {
   /** By circuit name, and apart for the circuit's keys, which share their lines. */
   private readonly warnings = { own: new OnceAMinute(), keys: new OnceAMinute() };
+  private readonly timeouts = new OnceAMinute();
   private readonly keysAwaitingClose = new Set<string>();
   private readonly keyCounts = new KeyCounts((count) => this.moreKeys(count));
 
@@ -34,6 +36,9 @@ export class EventLog {
     bus.onClose(() => this.keyCounts.endAll());
     new EventSampler({ isAdaptive, write: (event) => this.write(event) }, bus).listen();
     bus.on('action', (event) => this.acted(event));
+    bus.on('timeout', (event) => {
+      if (this.timeouts.allows(event.circuit)) this.log.warn(timeoutLine(event), event);
+    });
     bus.on('store', (event) =>
       this.log[event.status === 'up' ? 'log' : 'warn'](storeLine(event), event),
     );

@@ -37,7 +37,10 @@ describe('a cancellation reaches the work once', () => {
   test('through a call in flight', async () => {
     const made = await nested();
     expect(await afterTimeout(made, () => begin(made.inner).outcome)).toEqual(['ok', 'ok']);
-    expect([made.logs, totalsOf(made.inner).refused]).toEqual([[], 0]);
+    expect([made.logs, totalsOf(made.inner).refused]).toEqual([
+      [expect.stringContaining('had a call time out')],
+      0,
+    ]);
   });
 
   test('through its signal', async () => {
@@ -54,6 +57,7 @@ describe('a cancellation reaches the work once', () => {
       expect.objectContaining({ type: 'refused', circuit: 'inner', reason: 'cancelled' }),
     );
     expect(made.logs).toEqual([
+      expect.stringContaining('had a call time out'),
       expect.stringMatching(/^warn: Circuit "inner": a call was rejected.*detached\(\)/),
     ]);
   });

@@ -2,10 +2,12 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import {
   BulkheadFullError,
   CallTimeoutError,
+  type CircuitError,
   CircuitOpenError,
   FailedResultError,
 } from 'nestjs-circuit-breaker';
 import { expect, test } from 'vitest';
+import { tick } from '../support/app.js';
 import { begin, circuitWith, fail, succeed } from '../support/calls.js';
 
 test.each([
@@ -57,4 +59,23 @@ test("a fallback runs in its caller's context, whoever's abort sets it off", asy
   const call = request.run('mine', () => begin(circuit, options));
   request.run('theirs', () => deadline.abort(new DOMException('late', 'TimeoutError')));
   expect(await call.outcome).toBe('mine');
+});
+
+test('a timeout names its circuit in its stack, and in a warning once a minute', async () => {
+  const { circuit, logs } = await circuitWith({ timeout: 100 });
+  const [{ outcome }] = [
+    begin(circuit.forKey('a\n')),
+    begin(circuit),
+    begin(circuit, { timeout: 200 }),
+  ];
+  await tick(60_000);
+  const error: CircuitError = await outcome;
+  expect(error.stack).toContain('circuit "dep"');
+  expect(JSON.stringify([error.message, error.getResponse()])).not.toMatch(/\bdep\b/);
+  begin(circuit);
+  await tick(100);
+  expect(logs).toEqual([
+    expect.stringMatching(/^warn: Circuit "dep", key "a\\n", had a call time out after 100 ms/),
+    expect.stringMatching(/^warn: Circuit "dep" had a call time out after 100 ms/),
+  ]);
 });

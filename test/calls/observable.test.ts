@@ -118,7 +118,10 @@ test('a timeout unsubscribes, even from a source whose teardown throws', async (
   );
   await tick(100);
   expect(heard).toMatchObject([{ error: { code: 'TIMEOUT' } }]);
-  expect(logs).toEqual([expect.stringContaining("an Observable's teardown threw")]);
+  expect(logs).toEqual([
+    expect.stringContaining('had a call time out'),
+    expect.stringContaining("an Observable's teardown threw"),
+  ]);
   expect(circuit.snapshot().bulkhead?.active).toBe(0);
 });
 

@@ -140,6 +140,9 @@ describe.each([
       failures: 1,
       refused: 1,
     });
-    expect(logs).toEqual(['warn: Circuit "secret" was tripped.']);
+    expect(logs).toEqual([
+      expect.stringContaining('had a call time out'),
+      'warn: Circuit "secret" was tripped.',
+    ]);
   });
 });
