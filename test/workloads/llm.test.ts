@@ -36,8 +36,10 @@ async function assistant(behave) {
       fallback: 'viaOther',
     })
     async *chat(): AsyncGenerator<string> {
-      for await (const chunk of await first.open(currentSignal()))
-        yield chunk.choices[0].delta.content!;
+      for await (const chunk of await first.open(currentSignal())) {
+        const text = chunk.choices[0]?.delta.content;
+        if (text) yield text;
+      }
     }
 
     async *viaOther(): AsyncGenerator<string> {
@@ -52,6 +54,7 @@ test.each([
   ['is well', answers('a', 'b'), ['a', 'b'], 0, 0],
   ['is slow to start', () => {}, ['from', 'second'], 1, 1],
   ['sends headers and no more', (response) => response.flushHeaders(), ['from', 'second'], 1, 1],
+  ['sends a chunk without text', (response) => say(response, ''), ['from', 'second'], 1, 1],
   ['answers 500', (response) => response.writeHead(500).end(), ['from', 'second'], 1, 0],
   ['answers 400', (response) => response.writeHead(400).end(), [{ error: { status: 400 } }], 0, 0],
   [
