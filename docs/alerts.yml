@@ -13,6 +13,17 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: Circuit {{ $labels.circuit }} is refusing calls
+      # With keys, as under protectFetch, a dead host opens its key and the circuit stays closed.
+      - alert: CriticalCircuitKeyOpen
+        expr: |
+          circuit_breaker_open_keys > 0
+          and circuit_breaker_critical > 0
+          and ignoring (reason) rate(circuit_breaker_refusals_total{reason="open"}[2m]) > 0
+          unless sum without (state) (circuit_breaker_state{state!="closed"}) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: Critical circuit {{ $labels.circuit }} is refusing calls for {{ $value }} keys
       - alert: CircuitFlapping
         expr: increase(circuit_breaker_outages_total[15m]) > 5
         labels: { severity: warning }

@@ -79,6 +79,12 @@ export const OBSERVED: readonly Observed[] = [
     '1 while forced open or closed.',
     perCircuit(({ root }) => (root.breaker.override ? 1 : 0)),
   ),
+  gauge(
+    'critical',
+    'circuit',
+    '1 for a circuit that is marked critical. Absent for other circuits.',
+    perCircuit(({ settings }) => (settings.critical ? 1 : undefined)),
+  ),
   counter(
     'calls',
     'call',

@@ -76,6 +76,21 @@ describeWith('promtool', 'the alert rules, on what the library exports', () => {
     ['a blip each minute, between scrapes', 10, ([one]) => blip(one), ['CircuitFlapping']],
     ['ten keys that each recover once', 10, ([one], minute) => blip(one.forKey(minute)), []],
     ['a key that stays open', 20, ([one]) => fail(one.forKey('acme'), 2), ['CircuitKeysOpen']],
+    [
+      'an open key of a critical circuit',
+      5,
+      ([one]) => fail(one.forKey('host'), 2),
+      ['CriticalCircuitKeyOpen'],
+      { critical: true },
+    ],
+    ['an open key of another circuit', 5, ([one]) => fail(one.forKey('host'), 2), []],
+    [
+      'a kill switch on a critical circuit with keys',
+      5,
+      ([one]) => (one.forceOpen(), succeed(one.forKey('host'))),
+      [],
+      { critical: true },
+    ],
     ['a kill switch', 10, ([one]) => (one.forceOpen(), succeed(one)), []],
     [
       'a kill switch left on every worker',
