@@ -93,6 +93,12 @@ test("clients' own timeouts, a redirect loop and a proxy's refusal are failures"
   });
 });
 
+test('an axios error keeps its status when it has been serialized', async () => {
+  const [{ expectThrown }, { url }] = [await judge(), await echo()];
+  const error = await outcomeOf(http.get(`${url}/429`));
+  await expectThrown('failure', { 429: throwing(error.toJSON()) });
+});
+
 test("a user's own object with a status is no response", async () => {
   const { run } = await judge();
   for (const value of [

@@ -7,6 +7,7 @@ interface Fields {
   message?: unknown;
   cause?: Fields;
   response?: unknown;
+  status?: unknown;
   config?: { data?: { errored?: unknown } };
 }
 
@@ -43,6 +44,7 @@ const FETCH_MESSAGES = [
   /^(Request(Init| constructor)?|Headers(\.\w+| constructor)|Failed to construct 'Request'): /,
   /^(Request (cannot be constructed|with GET\/HEAD)|Cannot construct a Request with)/,
   /^Cannot convert argument to a ByteString/,
+  / is not an accepted type\. Expected one of /,
   /(is not a valid HTTP method|HTTP method is unsupported|is unsupported in no-cors mode)\.$/,
   /^('only-if-cached' can be|'window' option|If request is made from ReadableStream|keepalive$)/,
   /^Response body object should not be disturbed or locked/,
@@ -62,12 +64,12 @@ export function unsentRequests(error: Fields): Verdict | undefined {
   return isUnsendable(error) || isFailedUpload(error) ? 'ignored' : undefined;
 }
 
-function isUnsendable({ name, code, message, cause, response }: Fields): boolean {
+function isUnsendable({ name, code, message, cause, response, status }: Fields): boolean {
   if (message === 'fetch failed' || code === 'ERR_NETWORK') {
     return UNDICI_CODES.has(cause?.code) || FETCH_CAUSES.test(String(cause?.message));
   }
   // axios also gives this code to a 4xx.
-  if (code === 'ERR_BAD_REQUEST') return !response;
+  if (code === 'ERR_BAD_REQUEST') return !response && !status;
   if (CODES.has(code)) return true;
   return name === 'TypeError' && FETCH_MESSAGES.some((known) => known.test(String(message)));
 }

@@ -29,6 +29,7 @@ const withoutBoundary = (text) =>
 /** A host that records what it gets. `/hang` never answers, and `/307` redirects. */
 async function recorder() {
   const state = { received: [] as any[], first: '', arrived: deferred(), active: 0 };
+  let slow;
   const { url } = await upstream(async (request, response) => {
     state.active++;
     response.on('close', () => state.active--);
@@ -39,10 +40,13 @@ async function recorder() {
     const { method, url, rawHeaders } = request;
     const sent = [method, url, ...rawHeaders, body.toString('latin1')].map(withoutBoundary);
     if (received.push(sent) === 1 && state.first) {
+      slow = response;
       return state.first === 'fails' && response.writeHead(503).end();
     }
     const [, status] = url.split(/[/?]/);
     if (status === 'hang') return;
+    // A hedge that is told no waits for the first attempt, so that one has to end.
+    if (state.first === 'hangs' && +status >= 300) slow.destroy();
     response.sendDate = false;
     response.writeHead(+status || 200, { location: '/200', 'set-cookie': ['a=1', 'b=2'] });
     if (status === 'endless') response.write('[');
