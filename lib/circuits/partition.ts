@@ -17,6 +17,7 @@ import type { Settings } from '../settings/definitions.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import { limitersFor, NO_LIMITERS, rulesOf } from './limiters.js';
 import type { EventBus } from '../events/event-bus.js';
+import { isUnknown } from '../classify/classify.js';
 import { summarize } from '../events/failure-summary.js';
 import type { Keyed } from './key-table.js';
 import type { PartitionObserver } from './store.js';
@@ -58,6 +59,8 @@ export class Partition implements CircuitContext, Keyed {
   /** An action or the fleet has opened it, and no probe has failed since. */
   openedByOrder = false;
   failure?: { name: string; message: string; at: number };
+  /** Whether that failure was a real error that no built-in rule knows. */
+  failureIsUnknown = false;
   /** Present where the app has a store. */
   observer?: PartitionObserver;
   limiters = NO_LIMITERS;
@@ -174,6 +177,7 @@ export class Partition implements CircuitContext, Keyed {
     if (outcome === 'failure') {
       const { name, message } = summarize(error);
       this.failure = { name, message, at: Date.now() };
+      this.failureIsUnknown = !this.fault && isUnknown(error);
     }
     const { slowCallDuration } = owner.settings;
     const slow = slowCallDuration !== false && attempt.durationMs() > slowCallDuration;

@@ -27,6 +27,9 @@ const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
 
 const DRY_RUN = 'This is a dry run, so calls go through.';
 
+const UNKNOWN_ERROR =
+  "No built-in rule knows this error. If it is not the dependency's fault, say so in classifyError.";
+
 const leftOut = ({ unlisted }: Sampled): string | false =>
   unlisted !== undefined && `Left out since the last such line: ${unlisted}.`;
 
@@ -34,16 +37,15 @@ const leftOut = ({ unlisted }: Sampled): string | false =>
 const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): string =>
   trigger === 'fleet' ? `the fleet says ${quoted(reason)}` : reason;
 
-export function openedLine(
-  event: Sampled & { type: 'opened' },
-  { settings, openKeys }: NamedCircuit,
-): string {
+export function openedLine(event: Sampled & { type: 'opened' }, circuit: NamedCircuit): string {
+  const { settings, openKeys } = circuit;
   const { key, from, lastFailure, retryAfterMs, window } = event;
   return sentences(
     `${subject(event)} ${from === 'closed' ? 'opened' : 'is still open'}: ${reasonOf(event)}.`,
     event.trigger === 'failures-in-a-row' &&
       `${window.failures} of the last ${window.calls} calls failed.`,
     lastFailure && `Last failure: ${quoted(`${lastFailure.name}: ${lastFailure.message}`)}.`,
+    lastFailure && circuit.peek(key)?.failureIsUnknown && UNKNOWN_ERROR,
     retryAfterMs !== undefined && `Next probe in ${seconds(retryAfterMs)}.`,
     !settings.enforce && DRY_RUN,
     leftOut(event),

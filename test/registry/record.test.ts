@@ -18,7 +18,7 @@ describe('the log', () => {
     const { circuit, logs } = await circuitWith(options);
     await longOutage([circuit]);
     expect(logs).toEqual([
-      'warn: Circuit "dep" opened: 2 failures in a row. 2 of the last 2 calls failed. Last failure: "Error: boom". Next probe in 1.0 s.',
+      'warn: Circuit "dep" opened: 2 failures in a row. 2 of the last 2 calls failed. Last failure: "Error: boom". No built-in rule knows this error. If it is not the dependency\'s fault, say so in classifyError. Next probe in 1.0 s.',
       ...Array(9).fill(
         expect.stringContaining('warn: Circuit "dep" is still open: a probe failed.'),
       ),
