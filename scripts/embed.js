@@ -43,4 +43,5 @@ writeModule('redis/fleet.generated.ts', {
   SCRIPT: ['state', 'upkeep', 'votes', 'probes', 'actions', 'history', 'main']
     .map((part) => read(`redis/script/${part}.lua`))
     .join('\n'),
+  QUOTA_SCRIPT: read('redis/script/quota.lua'),
 });

@@ -41,6 +41,7 @@ export class Catalog implements AppServices, StoreHost {
       ({ circuit, key }) => liveCircuit(this.get(circuit), key),
     );
     this.store = store?.connect(this);
+    this.runtime.quotas = this.store?.quotas;
   }
 
   get(name: string): NamedCircuit {

@@ -6,7 +6,7 @@ import type { Runtime } from '../pipeline/runtime.js';
 import { Faults } from './faults.js';
 import { Plan } from '../settings/call-plan.js';
 import type { ParsedOptions, Settings } from '../settings/definitions.js';
-import { merge } from '../settings/settings.js';
+import { merge, policiesIn } from '../settings/settings.js';
 import { quote } from '../options/values.js';
 import { Partition, type PartitionOwner } from './partition.js';
 import type { EventBus } from '../events/event-bus.js';
@@ -56,7 +56,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     readonly app: AppServices,
   ) {
     this.place = placeOf(name);
-    this.settings = layers.resolve();
+    this.settings = this.resolve(layers);
     this.root = new Partition(this, undefined);
   }
 
@@ -172,8 +172,15 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     if (key === undefined) this.budget.refill();
   }
 
+  private resolve(layers: OptionLayers): Settings {
+    const settings = layers.resolve();
+    for (const policy of policiesIn(settings))
+      policy.validate?.(settings, this.runtime, this.place);
+    return settings;
+  }
+
   private useLayers(layers: OptionLayers): void {
-    this.settings = layers.resolve();
+    this.settings = this.resolve(layers);
     this.layers = layers;
     this.evictBeyond(this.settings.maxKeys);
     for (const partition of this.partitions()) partition.configure();

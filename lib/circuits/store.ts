@@ -4,6 +4,7 @@ import type { EventBus, Log } from '../events/event-bus.js';
 import type { HistoryEntry } from '../events/events.js';
 import type { History, HistoryStore } from '../events/history.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { QuotaLedger } from '../pipeline/quota-ledger.js';
 import type { Settings } from '../settings/definitions.js';
 
 /** Shares circuits across a fleet. `RedisCircuitStore` is the one there is. */
@@ -83,6 +84,7 @@ export interface StoreHost {
 export interface StoreSession {
   readonly history: HistoryStore;
   readonly status: 'up' | 'down';
+  readonly quotas?: QuotaLedger;
   readonly instance: string;
   start(): Promise<void>;
   stop(): Promise<void>;

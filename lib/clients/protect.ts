@@ -1,6 +1,7 @@
 import * as v from 'valibot';
 import { Circuit } from '../circuits/circuit.js';
 import type { ExecuteOptions } from '../options/options.js';
+import { amountOrFunction, computeCost } from '../policies/rate-limit/cost.js';
 import { executeSchema } from '../settings/schema.js';
 import { fields, invalid, parse, syncCallback } from '../options/values.js';
 import { controllerFollowing, nativeSignal } from './signals.js';
@@ -17,6 +18,12 @@ export interface ProtectOptions extends Pick<
    * @defaultValue the URL's origin, such as `https://api.example.com`
    */
   key?: (url: URL) => string | number | null | undefined;
+  /**
+   * What each attempt takes of a `weighted` window of `rateLimit`: a number, or a function of the
+   * request. `body` is what the client is about to send, so JSON is a text.
+   * @defaultValue 1
+   */
+  cost?: ExecuteOptions['cost'] | ((request: { url: string; method: string; body: any }) => number);
 }
 
 /** What must be known of a request, whichever client makes it. */
@@ -41,6 +48,7 @@ const callOption = v.optional(v.unknown());
 
 export const protectEntries = {
   key: v.optional(syncCallback<ProtectOptions['key']>()),
+  cost: v.optional(amountOrFunction),
   timeout: callOption,
   retry: callOption,
   hedge: callOption,
@@ -53,7 +61,7 @@ export function protector(place: string, circuit: Circuit, options: ProtectOptio
   if (!((circuit as unknown) instanceof Circuit)) {
     throw invalid(place, 'circuit', circuit, "a circuit, such as registry.getOrCreate('http')");
   }
-  const { key = ({ origin }: URL): string => origin, ...repeatable } = options;
+  const { key = ({ origin }: URL): string => origin, cost, ...repeatable } = options;
   parse(executeSchema, repeatable, place);
   const once = { ...repeatable, retry: false, hedge: false as const };
 
@@ -63,11 +71,17 @@ export function protector(place: string, circuit: Circuit, options: ProtectOptio
     return chosen === undefined || chosen === null ? circuit : circuit.forKey(chosen);
   }
 
+  function costOf({ url, method, body }: Outgoing): ExecuteOptions['cost'] {
+    if (typeof cost !== 'function') return cost;
+    return computeCost(place, () => cost({ url, method: method.toUpperCase(), body }));
+  }
+
   return async (request, send) => {
     const { body } = request;
     if (!isOneShot(body)) {
       return circuitFor(request).execute(({ signal }) => send(signal, body), {
         ...(isIdempotent(request) ? repeatable : once),
+        cost: costOf(request),
         signal: nativeSignal(request.signal),
       });
     }
@@ -78,7 +92,7 @@ export function protector(place: string, circuit: Circuit, options: ProtectOptio
     try {
       return await circuitFor(request).execute(
         ({ signal }) => upload.send(() => send(signal, upload.body)),
-        { ...once, signal: cancel.signal },
+        { ...once, cost: costOf(request), signal: cancel.signal },
       );
     } catch (error) {
       throw error instanceof EarlyUploadError ? await request.uploadError(error.cause) : error;

@@ -85,10 +85,10 @@ export interface CircuitOptions {
    */
   bulkhead?: BulkheadOptions | false;
   /**
-   * No span of `per` holds more than `limit` attempts, for each key and instance.
+   * A quota for each key: one window, or a list of up to 8 that must all have room.
    * @defaultValue `false`
    */
-  rateLimit?: { limit: Numeric; per: Duration } | false;
+  rateLimit?: RateLimitWindow | readonly RateLimitWindow[] | false;
   /**
    * Limits retries and hedges. Each call earns `ratio` of a retry and every 10 s earn one, up to `burst`.
    * @defaultValue `{ ratio: 0.1, burst: 10 }`
@@ -161,6 +161,24 @@ export interface BulkheadOptions {
    * @defaultValue `'10s'`
    */
   queueTimeout?: Duration;
+}
+
+/** One window of a quota. No span of `per` holds more than `limit`. */
+export interface RateLimitWindow {
+  /** Attempts, or the sum of their costs in a `weighted` window. Required. */
+  limit: Numeric;
+  /** The length of the window. Required. */
+  per: Duration;
+  /**
+   * Counts each attempt's `cost`, such as its tokens.
+   * @defaultValue `false`
+   */
+  weighted?: Flag;
+  /**
+   * Holds for the whole fleet, and not for each instance. It needs a store.
+   * @defaultValue `false`
+   */
+  shared?: Flag;
 }
 
 /** How failed attempts are repeated. */
@@ -258,6 +276,11 @@ export interface ExecuteOptions<Fallback = never> extends CallOptions {
    * @defaultValue none
    */
   fallback?: (error: unknown) => Fallback;
+  /**
+   * What each attempt takes of a `weighted` window of `rateLimit`.
+   * @defaultValue 1
+   */
+  cost?: Numeric;
 }
 
 /** The options of `@CircuitBreaker()`. */
@@ -284,6 +307,12 @@ export interface CircuitBreakerOptions<
    * @defaultValue none
    */
   key?: (this: any, ...args: any[]) => unknown;
+  /**
+   * What each attempt takes of a `weighted` window of `rateLimit`: a number, or a function of the
+   * method's arguments, which runs once for a call.
+   * @defaultValue 1
+   */
+  cost?: Numeric | ((this: any, ...args: any[]) => number);
   /**
    * Picks the caller's own signal from the method's arguments, which then cancels the call.
    * @defaultValue none

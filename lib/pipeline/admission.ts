@@ -11,6 +11,7 @@ interface Applicant extends Attempt, Timed {
 }
 
 const NO_PERMITS: Permit[] = [];
+const FULL: Refusal = { reason: 'bulkhead' };
 
 /** One attempt's way past the breaker and each limiter in turn, and the permits that it holds. */
 export class Admission {
@@ -94,10 +95,11 @@ export class Admission {
     const { enforce } = attempt.call.circuit.settings;
     if (!enforce) return this.hold(limiter.acquireAnyway?.(attempt, now) ?? {});
     if (isRefusal(answer)) return answer;
+    if (attempt.sink.optional && !answer.brief) return FULL;
     return (done) =>
       answer((granted) => {
         if (!isRefusal(granted)) this.hold(granted);
-        done(granted);
+        done(attempt.sink.isWanted?.() === false ? FULL : granted);
       });
   }
 
@@ -109,7 +111,6 @@ export class Admission {
   private wait(wait: Wait): void {
     const { attempt } = this;
     const { call } = attempt;
-    if (attempt.sink.optional) return attempt.refused({ reason: 'bulkhead' });
     call.track(attempt);
     const stop = wait(call.bind((answer) => this.resume(answer)));
     const leaveQueue = call.enclosing?.nestedCallWaits();

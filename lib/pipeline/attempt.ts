@@ -12,7 +12,7 @@ import type { Cancellation } from './cancellation.js';
 import type { Attempt, Call, Refusal, Result, Sink, Stage, Timed } from './contracts.js';
 import { launchWithFault } from './fault.js';
 import { lateResult } from './late-result.js';
-import { refuse } from './refusal.js';
+import { callerError, refuse } from './refusal.js';
 import { outcomeOf, resultOf } from './result.js';
 import { ABANDON_AFTER, Scope } from './scope.js';
 import { afterWaitingAnswers, clearTimerLazily, microtask } from './timers.js';
@@ -93,7 +93,8 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
   refused(refusal: Refusal): void {
     const { sink } = this;
     this.withdraw();
-    if (sink.refused) sink.refused(refusal);
+    if (refusal.error && !sink.optional) sink.settle(callerError(refusal.error));
+    else if (sink.refused) sink.refused(refusal);
     else sink.settle(refuse(this.call, refusal));
   }
 

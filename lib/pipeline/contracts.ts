@@ -26,6 +26,8 @@ export interface Sink {
   refused?(refusal: Refusal): void;
   /** Whether the call can do without this attempt, which is then refused where it would wait. */
   readonly optional?: boolean;
+  /** Whether an optional attempt is still of use, after a `brief` wait. */
+  isWanted?(): boolean;
 }
 
 /** How a call, or one attempt of it, has ended. */
@@ -73,10 +75,16 @@ export interface Refusal {
   readonly retryAfterMs?: number;
   /** When a waiting call asks again, unless an attempt ends or the state changes first. */
   readonly askAgainMs?: number;
+  /** For an attempt that could never be admitted: the call ends with this, and does not wait. */
+  readonly error?: Error;
 }
 
 /** Calls `done` later, and never at once. Returns a function that ends the wait. */
-export type Wait = (done: (answer: Permit | Refusal) => void) => () => void;
+export interface Wait {
+  (done: (answer: Permit | Refusal) => void): () => void;
+  /** It waits only for a decision, and not for room, so a hedge takes it too. */
+  readonly brief?: boolean;
+}
 
 /** A call's own options laid over its circuit's, and the stages that they switch on. */
 export type CallOptions = CoreCallOptions & { readonly stages: Stage };

@@ -6,6 +6,14 @@ export const OPEN: Refusal = { reason: 'open' };
 export const isRefusal = (answer: Permit | Refusal | Wait): answer is Refusal =>
   (answer as Partial<Refusal>).reason !== undefined;
 
+/** Ends a call that was made wrongly. It counts for nothing, and gets no retry or fallback. */
+export const callerError = (error: unknown): Result => ({
+  outcome: 'ignored',
+  threw: true,
+  value: error,
+  error,
+});
+
 /** Counts a refusal, and makes the caller's error. */
 export function refuse(call: Call, refusal: Refusal): Result {
   const error = errorFor(call, refusal);

@@ -3,11 +3,21 @@ import { bulkhead } from './bulkhead/index.js';
 import { fallback } from './fallback.js';
 import { hedge } from './hedge/index.js';
 import { maxWait } from './max-wait/index.js';
-import { rateLimit } from './rate-limit.js';
+import { cost } from './rate-limit/cost.js';
+import { rateLimit } from './rate-limit/index.js';
 import { retry } from './retry.js';
 
 /**
  * Outermost first. Stages stand outside the breaker, and limiters inside it. The schemas, the
  * defaults, the decorator's options, the boot hints and snapshots all follow from this list.
  */
-export const POLICIES = [fallback, retry, hedge, maxWait, bulkhead, adaptive, rateLimit] as const;
+export const POLICIES = [
+  cost,
+  fallback,
+  retry,
+  hedge,
+  maxWait,
+  bulkhead,
+  adaptive,
+  rateLimit,
+] as const;

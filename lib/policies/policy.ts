@@ -2,8 +2,9 @@ import type { BreakerRules } from '../breaker/rules.js';
 import type { Transition } from '../breaker/state.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { CoreSettings } from '../options/core.js';
-import type { OptionDefinitions } from '../options/definition.js';
+import type { InEffect, OptionDefinitions } from '../options/definition.js';
 import type { CircuitContext, Limiter, Stage } from '../pipeline/contracts.js';
+import type { Runtime } from '../pipeline/runtime.js';
 
 /** One thing that a circuit can do besides opening. `index.ts` lists them all. */
 export interface Policy<Options extends OptionDefinitions = any, Switch extends string = string> {
@@ -21,6 +22,8 @@ export interface Policy<Options extends OptionDefinitions = any, Switch extends 
   ) => Limiter<NoInfer<Options>> & PolicyState;
   /** Wraps the stages inside it. What it keeps between calls belongs in `circuit.stateOf()`. */
   readonly stage?: (inner: Stage) => Stage<NoInfer<Options>>;
+  /** Throws if this app cannot follow the circuit's options. `place` names the circuit. */
+  validate?(settings: InEffect<NoInfer<Options>, 'circuit'>, app: Runtime, place: string): void;
   /** Other defaults for the breaker's options, while this policy is on. */
   coreDefaults?(chosen: Partial<CoreSettings>): Partial<CoreSettings>;
 }

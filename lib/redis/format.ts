@@ -30,8 +30,10 @@ export const KEYS = [
 ] as const;
 
 /** The braces put all the keys in one slot of a cluster. No name or key is ever part of one. */
-export const keyOf = (prefix: string, key: (typeof KEYS)[number] | `last:${string}`): string =>
-  `${prefix}:{circuit-breaker}:v${FORMAT_VERSION}:${key}`;
+export const keyOf = (
+  prefix: string,
+  key: (typeof KEYS)[number] | `${'last' | 'quota'}:${string}`,
+): string => `${prefix}:{circuit-breaker}:v${FORMAT_VERSION}:${key}`;
 
 export const idOf = ({ name, key }: Address): string =>
   JSON.stringify(key === undefined ? [name] : [name, key]);

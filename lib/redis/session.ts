@@ -9,6 +9,7 @@ import { Decisions } from './decisions.js';
 import { type Entries, idOf, Reader, RECENT_MS, type Reply, updateSchema } from './format.js';
 import { Health } from './health.js';
 import { type Fleet, Participant } from './participant.js';
+import { Quotas } from './quotas.js';
 import { type RequestListener, RequestLoop } from './request-loop.js';
 import type { StoreSettings } from './settings.js';
 import { SharedHistory } from './shared-history.js';
@@ -22,6 +23,7 @@ const LIFETIME_IN_HEARTBEATS = 3.5;
 export class Session implements StoreSession, ConnectionListener, RequestListener {
   readonly instance: string;
   readonly history: SharedHistory;
+  readonly quotas: Quotas;
   private phase: 'new' | 'starting' | 'running' | 'stopping' | 'stopped' = 'new';
   private onFirstScan = ignore;
   private timer?: NodeJS.Timeout;
@@ -64,6 +66,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     this.health = new Health(host.bus);
     this.history = new SharedHistory(host, connection, requests, reader, instance);
     this.usage = new Usage(host, requests);
+    this.quotas = new Quotas(connection, requests, settings.prefix, host.log);
   }
 
   get status(): 'up' | 'down' {
@@ -91,6 +94,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     await withTimeout(REDIS_TIMEOUT_MS, this.leave()).catch(ignore);
     this.phase = 'stopped';
     this.requests.joined = false;
+    this.quotas.close();
     this.connection.close();
     this.actions.outbox.reportLost();
   }
@@ -178,6 +182,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
   }
 
   onJoin(): void {
+    this.quotas.onJoin();
     if (this.phase === 'running') this.votes.onRejoin();
     this.usage.resend();
     this.actions.resend();
@@ -195,6 +200,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
   }
 
   onFailure(error: unknown): void {
+    this.quotas.onFailure();
     this.health.failed(error);
   }
 

@@ -56,6 +56,7 @@ class Race implements Sink {
   private entered = 0;
   private running = 0;
   private startedAt = 0;
+  private over = false;
   private timer?: NodeJS.Timeout;
   /** A hedge's negative answer, which stands if all the others fail. */
   private held?: Result;
@@ -115,6 +116,7 @@ class Race implements Sink {
   }
 
   private end(): void {
+    this.over = true;
     clearTimeout(this.timer);
     if (this.held) drop(this.held);
     this.held = undefined;
@@ -136,6 +138,7 @@ class Race implements Sink {
     if (runtime.shutdown.begun || !budget.spend(settings.retryBudget, performance.now())) return;
     this.inner(this.call, {
       optional: true,
+      isWanted: () => !this.over,
       started: () => this.started(),
       refused: () => budget.refund(),
       settle: (result) => this.settleHedge(result),

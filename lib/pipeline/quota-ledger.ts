@@ -1,0 +1,67 @@
+/** Where a fleet keeps its shared windows. Times are milliseconds, from or before now. */
+export interface QuotaLedger {
+  /** Since when it has not answered, by the monotonic clock. Absent while it does. */
+  readonly awaySince: number | undefined;
+  /** The live instances, as last heard. Absent if the ledger has never been reached. */
+  readonly instances: number | undefined;
+  /**
+   * Sends what `request` gives, and again if the reply is that a window was lost. It resolves with
+   * nothing if that fails or takes too long, and the ledger is then away.
+   */
+  reserve(
+    address: { readonly name: string; readonly key: string | undefined },
+    request: (lost: readonly number[]) => QuotaRequest,
+  ): Promise<QuotaReply | undefined>;
+}
+
+export interface QuotaRequest {
+  readonly windows: readonly WindowRequest[];
+  /** Each is admitted by all the windows, or by none. */
+  readonly calls: readonly (readonly [cost: number, canWait: boolean])[];
+}
+
+/** Names an entry of a window. A window that is made anew has another `epoch`. */
+export type Ticket = readonly [epoch: string, entry: number];
+
+export interface WindowRequest {
+  readonly limit: number;
+  readonly per: number;
+  readonly weighted: boolean;
+  /** The window that holds this instance's recent use. If it is gone, the reply says so. */
+  readonly epoch: string | undefined;
+  /** Use that the window does not know of. */
+  readonly missed: readonly (readonly [ago: number, amount: number])[];
+  /** What calls that cannot wait have asked for since the last request, and the latest of them. */
+  readonly demand: readonly [total: number, latest: number];
+  readonly reports: readonly (readonly [...Ticket, Report])[];
+}
+
+/** What became of the calls that one request had admitted. */
+export interface Report {
+  /** The last of them was answered so long ago. */
+  readonly answered?: number;
+  /** They started only so long ago, since the reply was slow. */
+  readonly started?: number;
+  /** One of them did not run. */
+  readonly refund?: readonly [cost: number, canWait: boolean];
+}
+
+export interface QuotaReply {
+  /** A `1` for each call that was admitted, and a `0` for each that was not. */
+  readonly admitted: string;
+  /** If a call that can wait was refused: when it should ask again, and when it would fit. */
+  readonly askAgainMs?: number | undefined;
+  readonly retryAfterMs?: number | undefined;
+  readonly windows: readonly WindowReply[];
+}
+
+export interface WindowReply {
+  readonly ticket: Ticket;
+  readonly used: number;
+  /** The time until `used` is all over. */
+  readonly usedForMs: number;
+  /** Whether a call waits for room in it, on any instance. */
+  readonly hasWaiters: boolean;
+  /** If a call that cannot wait was refused: the room that such calls will have, and from when. */
+  readonly forecast?: readonly (readonly [inMs: number, room: number])[] | undefined;
+}

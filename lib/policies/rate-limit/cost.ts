@@ -1,0 +1,83 @@
+import * as v from 'valibot';
+import type { OptionDefinitions, Schema } from '../../options/definition.js';
+import { decimal, invalid, syncCallback, type UserFunction } from '../../options/values.js';
+import type { Call, CircuitContext } from '../../pipeline/contracts.js';
+import { callerError } from '../../pipeline/refusal.js';
+import { definePolicy } from '../policy.js';
+import { type options as rateLimitOptions, windowsOf } from './options.js';
+
+const ALLOWED = 'a finite number of 0 or more';
+
+const amount = v.message(decimal(0, Number.MAX_VALUE), ALLOWED);
+
+/** For the decorator and the HTTP clients, which have a request to work the cost out from. */
+export const amountOrFunction: Schema<number | UserFunction> = v.lazy((input) =>
+  typeof input === 'function' ? syncCallback<UserFunction>() : amount,
+);
+
+const options = {
+  cost: {
+    level: 'call',
+    schema: amount as Schema<number | UserFunction>,
+    methodOnly: true,
+    onDecorator: { schema: amountOrFunction, convert: (given: number | UserFunction) => given },
+  },
+} as const satisfies OptionDefinitions;
+
+/** What `cost` functions have returned. Each runs once for a call, however many attempts it has. */
+const computed = new WeakMap<object, number>();
+
+export function costOf(call: Call): number {
+  const given = (call as Call<typeof options>).options.cost;
+  if (typeof given === 'number') return given;
+  return given ? computed.get(call)! : 1;
+}
+
+const placeOf = ({ name }: CircuitContext): string => `Circuit ${JSON.stringify(name)}`;
+
+/** Runs a `cost` function of the user's, and throws an error that says what was wrong with it. */
+export function computeCost(place: string, compute: () => unknown): number {
+  let given: unknown;
+  try {
+    given = compute();
+  } catch (cause) {
+    throw new TypeError(`${place}: the cost function threw ${String(cause)}`, { cause });
+  }
+  const checked = v.safeParse(amount, given);
+  if (checked.success) return checked.output;
+  throw invalid(place, 'cost', given, ALLOWED);
+}
+
+/** The error for a cost that would never fit. A dry run lets it through, like any other. */
+export function tooLarge(circuit: CircuitContext, cost: number): Error | undefined {
+  const { rateLimit, enforce } = (circuit as CircuitContext<typeof rateLimitOptions>).settings;
+  const window = windowsOf(rateLimit).find(({ weighted, limit }) => weighted && cost > limit);
+  if (!window || !enforce) return undefined;
+  const allowed = `at most ${window.limit}, which is all that rateLimit allows in ${window.per} ms`;
+  return invalid(placeOf(circuit), 'cost', cost, allowed);
+}
+
+function errorIn(call: Call<typeof options>): unknown {
+  const { circuit, work } = call;
+  const given = call.options.cost;
+  try {
+    if (typeof given === 'function') {
+      const compute = (): unknown => given.call(work.self, ...work.args);
+      computed.set(call, computeCost(placeOf(circuit), compute));
+    }
+    return tooLarge(circuit, costOf(call));
+  } catch (error) {
+    return error;
+  }
+}
+
+/** Works out and checks what a call takes of a `weighted` window, before it joins any queue. */
+export const cost = definePolicy({
+  options,
+  enabledBy: 'cost',
+  stage: (inner) => (call, sink) => {
+    const error = errorIn(call);
+    if (error) sink.settle(callerError(error));
+    else inner(call, sink);
+  },
+});

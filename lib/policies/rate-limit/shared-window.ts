@@ -1,0 +1,122 @@
+import type { Report, Ticket, WindowReply, WindowRequest } from '../../pipeline/quota-ledger.js';
+import { amountIn } from './options.js';
+import { SlidingLog } from './sliding-log.js';
+import type { Window } from './window.js';
+
+/** Use that Redis has missed is sent in this many sums. Each counts up to that share too long. */
+const SLICES = 50;
+
+/** The most reports that are kept for the next request. Without one, room only comes later. */
+const MAX_REPORTS = 10_000;
+
+/** A report, with its times by this instance's monotonic clock. */
+export interface Note extends Pick<Report, 'refund'> {
+  readonly answeredAt?: number;
+  readonly startedAt?: number;
+}
+
+/** What this instance has last heard of one shared window, and what it has yet to tell Redis. */
+export class SharedWindow {
+  private heard?: WindowReply & { readonly at: number };
+  private forecast?: { readonly at: number; readonly steps: NonNullable<WindowReply['forecast']> };
+  private epoch?: string;
+  /** What was sent on this instance's share, while Redis was away. */
+  private missed?: SlidingLog;
+  private demand: [total: number, latest: number] = [0, 0];
+  private notes: [Ticket, Note][] = [];
+
+  constructor(readonly own: Window) {}
+
+  /** Whether others may soon be held up by what this instance knows. */
+  get isContended(): boolean {
+    const { heard } = this;
+    return heard !== undefined && (heard.hasWaiters || heard.used > this.own.settings.limit / 2);
+  }
+
+  get hasWaiters(): boolean {
+    return this.heard?.hasWaiters === true;
+  }
+
+  hasMissed(now: number): boolean {
+    return this.missed !== undefined && this.missed.recent(now).length > 0;
+  }
+
+  used(now: number): number {
+    const { heard } = this;
+    const byFleet = heard && now < heard.at + heard.usedForMs ? heard.used : 0;
+    return Math.max(byFleet, this.own.used(now));
+  }
+
+  /** The time for which Redis is known to have no room for a live call of this cost. */
+  timeUntilRoom(cost: number, now: number): number {
+    if (!this.forecast) return 0;
+    const { at, steps } = this.forecast;
+    const amount = amountIn(this.own.settings, cost);
+    const [inMs] = steps.find(([, room]) => room >= amount) ?? steps.at(-1)!;
+    return Math.max(0, at + inMs - now);
+  }
+
+  forget(): void {
+    this.forecast = undefined;
+  }
+
+  noteLiveCall(cost: number): void {
+    const amount = amountIn(this.own.settings, cost);
+    this.demand = [this.demand[0] + amount, amount];
+  }
+
+  noteMissed(cost: number, now: number): void {
+    const { settings } = this.own;
+    (this.missed ??= new SlidingLog(settings.per)).add(amountIn(settings, cost), false, now);
+    // Live calls of the outage would all count as those of one span.
+    this.demand = [0, 0];
+  }
+
+  note(ticket: Ticket, note: Note): void {
+    if (this.notes.length < MAX_REPORTS) this.notes.push([ticket, note]);
+  }
+
+  /** Hands over all that there is to tell. If Redis has lost the window, that is all recent use. */
+  request(lost: boolean, now: number): WindowRequest {
+    const { own, demand } = this;
+    const { limit, per, weighted = false } = own.settings;
+    if (lost) this.epoch = undefined;
+    const unknown = this.epoch === undefined ? own.log : this.missed;
+    const ago = (time: number | undefined): number | undefined =>
+      time === undefined ? undefined : now - time;
+    const reports = this.notes
+      .splice(0)
+      .map(
+        ([ticket, { answeredAt, startedAt, refund }]) =>
+          [...ticket, { answered: ago(answeredAt), started: ago(startedAt), refund }] as const,
+      );
+    this.demand = [0, 0];
+    const epoch = own.isEmpty(now) ? undefined : this.epoch;
+    return {
+      limit,
+      per,
+      weighted,
+      epoch,
+      missed: unknown ? slices(unknown, now) : [],
+      demand,
+      reports,
+    };
+  }
+
+  hear(reply: WindowReply, now: number): void {
+    this.heard = { ...reply, forecast: undefined, at: now };
+    [this.epoch] = reply.ticket;
+    this.missed = undefined;
+    if (reply.forecast) this.forecast = { at: now, steps: reply.forecast };
+  }
+}
+
+function slices(log: SlidingLog, now: number): [ago: number, amount: number][] {
+  const slice = log.per / SLICES;
+  const sums = new Map<number, number>();
+  for (const { at, amount } of log.recent(now)) {
+    const ago = Math.floor((now - at) / slice) * slice;
+    sums.set(ago, (sums.get(ago) ?? 0) + amount);
+  }
+  return [...sums];
+}

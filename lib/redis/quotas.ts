@@ -1,0 +1,135 @@
+import { createHash } from 'node:crypto';
+import type { QuotaLedger, QuotaReply, QuotaRequest } from '../pipeline/quota-ledger.js';
+import type { Log } from '../events/event-bus.js';
+import { summarize } from '../events/failure-summary.js';
+import { OnceAMinute } from '../events/once-a-minute.js';
+import { type Connection, type Script, withTimeout } from './connection.js';
+import { QUOTA_SCRIPT } from './fleet.generated.js';
+import { type Address, idOf, keyOf } from './format.js';
+import type { RequestLoop } from './request-loop.js';
+
+/**
+ * The longest wait for a reservation. With less, a hiccup of Redis would put every instance on
+ * its share. With more, calls would be held up that much longer as Redis hangs.
+ */
+const RESERVE_TIMEOUT_MS = 250;
+
+/** How often a request with no calls finds out whether Redis is back, so that no call has to. */
+const PROBE_INTERVAL_MS = 1000;
+
+const SCRIPT: Script = { name: 'nestjsCircuitBreakerQuota', lua: QUOTA_SCRIPT };
+
+const PROBE: QuotaRequest = {
+  windows: [
+    {
+      limit: 1,
+      per: 1,
+      weighted: false,
+      epoch: undefined,
+      missed: [],
+      demand: [0, 0],
+      reports: [],
+    },
+  ],
+  calls: [],
+};
+
+/** Keeps the shared windows of `rateLimit` in Redis, with script/quota.lua. */
+export class Quotas implements QuotaLedger {
+  private failedAt?: number;
+  private leftAt?: number = performance.now();
+  private probe?: NodeJS.Timeout;
+  private closed = false;
+  private readonly warnings = new OnceAMinute();
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly requests: RequestLoop,
+    private readonly prefix: string,
+    private readonly log: Log,
+  ) {}
+
+  get awaySince(): number | undefined {
+    return this.requests.joined ? this.failedAt : (this.leftAt ??= performance.now());
+  }
+
+  get instances(): number | undefined {
+    return this.requests.joinedAt === undefined ? undefined : Math.max(1, this.requests.size);
+  }
+
+  async reserve(
+    address: Address,
+    request: (lost: readonly number[]) => QuotaRequest,
+  ): Promise<QuotaReply | undefined> {
+    if (this.awaySince !== undefined) return undefined;
+    try {
+      return await withTimeout(RESERVE_TIMEOUT_MS, this.exchange(address, request));
+    } catch (error) {
+      this.fail(error);
+      return undefined;
+    }
+  }
+
+  onJoin(): void {
+    this.leftAt = undefined;
+  }
+
+  /** The store has lost Redis, whether or not a reservation has noticed. */
+  onFailure(): void {
+    this.leftAt ??= this.failedAt ?? performance.now();
+  }
+
+  close(): void {
+    this.closed = true;
+    clearTimeout(this.probe);
+  }
+
+  private async exchange(
+    address: Address,
+    request: (lost: readonly number[]) => QuotaRequest,
+  ): Promise<QuotaReply> {
+    const lost: number[] = [];
+    for (;;) {
+      const reply = await this.run(address, request(lost));
+      if (!('lost' in reply)) return reply;
+      if (this.failedAt !== undefined) throw new Error('the reply came too late');
+      lost.push(...reply.lost);
+    }
+  }
+
+  private async run(
+    address: Address,
+    request: QuotaRequest,
+  ): Promise<QuotaReply | { lost: number[] }> {
+    // A hash keeps users' text out of the names of keys.
+    const id = createHash('sha256').update(idOf(address)).digest('hex').slice(0, 32);
+    const keys = request.windows.map(({ per, weighted }) =>
+      keyOf(this.prefix, `quota:${id}:${per}:${weighted ? 'cost' : 'calls'}`),
+    );
+    const args = [this.requests.session, JSON.stringify(request)];
+    return JSON.parse(
+      (await this.connection.runScript(SCRIPT, keys, args)) as string,
+    ) as QuotaReply;
+  }
+
+  private fail(error: unknown): void {
+    if (this.failedAt !== undefined) return;
+    this.failedAt = performance.now();
+    this.probeLater();
+    if (!this.warnings.allows()) return;
+    const cause = JSON.stringify(summarize(error).message);
+    this.log.warn(
+      `A shared rateLimit cannot reserve in Redis, so this instance keeps to its share: ${cause}.`,
+    );
+  }
+
+  private probeLater(): void {
+    if (this.closed) return;
+    this.probe = setTimeout(() => {
+      withTimeout(RESERVE_TIMEOUT_MS, this.run({ name: '' }, PROBE)).then(
+        () => (this.failedAt = undefined),
+        () => this.probeLater(),
+      );
+    }, PROBE_INTERVAL_MS).unref();
+  }
+}
