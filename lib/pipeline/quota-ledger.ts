@@ -27,6 +27,8 @@ export interface WindowRequest {
   readonly limit: number;
   readonly per: number;
   readonly weighted: boolean;
+  /** How long after its admission a call that is not known to be answered may reach the provider. */
+  readonly margin: number;
   /** The window that holds this instance's recent use. If it is gone, the reply says so. */
   readonly epoch: string | undefined;
   /** Use that the window does not know of. */

@@ -24,7 +24,7 @@ const PROBE: QuotaRequest = {
     {
       limit: 1,
       per: 1,
-      weighted: false,
+      weighted: false, margin: 0,
       epoch: undefined,
       missed: [],
       demand: [0, 0],

@@ -4,7 +4,6 @@ import { detached } from '../../pipeline/scope.js';
 import { microtask } from '../../pipeline/timers.js';
 import type { QuotaLedger, QuotaReply, QuotaRequest, Ticket } from '../../pipeline/quota-ledger.js';
 import type { Note, SharedWindow } from './shared-window.js';
-import { MAX_MARGIN } from './sliding-log.js';
 
 /** Redis runs one script at a time, so a larger request would hold up its other clients. */
 const MAX_CALLS_PER_REQUEST = 1000;
@@ -194,20 +193,19 @@ export class Reservations {
     sentAt: number,
   ): void {
     const startedAt = performance.now();
-    const marginOf = ({ own }: SharedWindow): number => own.settings.per * MAX_MARGIN;
     const tell = (note: Note, matters: (window: SharedWindow) => boolean): void =>
       windows.forEach((window, i) => {
         if (!matters(window)) return;
         window.note(tickets[i]!, note);
         if (note.answeredAt === undefined || window.isContended) this.reportSoon();
       });
-    tell({ startedAt }, (window) => startedAt - sentAt > marginOf(window) / 2);
+    tell({ startedAt }, (window) => startedAt - sentAt > window.margin / 2);
 
     let unanswered = askers.length;
     const ended = (): void => {
       if (--unanswered > 0) return;
       const answeredAt = performance.now();
-      tell({ answeredAt }, (window) => answeredAt - startedAt < marginOf(window));
+      tell({ answeredAt }, (window) => answeredAt - startedAt < window.margin);
     };
     for (const asker of askers) {
       const refund = (): void => {

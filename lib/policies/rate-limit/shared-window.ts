@@ -3,6 +3,12 @@ import { amountIn } from './options.js';
 import { SlidingLog } from './sliding-log.js';
 import type { Window } from './window.js';
 
+/**
+ * The margin for network delay, as a share of the window. It is a little less than that of a local
+ * window, since the round trip to Redis holds each call up as well.
+ */
+const MAX_MARGIN = 0.09;
+
 /** Use that Redis has missed is sent in this many sums. Each counts up to that share too long. */
 const SLICES = 50;
 
@@ -31,6 +37,10 @@ export class SharedWindow {
   get isContended(): boolean {
     const { heard } = this;
     return heard !== undefined && (heard.hasWaiters || heard.used > this.own.settings.limit / 2);
+  }
+
+  get margin(): number {
+    return this.own.settings.per * MAX_MARGIN;
   }
 
   get hasWaiters(): boolean {
@@ -96,6 +106,7 @@ export class SharedWindow {
       limit,
       per,
       weighted,
+      margin: this.margin,
       epoch,
       missed: unknown ? slices(unknown, now) : [],
       demand,

@@ -5,7 +5,7 @@
 -- A waiting call that is refused leaves a claim, one for each instance. Other waiters leave room for
 -- the claims before their own, so instances take turns and a large cost is not starved.
 
-local MAX_MARGIN, MAX_RESERVE, DEMAND_SPANS, ALLOWANCE, TOLERANCE = 0.1, 0.9, 10, 0.75, 1e-12
+local MAX_RESERVE, DEMAND_SPANS, ALLOWANCE, TOLERANCE = 0.9, 10, 0.75, 1e-12
 -- A log with EXACT_ENTRIES merges what falls into one of its SLOTS, which bounds it at about 260
 -- entries. Every request reads and writes the whole log, so more would cost time in Redis.
 local EXACT_ENTRIES, SLOTS = 32, 200
@@ -27,7 +27,7 @@ local function load(key, asked)
   end
   -- A window has its own clock, which stands still if Redis's steps back.
   state.now, state.wall = state.now + math.max(0, wall - state.wall), wall
-  return setmetatable({ key = key, state = state, now = state.now, margin = asked.per * MAX_MARGIN }, { __index = asked })
+  return setmetatable({ key = key, state = state, now = state.now }, { __index = asked })
 end
 
 local function amountIn(window, cost)
