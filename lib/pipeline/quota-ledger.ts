@@ -42,8 +42,8 @@ export interface WindowRequest {
 export interface Report {
   /** The last of them was answered so long ago. */
   readonly answered?: number;
-  /** They started only so long ago, since the reply was slow. */
-  readonly started?: number;
+  /** One may have reached the provider only so long ago, or be yet to if this is negative. */
+  readonly counted?: number;
   /** One of them did not run. */
   readonly refund?: readonly [cost: number, canWait: boolean];
 }

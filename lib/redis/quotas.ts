@@ -24,7 +24,8 @@ const PROBE: QuotaRequest = {
     {
       limit: 1,
       per: 1,
-      weighted: false, margin: 0,
+      weighted: false,
+      margin: 0,
       epoch: undefined,
       missed: [],
       demand: [0, 0],

@@ -19,7 +19,7 @@ async function virtualFleet(delays, rateLimit) {
     now: Date.UTC(2030, 0),
     toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'],
   });
-  onTestFinished(() => void clock.uninstall());
+  onTestFinished(() => clock.uninstall());
   async function run(ms) {
     let over = false;
     setTimeout(() => (over = true), ms);
@@ -57,20 +57,23 @@ describeWith('redis-server', 'shared windows', () => {
     [6, 10, 0.95],
     [6, 1000, 0.9],
     [20, 10, 0.95],
-  ])('%d backlogs with answers in %d ms use %d of the quota, in turns', async (size, takes, least) => {
-    const { circuits, run } = await virtualFleet(Array(size).fill(0.5), window(40));
-    const sent: any[] = [];
-    for (const [instance, circuit] of circuits.entries()) {
-      const work = () => (sent.push({ at: performance.now(), cost: 1, instance }), sleep(takes));
-      for (let i = 0; i < 50 + 250 / size; i++) void circuit.execute(work, { maxWait: '1h' });
-    }
-    await run(6000);
-    expect(fullestSpan(sent, 1000)).toBe(40);
-    expect(5000 / (sent[200].at - sent[0].at)).toBeGreaterThan(least);
-    for (const instance of circuits.keys()) {
-      expect(sent.filter((call) => call.instance === instance).length).toBeGreaterThanOrEqual(4);
-    }
-  });
+  ])(
+    '%d backlogs with answers in %d ms use %d of the quota, in turns',
+    async (size, takes, least) => {
+      const { circuits, run } = await virtualFleet(Array(size).fill(0.5), window(40));
+      const sent: any[] = [];
+      for (const [instance, circuit] of circuits.entries()) {
+        const work = () => (sent.push({ at: performance.now(), cost: 1, instance }), sleep(takes));
+        for (let i = 0; i < 50 + 250 / size; i++) void circuit.execute(work, { maxWait: '1h' });
+      }
+      await run(6000);
+      expect(fullestSpan(sent, 1000)).toBe(40);
+      expect(5000 / (sent[200].at - sent[0].at)).toBeGreaterThan(least);
+      for (const instance of circuits.keys()) {
+        expect(sent.filter((call) => call.instance === instance).length).toBeGreaterThanOrEqual(4);
+      }
+    },
+  );
 
   test('one busy instance among idle ones gets it all, and its backlog does not poll', async () => {
     const { circuits, run, reservations } = await virtualFleet([1, 1, 1], window(50));
@@ -87,7 +90,9 @@ describeWith('redis-server', 'shared windows', () => {
     await Promise.all([send(circuits[1], 10), run(10)]);
     const before = await reservations();
     const refusals = await Promise.all([10, 30, 31, 100].map((cost) => send(circuits[1], cost)));
-    expect(refusals.map(({ retryAfterMs }) => Math.round(retryAfterMs / 100))).toEqual([4, 4, 7, 7]);
+    expect(refusals.map(({ retryAfterMs }) => Math.round(retryAfterMs / 100))).toEqual([
+      4, 4, 7, 7,
+    ]);
     const sent = liveCalls(circuits[1], 100, 3, { cost: 20 });
     await run(refusals[1].retryAfterMs);
     expect([sent.length, await reservations()]).toEqual([0, before]);
@@ -118,15 +123,18 @@ describeWith('redis-server', 'shared windows', () => {
     expect(sent.length + live.length).toBeGreaterThan(360);
   });
 
-  test.each(['wait', 'cannot wait'])('a large cost is not starved by small ones that %s', async (kind) => {
-    const { circuits, run } = await virtualFleet([1, 1], window(100, true));
-    if (kind === 'wait') backlog(circuits[0], 200, { cost: 5 });
-    else liveCalls(circuits[0], 60, 100, { cost: 5 });
-    await run(600);
-    const { sent } = backlog(circuits[1], 1, { cost: 90 });
-    await run(2500);
-    expect(sent).toHaveLength(1);
-  });
+  test.each(['wait', 'cannot wait'])(
+    'a large cost is not starved by small ones that %s',
+    async (kind) => {
+      const { circuits, run } = await virtualFleet([1, 1], window(100, true));
+      if (kind === 'wait') backlog(circuits[0], 200, { cost: 5 });
+      else liveCalls(circuits[0], 60, 100, { cost: 5 });
+      await run(600);
+      const { sent } = backlog(circuits[1], 1, { cost: 90 });
+      await run(2500);
+      expect(sent).toHaveLength(1);
+    },
+  );
 
   test('as Redis hangs, one call waits 250 ms, and the next not at all', async () => {
     const { circuits, run, redis } = await virtualFleet([1, 1], window(10));
@@ -149,6 +157,29 @@ describeWith('redis-server', 'shared windows', () => {
     await run(3100);
     expect(sent.length - before).toBeGreaterThanOrEqual(6);
     expect(fullestSpan(sent, 1000)).toBe(100);
+  });
+
+  test.each([1005, 1030, 1500])('backlogs keep the limit as Redis goes after %d ms', async (ms) => {
+    const { circuits, run, cut } = await virtualFleet([1, 3], window(40));
+    const { sent } = backlog(circuits[0], 200);
+    backlog(circuits[1], 200, { sent });
+    await run(ms);
+    cut(true);
+    await run(5000);
+    expect(fullestSpan(sent, 1000)).toBe(40);
+    expect(sent.length).toBeGreaterThanOrEqual(160);
+  });
+
+  test('the first calls may take longer than the margin to reach the provider', async () => {
+    const { circuits, run } = await virtualFleet([1, 1], window(10));
+    const arrived: any[] = [];
+    for (const circuit of circuits) {
+      const connected = sleep(400);
+      const work = () => connected.then(() => arrived.push({ at: performance.now(), cost: 1 }));
+      for (let i = 0; i < 15; i++) void circuit.execute(work, { maxWait: '1h' });
+    }
+    await run(3000);
+    expect([arrived.length, fullestSpan(arrived, 1000)]).toEqual([30, 10]);
   });
 
   test('what was sent while Redis was away counts once it is back', async () => {

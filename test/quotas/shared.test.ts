@@ -3,7 +3,12 @@ import { expect, test, vi } from 'vitest';
 import { outcomeOf, sleep } from '../support/calls.js';
 import { eventually, fleet, instanceOn } from '../support/fleet.js';
 import { describeWith } from '../support/programs.js';
-import { DOCUMENTED_USER, LOGIN, redisCluster, refusedCommands } from '../support/redis-topologies.js';
+import {
+  DOCUMENTED_USER,
+  LOGIN,
+  redisCluster,
+  refusedCommands,
+} from '../support/redis-topologies.js';
 import { clientOf, link, quiet, redisServer } from '../support/redis.js';
 import { freePort } from '../support/upstream.js';
 import { send, usedIn } from './support.js';
@@ -19,7 +24,10 @@ async function served(circuit, count, cost?) {
 
 /** Heartbeats are slow enough that nobody is taken for dead, and each knows the fleet's size. */
 async function fleetOf(size, rateLimit) {
-  const { redis, instances, join } = await fleet(size, { rateLimit, store: { syncInterval: '1s' } });
+  const { redis, instances, join } = await fleet(size, {
+    rateLimit,
+    store: { syncInterval: '1s' },
+  });
   // A manual action is a request, whose reply has the size.
   for (const { circuit, registry } of instances) {
     circuit.reset();
@@ -114,17 +122,22 @@ describeWith('redis-server', 'a shared window on a real Redis', () => {
     expect(await served(circuits[0], 5)).toBe(1);
   });
 
-  test.each(['stop', 'pause'])('each instance keeps to its share after a %s of Redis', async (what) => {
-    const { circuits, redis } = await fleetOf(2, calls(10));
-    await served(circuits[0], 2);
-    await redis[what]();
-    expect([await served(circuits[0], 10), await served(circuits[1], 10)]).toEqual([3, 5]);
-  });
+  test.each(['stop', 'pause'])(
+    'each instance keeps to its share after a %s of Redis',
+    async (what) => {
+      const { circuits, redis } = await fleetOf(2, calls(10));
+      await served(circuits[0], 2);
+      await redis[what]();
+      expect([await served(circuits[0], 10), await served(circuits[1], 10)]).toEqual([3, 5]);
+    },
+  );
 
   test('an instance that has never reached Redis takes itself to be alone, and says so', async () => {
     const { circuit, logs } = await instanceOn(clientOf(await freePort()), { rateLimit: calls(4) });
     expect(await served(circuit, 10)).toBe(4);
-    expect(logs.filter((line) => /^warn: .*Redis has not been reached yet/.test(line))).toHaveLength(1);
+    expect(
+      logs.filter((line) => /^warn: .*Redis has not been reached yet/.test(line)),
+    ).toHaveLength(1);
   });
 
   test('a Cluster needs only the documented rights, and its calls go on when the node dies', async () => {

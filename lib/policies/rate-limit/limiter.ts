@@ -160,7 +160,10 @@ export class RateLimiter implements Limiter, PolicyState {
     const wait: Wait = (done) => {
       // Local room is held while Redis is asked, and then counted from when the call really starts.
       let held: Permit | undefined = spend(this.local, call, cost, now);
-      const letGo = (): void => (held = void held?.refund?.());
+      const letGo = (): void => {
+        held?.refund?.();
+        held = undefined;
+      };
       const withdraw = reservations.ask(call, cost, (answer) => {
         const startsAt = performance.now();
         letGo();
@@ -182,8 +185,10 @@ export class RateLimiter implements Limiter, PolicyState {
     const { instances, awaySince = now } = this.circuit.runtime.quotas!;
     if (instances === undefined) this.circuit.warn(NEVER_REACHED);
     let ms = this.timeUntilLocalRoom(call, cost, now);
-    for (const { own } of reservations?.windows ?? []) {
-      ms = Math.max(ms, own.timeUntilShare(call, cost, now, instances ?? 1, awaySince));
+    const mayStayBack = call.canWait && !call.outOfTime && instances !== 1;
+    for (const window of reservations?.windows ?? []) {
+      ms = Math.max(ms, window.own.timeUntilShare(call, cost, now, instances ?? 1, awaySince));
+      if (mayStayBack) ms = Math.max(ms, window.timeUntilHandOver(awaySince, now));
     }
     ms = Math.max(ms, reservations?.knownRefusal(call, cost, now)?.retryAfterMs ?? 0);
     if (ms > 0) return { ...throttled(ms), askAgainMs: Math.min(ms, LOOK_FOR_REDIS_MS) };

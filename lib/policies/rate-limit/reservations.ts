@@ -2,8 +2,9 @@ import type { Call, CircuitContext, Permit, Refusal } from '../../pipeline/contr
 import { LinkedQueue } from '../../pipeline/linked-queue.js';
 import { detached } from '../../pipeline/scope.js';
 import { microtask } from '../../pipeline/timers.js';
-import type { QuotaLedger, QuotaReply, QuotaRequest, Ticket } from '../../pipeline/quota-ledger.js';
-import type { Note, SharedWindow } from './shared-window.js';
+import type { QuotaLedger, QuotaReply, QuotaRequest } from '../../pipeline/quota-ledger.js';
+import { Grant, type GrantListener, type Place } from './grant.js';
+import type { SharedWindow } from './shared-window.js';
 
 /** Redis runs one script at a time, so a larger request would hold up its other clients. */
 const MAX_CALLS_PER_REQUEST = 1000;
@@ -38,7 +39,7 @@ interface Asker {
  * carries all the calls that have come meanwhile. A refusal is remembered until its time, so
  * neither refused calls nor a backlog poll Redis.
  */
-export class Reservations {
+export class Reservations implements GrantListener {
   windows: readonly SharedWindow[] = [];
   private readonly queue = new LinkedQueue<Asker>();
   private asking = false;
@@ -172,8 +173,14 @@ export class Reservations {
     const refusals = askers.flatMap((asker, i) =>
       isAdmitted(i) ? [] : [{ asker, refusal: this.refusalOf(asker, now) }],
     );
-    const tickets = reply.windows.map(({ ticket }) => ticket);
-    if (admitted.length > 0) this.admit(admitted, windows, tickets, sentAt);
+    if (admitted.length > 0) {
+      const places = windows.map((window, i) => ({
+        window,
+        ticket: reply.windows[i]!.ticket,
+        trustsAnswersFor: window.noteGrant(now),
+      }));
+      this.admit(admitted, places, sentAt);
+    }
     for (const { asker, refusal } of refusals) this.answer(asker, refusal);
   }
 
@@ -185,36 +192,12 @@ export class Reservations {
     this.blocked = undefined;
   }
 
-  /** Redis keeps the full margin for these calls, unless it hears that all were answered sooner. */
-  private admit(
-    askers: Asker[],
-    windows: readonly SharedWindow[],
-    tickets: Ticket[],
-    sentAt: number,
-  ): void {
-    const startedAt = performance.now();
-    const tell = (note: Note, matters: (window: SharedWindow) => boolean): void =>
-      windows.forEach((window, i) => {
-        if (!matters(window)) return;
-        window.note(tickets[i]!, note);
-        if (note.answeredAt === undefined || window.isContended) this.reportSoon();
-      });
-    tell({ startedAt }, (window) => startedAt - sentAt > window.margin / 2);
-
-    let unanswered = askers.length;
-    const ended = (): void => {
-      if (--unanswered > 0) return;
-      const answeredAt = performance.now();
-      tell({ answeredAt }, (window) => answeredAt - startedAt < window.margin);
-    };
+  private admit(askers: Asker[], places: Place[], sentAt: number): void {
+    const grant = new Grant(places, askers.length, sentAt, this);
     for (const asker of askers) {
-      const refund = (): void => {
-        tell({ refund: [asker.cost, asker.call.canWait] }, () => true);
-        this.forgetRefusals();
-        ended();
-      };
-      if (asker.done) this.answer(asker, { record: ended, refund });
-      else refund();
+      const permit = grant.permitFor(asker.cost, asker.call.canWait);
+      if (asker.done) this.answer(asker, permit);
+      else permit.refund();
     }
   }
 
@@ -245,7 +228,7 @@ export class Reservations {
   }
 
   /** Sends what there is to tell, unless a call's request takes it along first. */
-  private reportSoon(): void {
+  reportSoon(): void {
     if (this.reportTimer) return;
     const ms = Math.min(
       MAX_REPORT_DELAY_MS,

@@ -9,6 +9,13 @@ import type { Window } from './window.js';
  */
 const MAX_MARGIN = 0.09;
 
+/**
+ * The first calls after a pause of this many spans have to open connections and warm up, which can
+ * take longer than the margin. So they count from their answers, within the bounds below. A later
+ * answer could not be reported before the window is over, and says little about the network.
+ */
+const COLD = { afterSpans: 3, maxShare: 0.75, maxMs: 2000 };
+
 /** Use that Redis has missed is sent in this many sums. Each counts up to that share too long. */
 const SLICES = 50;
 
@@ -18,7 +25,7 @@ const MAX_REPORTS = 10_000;
 /** A report, with its times by this instance's monotonic clock. */
 export interface Note extends Pick<Report, 'refund'> {
   readonly answeredAt?: number;
-  readonly startedAt?: number;
+  readonly countedBy?: number;
 }
 
 /** What this instance has last heard of one shared window, and what it has yet to tell Redis. */
@@ -26,6 +33,9 @@ export class SharedWindow {
   private heard?: WindowReply & { readonly at: number };
   private forecast?: { readonly at: number; readonly steps: NonNullable<WindowReply['forecast']> };
   private epoch?: string;
+  private grantedAt = -Infinity;
+  private coldUntil = 0;
+  private waitersHeardAt = -Infinity;
   /** What was sent on this instance's share, while Redis was away. */
   private missed?: SlidingLog;
   private demand: [total: number, latest: number] = [0, 0];
@@ -66,6 +76,24 @@ export class SharedWindow {
     return Math.max(0, at + inMs - now);
   }
 
+  /**
+   * The time for which a waiter stays back after Redis has gone. If the fleet was using up the
+   * window, this instance's share is not free until what the others sent has left it.
+   */
+  timeUntilHandOver(awaySince: number, now: number): number {
+    const span = this.own.settings.per + this.margin;
+    return this.waitersHeardAt > awaySince - 2 * span ? Math.max(0, awaySince + span - now) : 0;
+  }
+
+  /** Returns how long after their start the answers to the granted calls are worth reporting. */
+  noteGrant(now: number): number {
+    const { per } = this.own.settings;
+    if (now > this.grantedAt + COLD.afterSpans * per) this.coldUntil = now + per / 2;
+    this.grantedAt = now;
+    const cold = now < this.coldUntil ? Math.min(per * COLD.maxShare, COLD.maxMs) : 0;
+    return Math.max(this.margin, cold);
+  }
+
   forget(): void {
     this.forecast = undefined;
   }
@@ -97,8 +125,8 @@ export class SharedWindow {
     const reports = this.notes
       .splice(0)
       .map(
-        ([ticket, { answeredAt, startedAt, refund }]) =>
-          [...ticket, { answered: ago(answeredAt), started: ago(startedAt), refund }] as const,
+        ([ticket, { answeredAt, countedBy, refund }]) =>
+          [...ticket, { answered: ago(answeredAt), counted: ago(countedBy), refund }] as const,
       );
     this.demand = [0, 0];
     const epoch = own.isEmpty(now) ? undefined : this.epoch;
@@ -118,6 +146,7 @@ export class SharedWindow {
     this.heard = { ...reply, forecast: undefined, at: now };
     [this.epoch] = reply.ticket;
     this.missed = undefined;
+    if (reply.hasWaiters) this.waitersHeardAt = now;
     if (reply.forecast) this.forecast = { at: now, steps: reply.forecast };
   }
 }

@@ -73,8 +73,8 @@ local function applyReports(window)
       local amount = amountIn(window, report.refund[1])
       entry[AMOUNT] = entry[AMOUNT] - amount
       if report.refund[2] then entry[BY_WAITERS] = entry[BY_WAITERS] - amount end
-    elseif entry and report.started then
-      entry[COUNTED_BY] = math.max(entry[COUNTED_BY], window.now - report.started + window.margin)
+    elseif entry and report.counted then
+      entry[COUNTED_BY] = math.max(entry[COUNTED_BY], window.now - report.counted)
     elseif entry then
       entry[OPEN] = entry[OPEN] - 1
       entry[COUNTED_BY] = math.max(entry[COUNTED_BY], window.now - report.answered)
