@@ -11,7 +11,10 @@ export interface Counters {
   commands: number;
   scripts: number;
   bytes: number;
+  /** In scripts. */
   cpuMs: number;
+  /** All of the process's, with its networking. */
+  processCpuMs: number;
 }
 
 /** A redis-server from PATH on a free loopback port, which ends with this process. */
@@ -31,7 +34,7 @@ export async function startRedis(): Promise<{
   await admin.ping();
 
   async function counters(): Promise<Counters> {
-    const info = await admin.info('commandstats', 'stats');
+    const info = await admin.info('commandstats', 'stats', 'cpu');
     const total = (pattern: RegExp): number =>
       sum([...info.matchAll(pattern)].map(([, n]) => Number(n)));
     return {
@@ -39,6 +42,7 @@ export async function startRedis(): Promise<{
       scripts: total(/cmdstat_eval\w*:calls=(\d+)/g),
       bytes: total(/total_net_(?:in|out)put_bytes:(\d+)/g),
       cpuMs: total(/cmdstat_eval\w*:calls=\d+,usec=(\d+)/g) / 1000,
+      processCpuMs: total(/used_cpu_(?:sys|user):([\d.]+)/g) * 1000,
     };
   }
   return { port, pid: server.pid!, counters };

@@ -1,16 +1,19 @@
 import type { SharedPartition, StoreHost } from '../circuits/store.js';
 import { eventBase, present } from '../events/reports.js';
 import type { Decisions } from './decisions.js';
-import { idOf, targetOf } from './format.js';
+import { idOf, MAX_ENTRIES, targetOf } from './format.js';
 import type { RequestLoop } from './request-loop.js';
 import type { StoreSettings } from './settings.js';
 
 /**
- * How many votes the whole fleet may send in one heartbeat, and the least for each instance. A new
- * vote beyond its share waits among the renewals. More would let votes on many keys overload Redis.
+ * How many votes the whole fleet may send or withdraw in one heartbeat, and how many it may renew.
+ * Each rewrites a ballot that grows with the fleet, so more would overload Redis. A new vote beyond
+ * an instance's share waits among the renewals, and a withdrawal for the next heartbeat.
  */
-const NEW_VOTES = { fleet: 2000, instance: 20 };
-const RENEWALS = { fleet: 100, instance: 1 };
+const CHANGES_PER_HEARTBEAT = 1000;
+const RENEWALS_PER_HEARTBEAT = 60;
+/** In any fleet, an instance can vote on a few circuits at once. */
+const MIN_CHANGES = 5;
 /** Just after an outage of Redis each instance seems to be alone, so a smaller size is believed late. */
 const HEARTBEATS_TO_SHRINK = 3;
 /** An adaptive circuit opens for a moment at a hiccup, which is no business of the fleet's. */
@@ -54,7 +57,9 @@ export class Votes {
   /** The one that was sent longest ago comes first. */
   private readonly votes = new Map<string, Vote>();
   private recentSize = { size: 1, age: 0 };
-  private newSinceHeartbeat = 0;
+  /** Withdrawals that are still to be sent, each with the time when its vote expires anyway. */
+  private readonly withdrawals = new Map<string, number>();
+  private changesSinceHeartbeat = 0;
 
   constructor(
     private readonly host: StoreHost,
@@ -68,7 +73,7 @@ export class Votes {
     this.votes.set(voter.id, vote);
     const sendFirst = (): void => {
       vote.timer = undefined;
-      if (this.newSinceHeartbeat++ < this.shareOf(NEW_VOTES)) void this.send(vote);
+      if (this.takeChange()) void this.send(vote);
     };
     // The failure that opened it is recorded later in this tick.
     if (voter.partition.settings().adaptive) vote.timer = setTimeout(sendFirst, HICCUP_MS).unref();
@@ -80,7 +85,9 @@ export class Votes {
     if (!vote) return;
     this.votes.delete(id);
     clearTimeout(vote.timer);
-    if (performance.now() < vote.expiresAt) void this.requests.send({ op: 'withdraw', id });
+    if (performance.now() >= vote.expiresAt || this.withdrawals.size >= MAX_ENTRIES) return;
+    this.withdrawals.set(id, vote.expiresAt);
+    this.sendWithdrawals();
   }
 
   async voters(partition: SharedPartition): Promise<string[] | undefined> {
@@ -101,22 +108,35 @@ export class Votes {
   onHeartbeat(): void {
     if (++this.recentSize.age > HEARTBEATS_TO_SHRINK)
       this.recentSize = { size: this.requests.size, age: 0 };
-    this.newSinceHeartbeat = 0;
+    this.changesSinceHeartbeat = 0;
+    this.sendWithdrawals();
     this.renewSome();
   }
 
   renewSome(): void {
-    const share = this.shareOf(RENEWALS);
+    // Rounded at random, since in a large fleet an instance's share is less than one.
+    const share = Math.floor(RENEWALS_PER_HEARTBEAT / this.recentSize.size + Math.random());
     const due: Vote[] = [];
     for (const [id, vote] of this.votes) {
-      if (vote.timer || this.decisions.get(id)?.open || !vote.voter.grounds()) continue;
-      if (due.push(vote) >= share) break;
+      if (due.length >= share) break;
+      if (!vote.timer && !this.decisions.get(id)?.open && vote.voter.grounds()) due.push(vote);
     }
     for (const vote of due) void this.send(vote);
   }
 
-  private shareOf({ fleet, instance }: typeof RENEWALS): number {
-    return Math.max(instance, Math.floor(fleet / this.recentSize.size));
+  /** Returns whether this heartbeat's share allows one more. */
+  private takeChange(): boolean {
+    const share = Math.max(MIN_CHANGES, CHANGES_PER_HEARTBEAT / this.recentSize.size);
+    return this.changesSinceHeartbeat++ < share;
+  }
+
+  private sendWithdrawals(): void {
+    for (const [id, expiresAt] of this.withdrawals) {
+      const stillCounts = performance.now() < expiresAt && !this.decisions.get(id)?.open;
+      if (stillCounts && !(this.requests.joined && this.takeChange())) return;
+      this.withdrawals.delete(id);
+      if (stillCounts) void this.requests.send({ op: 'withdraw', id });
+    }
   }
 
   private async send(vote: Vote): Promise<void> {
@@ -126,6 +146,7 @@ export class Votes {
     this.votes.delete(id);
     this.votes.set(id, vote);
     vote.expiresAt = grounds.expiresAt;
+    this.withdrawals.delete(id);
 
     const { clock, joinedAt, lifetime } = this.requests;
     const { window, lastFailure, retryAfterMs = 0 } = partition.snapshot();

@@ -1,13 +1,13 @@
-import { beforeAll, expect, it } from 'vitest';
+import { expect, it } from 'vitest';
 import { fail, sleep, succeed } from '../support/calls.js';
 import { eventually, fleet, HEARTBEAT, settled, statesOf, traffic } from '../support/fleet.js';
 import { clientOf } from '../support/redis.js';
-import { buildRelease, describeWithRelease, releasedInstanceOn } from '../support/release.js';
+import { describeEachRelease, releasedInstanceOn } from '../support/release.js';
 
-async function mixed(olds, news, options = {}) {
+async function mixedWith(version, olds, news, options = {}) {
   const { redis, instances: current, join } = await fleet(news, options);
   const joinOld = (instance = 'old') =>
-    releasedInstanceOn(clientOf(redis.port), { ...options, store: { instance } });
+    releasedInstanceOn(clientOf(redis.port), { ...options, version, store: { instance } });
   const old: any[] = [];
   for (let i = 0; i < olds; i++) old.push(await joinOld(`old${i}`));
   return { redis, old, current, all: [...old, ...current], join, joinOld };
@@ -16,8 +16,8 @@ async function mixed(olds, news, options = {}) {
 const complaints = (instances) =>
   instances.flatMap(({ logs }) => logs).filter((line) => /store|^error/.test(line));
 
-describeWithRelease('a rolling deploy from release 0.1', () => {
-  beforeAll(buildRelease, 300_000);
+describeEachRelease('a rolling deploy beside release', (version) => {
+  const mixed = (olds, news, options?) => mixedWith(version, olds, news, options);
 
   it('opens all that the release stored', async () => {
     const { old, join } = await mixed(2, 0);
@@ -104,9 +104,47 @@ describeWithRelease('a rolling deploy from release 0.1', () => {
     await eventually(() => statesOf(all)).toEqual(all.map(() => 'half-open'));
     old[0].circuit.configure({ openDuration: '1h' });
     await fail(old[0].circuit);
-    await eventually(() => old[1].circuit.snapshot().retryAfterMs).toBeGreaterThan(3_500_000);
+    // Release 0.1 passes the wait on to its other instances.
+    const waiting = version === '0.1' ? old[1] : old[0];
+    await eventually(() => waiting.circuit.snapshot().retryAfterMs).toBeGreaterThan(3_500_000);
     expect(await succeed(current[0].circuit, 3)).toBe('ok');
     await eventually(() => statesOf(all)).toEqual(['half-open', 'half-open', 'closed']);
+  });
+
+  it('lets the release open all that a new instance stored, after a rollback', async () => {
+    const { current, joinOld } = await mixed(0, 2);
+    current[0].circuit.forKey('unpaid').forceOpen('no money');
+    current[0].registry.getOrCreate('cache').forceClosed();
+    current[1].circuit.forKey('tripped').trip('by hand');
+    for (const { circuit } of current) await fail(circuit);
+    await eventually(async () => (await joinOld()).circuit.state).toBe('open');
+    for (const { app } of current) await app.close();
+
+    const old = await joinOld();
+    const reasons = [undefined, 'unpaid', 'tripped'].map((key) => old.circuit.forKey(key).snapshot().reason);
+    expect(reasons).toEqual(['2 instances opened it', 'no money', 'by hand']);
+    expect(old.registry.getOrCreate('cache').snapshot().override).toBe('closed');
+    const actions = (await old.registry.history()).flatMap(({ action }) => action ?? []);
+    expect(actions.sort()).toEqual(['force-closed', 'force-open', 'trip']);
+    expect(complaints([old])).toEqual([]);
+  });
+
+  it('lets an old instance probe and close, while new ones probe in vain', async () => {
+    const { old, current, all } = await mixed(1, 5, { openDuration: 100 });
+    const seen = traffic(current, () => true);
+    await eventually(() => statesOf(all)).not.toContain('closed');
+    await eventually(() => Math.min(...seen.reached)).toBeGreaterThan(2);
+    await eventually(async () => (await succeed(old[0].circuit), old[0].circuit.state)).toBe('closed');
+    expect(complaints(all)).toEqual([]);
+  });
+
+  it('closes an old instance that a new one has no reason to follow', async () => {
+    const { old, current } = await mixed(3, 1);
+    const seen = traffic(current, () => false);
+    await eventually(() => seen.reached[0]).toBeGreaterThan(1);
+    for (const { circuit } of old.slice(0, 2)) await fail(circuit);
+    await eventually(() => old[2].events.map(({ type }) => type)).toEqual(['opened', 'closed']);
+    expect(current[0].events).toEqual([]);
   });
 
   it('lets the release read the history that a new instance writes', async () => {

@@ -1,23 +1,31 @@
 import { NestFactory } from '@nestjs/core';
-import { describe, onTestFinished } from 'vitest';
-import { buildRelease, COMMIT, hasRelease, loadRelease } from '../../scripts/release.js';
+import { beforeAll, describe, onTestFinished } from 'vitest';
+import { buildRelease, hasRelease, loadRelease, RELEASES } from '../../scripts/release.js';
 import { captureLogs } from './app.js';
 import { HEARTBEAT } from './fleet.js';
 import { describeWith } from './programs.js';
 
-export { buildRelease };
-
-/** A suite that needs the release's commit, which a shallow clone or a tarball lacks. */
-export function describeWithRelease(title, suite: () => void) {
-  if (hasRelease()) return describeWith('redis-server', title, suite);
-  process.stderr.write(`Skipped: the git history lacks ${COMMIT}, so "${title}" cannot run.\n`);
-  return describe.skip(title, suite);
+/** A suite for each release. It needs their commits, which a shallow clone or a tarball lacks. */
+export function describeEachRelease(topic, suite: (version: string) => void) {
+  for (const [version, commit] of Object.entries(RELEASES)) {
+    const title = `${topic} ${version}`;
+    if (hasRelease(version)) {
+      describeWith('redis-server', title, () => {
+        beforeAll(() => buildRelease(version), 300_000);
+        suite(version);
+      });
+    } else {
+      process.stderr.write(`Skipped: the git history lacks ${commit}, so "${title}" cannot run.\n`);
+      describe.skip(title, () => suite(version));
+    }
+  }
 }
 
-/** Like `instanceOn`, but an app on the release. */
-export async function releasedInstanceOn(client, { store = {}, ...dep }: any = {}) {
-  const { CircuitBreakerModule, CircuitBreakerRegistry } = await loadRelease('index.js');
-  const { RedisCircuitStore } = await loadRelease('redis/index.js');
+/** Like `instanceOn`, but an app on an earlier release. */
+export async function releasedInstanceOn(client, { version = '0.1', store = {}, ...dep }: any = {}) {
+  const { CircuitBreakerModule, CircuitBreakerRegistry } = await loadRelease('index.js', version);
+  const { RedisCircuitStore } = await loadRelease('redis/index.js', version);
+  // These releases wait for Redis before a probe, and a busy test machine is not a slow Redis.
   const patient = { prefix: 'shop', leaseWait: '1s', syncInterval: HEARTBEAT, ...store };
   const module = CircuitBreakerModule.forRoot({
     store: new RedisCircuitStore({ client, ...patient }),
