@@ -73,6 +73,12 @@ const TROUBLES = {
   'they want more than a quota': ({ members }) => ({ quota: members.length }),
 };
 
+/**
+ * The share of its calls by which one fleet may fall short, since it probes at other moments than
+ * its instances would alone. Sick instances that probe in turn delay the healthy ones' recovery too.
+ */
+const marginFor = (trouble) => (trouble === 'some stay sick after an outage' ? 0.1 : 0.05);
+
 const count = (calls: Call[], result) => calls.filter((call) => call.result === result).length;
 const sum = (numbers: number[]) => numbers.reduce((total, one) => total + one, 0);
 
@@ -123,9 +129,9 @@ describeWith('redis-server', 'the calls that random fleets serve, in virtual tim
           sum(instances.map((one) => one[field])),
         );
         const about = JSON.stringify(scenario);
-        const worseOff = instances.filter((one) => one.healthy && one.together < one.alone - 1);
+        const worseOff = instances.filter((one) => one.healthy && one.together < one.alone);
         expect.soft(worseOff, about).toEqual([]);
-        expect.soft(together, about).toBeGreaterThanOrEqual(alone - 0.05 * calls);
+        expect.soft(together, about).toBeGreaterThanOrEqual(alone - marginFor(trouble) * calls);
         total.alone += alone;
         total.together += together;
       }

@@ -155,7 +155,9 @@ export async function play(scenario: Scenario, admin?) {
       const key = keys?.[round % keys.length];
       for (let i = 0; i < batch; i++) void runJob(key, Array.from({ length: job }, luck));
     }
-    void module.init().then(() => setTimeout(send, startsAt, 0));
+    // The calls do not wait for the boot, so that they come at the same times with a store and without.
+    void module.init();
+    setTimeout(send, startsAt, 0);
 
     return async function meet(what) {
       wire.cut = what !== 'shuts down';
