@@ -10,7 +10,8 @@ const folderOf = (version) => join(project, 'build', `release-${RELEASES[version
 
 /** A shallow clone or a tarball lacks the commit. */
 export const hasRelease = (version = '0.1') =>
-  spawnSync('git', ['cat-file', '-e', `${RELEASES[version]}^{commit}`], { cwd: project }).status === 0;
+  spawnSync('git', ['cat-file', '-e', `${RELEASES[version]}^{commit}`], { cwd: project }).status ===
+  0;
 
 /** Builds it with its own script, once. */
 export function buildRelease(version = '0.1') {

@@ -17,13 +17,18 @@ let losses = 0;
 
 while (circuits.length < SIZE) {
   // No quorum is ever reached, and the long wait keeps every vote from expiring.
-  const store = new RedisCircuitStore({ client: connect(redis.port), prefix: 'stall', quorum: SIZE + 1 });
+  const store = new RedisCircuitStore({
+    client: connect(redis.port),
+    prefix: 'stall',
+    quorum: SIZE + 1,
+  });
   const app = await boot({ store, circuits: { dep: { failureThreshold: 1, openDuration: '1h' } } });
   const registry = app.get(CircuitBreakerRegistry);
   const circuit = registry.get('dep');
   registry.on('store', ({ status }) => {
     if (status === 'up') away.delete(circuit);
-    else (away.add(circuit), losses++);
+    else away.add(circuit);
+    losses += Number(status === 'down');
   });
   circuits.push(circuit);
 }
@@ -56,7 +61,10 @@ process.kill(redis.pid, 'SIGSTOP');
 await sleep(STALL_MS);
 process.kill(redis.pid, 'SIGCONT');
 const lost = away.size;
-const [backIn, rejoining] = await Promise.all([timeUntil(() => away.size === 0), cpuDuring(15_000)]);
+const [backIn, rejoining] = await Promise.all([
+  timeUntil(() => away.size === 0),
+  cpuDuring(15_000),
+]);
 circuits[0]!.forceOpen();
 const killedIn = await timeUntil(() => circuits.every(({ state }) => state === 'open'));
 
@@ -66,6 +74,10 @@ table(`${SIZE} instances, each with a vote on ${KEYS} keys`, [
   [`Instances that lost Redis in a stall of ${STALL_MS} ms`, `${lost}, ${losses} times in all`, ''],
   ['From its end until all are back', `${whole(backIn)} ms`, target(backIn < 15_000, '15 s')],
   ["Redis's share of a core in the next 15 s", `${rejoining.toFixed(1)}%`, ''],
-  ['From a kill switch to the last instance', `${whole(killedIn)} ms`, target(killedIn < Infinity, 'all')],
+  [
+    'From a kill switch to the last instance',
+    `${whole(killedIn)} ms`,
+    target(killedIn < Infinity, 'all'),
+  ],
 ]);
 process.exit();

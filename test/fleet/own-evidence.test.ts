@@ -1,7 +1,10 @@
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
 import { type Member, play, type Scenario } from '../support/virtual-fleet.js';
+
+// Each step of virtual time waits for a real Redis, which is slow on a busy machine.
+vi.setConfig({ testTimeout: 120_000 });
 
 const many = (count, changes: Partial<Member> = {}): Member[] =>
   Array.from({ length: count }, () => ({ every: 100, latency: 20, ...changes }));
@@ -39,15 +42,20 @@ describeWith('redis-server', "an instance's own evidence, in virtual time", () =
     const members = [...many(1, inStep), ...many(3, { ...inStep, sick: true })];
     for (const to of [1500, 1530, 1560]) {
       const options = { openDuration: 50, failureThreshold: 1 };
-      const [outage, sickness] = [{ from: 500, to }, { from: 500, to: Infinity }];
-      const [healthy] = await withStore(scenarioOf(members, { options, outage, sickness, until: 2500 }));
+      const [outage, sickness] = [
+        { from: 500, to },
+        { from: 500, to: Infinity },
+      ];
+      const [healthy] = await withStore(
+        scenarioOf(members, { options, outage, sickness, until: 2500 }),
+      );
       expect(healthy.closedAt).toBeGreaterThan(to);
       expect(healthy.closedAt).toBeLessThan(to + 200);
     }
   });
 
   it.each([0, 0.05])(
-    'keeps four instances closed while 55%% of calls fail on two, with %d of their own failing',
+    'keeps four instances closed while most calls fail on two, with %d of their own failing',
     async (noise) => {
       const members = [...many(4, { noise }), ...many(2, { sick: true })];
       const sickness = { from: 3000, to: Infinity, share: 0.55 };
@@ -62,23 +70,37 @@ describeWith('redis-server', "an instance's own evidence, in virtual time", () =
     ['three seconds, adaptive', 3000, { adaptive: true }],
     ['ten seconds', 10_000, {}],
     ['nine minutes', 540_000, {}],
-  ])('refuses none of a batch that follows brief failures elsewhere by %s', async (_, later, options) => {
-    const voters = many(2, { every: 1e7, startsAt: 1000, job: 10, sick: true });
-    const batches = many(2, { every: 1000, batch: 50, startsAt: 1200 + later });
-    const scenario = scenarioOf([...voters, ...batches], { options, keys: ['k'], until: later + 4500 });
-    const seen = await withStore(scenario);
-    expect(seen.slice(0, 2).map(({ openings }) => openings)).toEqual([1, 1]);
-    expect([callsOf(seen.slice(2), 'served').length, callsOf(seen.slice(2), 'refused')]).toEqual([400, []]);
-  });
+  ])(
+    'refuses none of a batch that follows brief failures elsewhere by %s',
+    async (_, later, options) => {
+      const voters = many(2, { every: 1e7, startsAt: 1000, job: 10, sick: true });
+      const batches = many(2, { every: 1000, batch: 50, startsAt: 1200 + later });
+      const scenario = scenarioOf([...voters, ...batches], {
+        options,
+        keys: ['k'],
+        until: later + 4500,
+      });
+      const seen = await withStore(scenario);
+      expect(seen.slice(0, 2).map(({ openings }) => openings)).toEqual([1, 1]);
+      expect([callsOf(seen.slice(2), 'served').length, callsOf(seen.slice(2), 'refused')]).toEqual([
+        400,
+        [],
+      ]);
+    },
+  );
 
   it('closes an idle instance again once the failures elsewhere are old', async () => {
     const voters = many(2, { every: 1e7, startsAt: 1000, job: 10, sick: true });
-    const [idle] = await withStore(scenarioOf([...many(1, { startsAt: 1e7 }), ...voters], { until: 15_000 }));
+    const [idle] = await withStore(
+      scenarioOf([...many(1, { startsAt: 1e7 }), ...voters], { until: 15_000 }),
+    );
     expect([idle.openings, idle.closedAt < 12_000]).toEqual([1, true]);
   });
 
   it('does not add a new vote to one whose failures are old', async () => {
-    const voters = [1000, 20_000].flatMap((startsAt) => many(1, { every: 1e7, startsAt, job: 10, sick: true }));
+    const voters = [1000, 20_000].flatMap((startsAt) =>
+      many(1, { every: 1e7, startsAt, job: 10, sick: true }),
+    );
     const seen = await withStore(scenarioOf([...many(1, { startsAt: 1e7 }), ...voters], {}));
     expect(seen.map(({ openings }) => openings)).toEqual([0, 1, 1]);
   });

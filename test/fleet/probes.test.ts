@@ -1,7 +1,9 @@
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
 import { play } from '../support/virtual-fleet.js';
+
+vi.setConfig({ testTimeout: 120_000 });
 
 describeWith('redis-server', 'twenty instances and a dead dependency, in virtual time', () => {
   it.each([

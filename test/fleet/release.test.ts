@@ -121,7 +121,9 @@ describeEachRelease('a rolling deploy beside release', (version) => {
     for (const { app } of current) await app.close();
 
     const old = await joinOld();
-    const reasons = [undefined, 'unpaid', 'tripped'].map((key) => old.circuit.forKey(key).snapshot().reason);
+    const reasons = [undefined, 'unpaid', 'tripped'].map(
+      (key) => old.circuit.forKey(key).snapshot().reason,
+    );
     expect(reasons).toEqual(['2 instances opened it', 'no money', 'by hand']);
     expect(old.registry.getOrCreate('cache').snapshot().override).toBe('closed');
     const actions = (await old.registry.history()).flatMap(({ action }) => action ?? []);
@@ -134,7 +136,9 @@ describeEachRelease('a rolling deploy beside release', (version) => {
     const seen = traffic(current, () => true);
     await eventually(() => statesOf(all)).not.toContain('closed');
     await eventually(() => Math.min(...seen.reached)).toBeGreaterThan(2);
-    await eventually(async () => (await succeed(old[0].circuit), old[0].circuit.state)).toBe('closed');
+    await eventually(async () => (await succeed(old[0].circuit), old[0].circuit.state)).toBe(
+      'closed',
+    );
     expect(complaints(all)).toEqual([]);
   });
 

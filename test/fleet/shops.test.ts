@@ -19,7 +19,10 @@ async function busyShop(provider: Provider, redisPort: number) {
   };
   // The shops share this process, and so prom-client's default registry.
   register.clear();
-  const app = await NestFactory.create(AppModule.with(config), { logger: false, forceCloseConnections: true });
+  const app = await NestFactory.create(AppModule.with(config), {
+    logger: false,
+    forceCloseConnections: true,
+  });
   await app.listen(0, '127.0.0.1');
   const url = await app.getUrl();
   const statuses: number[] = [];
@@ -51,7 +54,9 @@ describeWith('redis-server', 'four busy sample shops on one Redis', () => {
     await eventually(() => shops.every(({ statuses }) => statuses.length > 10)).toBe(true);
 
     for (const { wire } of cutOff) wire.cut();
-    await eventually(async () => JSON.stringify(await shops[0].registry.history())).toContain('2 instances opened it');
+    await eventually(async () => JSON.stringify(await shops[0].registry.history())).toContain(
+      '2 instances opened it',
+    );
     const served = healthy[0].statuses.length;
     await eventually(() => healthy[0].statuses.length).toBeGreaterThan(served + 100);
     expect(cutOff.map(({ statuses }) => statuses.includes(503))).toEqual([true, true]);

@@ -22,7 +22,10 @@ export function describeEachRelease(topic, suite: (version: string) => void) {
 }
 
 /** Like `instanceOn`, but an app on an earlier release. */
-export async function releasedInstanceOn(client, { version = '0.1', store = {}, ...dep }: any = {}) {
+export async function releasedInstanceOn(
+  client,
+  { version = '0.1', store = {}, ...dep }: any = {},
+) {
   const { CircuitBreakerModule, CircuitBreakerRegistry } = await loadRelease('index.js', version);
   const { RedisCircuitStore } = await loadRelease('redis/index.js', version);
   // These releases wait for Redis before a probe, and a busy test machine is not a slow Redis.
