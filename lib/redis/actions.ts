@@ -98,6 +98,7 @@ export class Actions {
 
   restoreTrip({ name, key, trip, deadline }: Decision): void {
     if (!trip) return;
+    // The script rounds the deadline down, so half a millisecond keeps it exactly as it was.
     void this.outbox.send({ ...trip, name, key, wait: deadline + 0.5 - trip.at, restored: true });
   }
 
