@@ -7,15 +7,16 @@
 import type { Incident } from '../breaker/state.js';
 import type { SharedPartition } from '../circuits/store.js';
 
-/** One or two instances that keep failing may just be sick, and hold nobody back. */
-const MIN_OTHERS = 3;
+/**
+ * The others may all be sick, so there is a longest delay: one cycle for each of them beyond this
+ * many. The probes of so few do no harm, and holding them back would cost more calls than it saves.
+ */
+const HARMLESS_OTHERS = 5;
 /**
  * The silence after which an instance probes. The one whose last probe is oldest needs the least,
  * so that they go round in order. A shorter one sends more probes, and a longer one delays recovery.
  */
 const SILENCE = { first: 0.75, last: 1.1 };
-/** The others may all be sick, so on average each can delay a probe by only this much. */
-const MAX_DELAY_PER_OTHER = 0.75;
 /** A success shows that the dependency is not dead, so for this long all probe as they would alone. */
 const FREE_AFTER_SUCCESS = 3;
 /** Bounds the memory for one circuit or key. A larger fleet sends more probes in proportion. */
@@ -47,13 +48,13 @@ export class ProbeSpacing {
     const active = [...this.probers].filter(([, { at }]) => at >= since);
     const position = active.findIndex(([session]) => session === this.ownSession);
     const others = active.filter((_, index) => index !== position).map(([, probes]) => probes);
-    if (others.length < MIN_OTHERS) return 0;
+    const longestDelay = others.length - HARMLESS_OTHERS;
+    if (longestDelay <= 0) return 0;
     // One that has probed twice since we did has jumped the line, and does not delay us again.
     const lastInLine = others.findLast(({ previousAt }) => previousAt <= ownProbeAt + cycle);
     if (!lastInLine) return 0;
     const { first, last } = SILENCE;
     const silence = first + ((last - first) * Math.max(0, position)) / others.length;
-    const longestDelay = (others.length - 1) * MAX_DELAY_PER_OTHER;
     return Math.min(lastInLine.at + silence * cycle, ownProbeAt + longestDelay * cycle);
   }
 }

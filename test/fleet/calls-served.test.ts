@@ -34,7 +34,7 @@ const member = fc
 
 const fleets = fc.record({
   seed: between(0, 1e6),
-  members: between(3, 10).chain((size) => fc.array(member, { minLength: size, maxLength: size })),
+  members: between(3, 12).chain((size) => fc.array(member, { minLength: size, maxLength: size })),
   options: oneOf<object>(
     {},
     {},

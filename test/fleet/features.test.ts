@@ -19,7 +19,7 @@ describeWith('redis-server', 'maxWait in a fleet', () => {
   });
 
   it("holds waiters while others probe, and wakes them at another's success", async () => {
-    const { instances } = await fleet(5, { openDuration: '1h', store: { syncInterval: '1m' } });
+    const { instances } = await fleet(8, { openDuration: '1h', store: { syncInterval: '1m' } });
     const [waiter, prober] = instances;
     waiter.circuit.configure({ openDuration: 500 });
     for (const { circuit } of instances) await fail(circuit);

@@ -132,7 +132,7 @@ describeEachRelease('a rolling deploy beside release', (version) => {
   });
 
   it('lets an old instance probe and close, while new ones probe in vain', async () => {
-    const { old, current, all } = await mixed(1, 5, { openDuration: 100 });
+    const { old, current, all } = await mixed(1, 8, { openDuration: 100 });
     const seen = traffic(current, () => true);
     await eventually(() => statesOf(all)).not.toContain('closed');
     await eventually(() => Math.min(...seen.reached)).toBeGreaterThan(2);
