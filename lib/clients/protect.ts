@@ -48,11 +48,11 @@ const callOption = v.optional(v.unknown());
 
 export const protectEntries = {
   key: v.optional(syncCallback<ProtectOptions['key']>()),
-  cost: v.optional(amountOrFunction),
   timeout: callOption,
   retry: callOption,
   hedge: callOption,
   maxWait: callOption,
+  cost: v.optional(amountOrFunction),
 };
 export const protectSchema = fields(protectEntries);
 
