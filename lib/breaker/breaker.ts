@@ -80,6 +80,7 @@ export class Breaker {
       phase.probes = phase.probes.filter((probe) => now < probe.issuedAt + probeTimeout);
       if (this.untilNextProbe(now) === 0) {
         const probe = this.issue(now, true);
+        if (this.recovery?.schedule.isStale?.(now)) phase.incident.unconfirmed = true;
         this.recovery?.schedule.sent?.(now);
         phase.probes.push(probe);
         return probe;
@@ -132,7 +133,9 @@ export class Breaker {
   ): void {
     const call = { permit, failed: outcome === 'failure', slow, error };
     if (!this.closed) this.recordProbe(call, outcome === 'ignored', clock());
-    else if (outcome !== 'ignored' && this.isCurrent(permit)) this.count(call, clock);
+    else if (!this.isCurrent(permit)) return;
+    else if (outcome === 'ignored') this.counts.ignored++;
+    else this.count(call, clock);
   }
 
   /** Opens for `wait`, or else for the configured duration. An override stands in its way. */
@@ -175,7 +178,7 @@ export class Breaker {
   }
 
   private issue(now: number, probe: boolean, generation = this.generation): BreakerPermit {
-    return { generation, probe, issuedAt: now };
+    return { generation, probe, issuedAt: now, serial: ++this.counts.sent };
   }
 
   private count(call: CountedCall, clock: Clock): void {
@@ -199,19 +202,30 @@ export class Breaker {
     const { phase } = this;
     const { permit, failed, slow } = call;
     const { schedule, probesCountFrom } = this.recovery!;
-    if (permit.generation < (permit.probe ? probesCountFrom : this.generation)) return;
+    if (permit.generation < (permit.probe ? probesCountFrom : this.generation)) {
+      if (failed) this.extendWait(schedule.askedToWait?.(call, now) ?? 0, now);
+      return;
+    }
     if (phase.state === 'half-open') phase.probes = phase.probes.filter((each) => each !== permit);
     if (ignored) {
       if (permit.probe) schedule.ignored?.();
     } else if (failed || slow) {
       schedule.failed?.(call, now);
-      if (phase.state !== 'half-open') return;
+      if (phase.state !== 'half-open')
+        return this.extendWait(schedule.askedToWait?.(call, now) ?? 0, now);
       phase.incident.reopenings++;
       const reason = failed ? 'a probe failed' : 'a probe was slow';
       this.open({ trigger: 'probe', reason }, now, schedule.openFor(now));
     } else if (permit.probe) {
       this.probeSucceeded(schedule, now);
     }
+  }
+
+  /** A call from before the opening decides nothing, but its `Retry-After` still holds. */
+  private extendWait(ms: number, now: number): void {
+    const phase = this.phaseAt(now);
+    if (ms <= (phase.state === 'open' ? phase.until - now : 0)) return;
+    this.open({ trigger: 'probe', reason: 'the dependency asked for a longer wait' }, now, ms);
   }
 
   private probeSucceeded(schedule: ProbeSchedule, now: number): void {

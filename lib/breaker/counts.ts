@@ -1,22 +1,33 @@
 import type { CoreSettings } from '../options/core.js';
-
+import { SendOrder } from './send-order.js';
 import type { Clock, CountedCall } from './state.js';
 import { createWindow, type Window } from './window.js';
 
 /** What a circuit has counted since it last closed. */
 export class Counts {
   window: Window;
-  /** Failures in a row. */
+  /** Failures in a row, in the order of their answers. */
   streak = 0;
   streakStartedAt = 0;
+  sent = 0;
+  ignored = 0;
+  /** Made at the first failure, so that a healthy key stays small. */
+  order?: SendOrder;
 
   constructor(settings: CoreSettings) {
     this.window = createWindow(settings);
   }
 
-  record({ failed, slow }: CountedCall, clock: Clock): void {
+  record(call: CountedCall, clock: Clock): void {
+    const { failed, slow } = call;
     if (!failed) this.streak = 0;
     else if (this.streak++ === 0) this.streakStartedAt = clock();
     this.window.record(failed, slow, clock);
+    if (failed) (this.order ??= new SendOrder()).failed(this.positionOf(call));
+  }
+
+  /** Its number in the order of sending. Ignored calls are left out, as they break no run. */
+  positionOf({ permit }: CountedCall): number {
+    return permit.serial - this.ignored;
   }
 }

@@ -1,4 +1,4 @@
-import type { CoreSettings } from '../options/core.js';
+import { type CoreSettings, DEFAULT_RULES } from '../options/core.js';
 import type { Counts } from './counts.js';
 import { openDuration } from './open-duration.js';
 import type { Cause, CountedCall, Incident, Transition } from './state.js';
@@ -25,6 +25,10 @@ export interface ProbeSchedule {
   /** A probe said nothing about the dependency. */
   ignored?(): void;
   failed?(call: CountedCall, now: number): void;
+  /** The wait that a failure asks for, where the schedule obeys that. */
+  askedToWait?(call: CountedCall, now: number): number;
+  /** Whether no call has confirmed the outage for so long that it is probably over. */
+  isStale?(now: number): boolean;
   /** Returns the successes that count towards closing, of which `needed` are enough. */
   succeeded(sinceHalfOpen: number, needed: number): number;
   changed?(transition: Transition): void;
@@ -32,7 +36,7 @@ export interface ProbeSchedule {
 
 /** Opens at the thresholds in the options, waits for `openDuration`, and probes one after another. */
 export const CLASSIC_RULES: BreakerRules = {
-  tripCause: (_, counts, settings) => brokenThreshold(counts, settings),
+  tripCause: brokenThreshold,
   probeSchedule: (incident, settings) => ({
     overlaps: false,
     openFor: (now) => openDuration(settings, incident, now),
@@ -46,14 +50,25 @@ export const failuresInARow = (count: number): Cause => ({
   reason: count === 1 ? '1 failure' : `${count} failures in a row`,
 });
 
-function brokenThreshold({ streak, window }: Counts, settings: CoreSettings): Cause | undefined {
+function brokenThreshold(
+  call: CountedCall,
+  counts: Counts,
+  settings: CoreSettings,
+): Cause | undefined {
   const { failureThreshold, failureRateThreshold, slowCallRateThreshold } = settings;
-  const { calls, failures, slow } = window;
-  if (failureThreshold && streak >= failureThreshold) return failuresInARow(streak);
+  const { streak } = counts;
+  const { calls, failures, slow } = counts.window;
+  // The default rules must hold in the order of sending too. One that the user names is exact.
+  const order = settings[DEFAULT_RULES] ? counts.order : undefined;
+  if (failureThreshold && streak >= failureThreshold) {
+    const run = order?.runAt(counts.positionOf(call), failureThreshold) ?? streak;
+    if (run >= failureThreshold) return failuresInARow(streak);
+  }
   if (calls < settings.minimumCalls) return undefined;
   if (failureRateThreshold && failures * 100 >= failureRateThreshold * calls) {
+    const asSent = order?.failuresUpTo(counts.positionOf(call), calls) ?? failures;
     const reason = `${failures} of ${calls} calls failed (limit ${failureRateThreshold}%)`;
-    return { trigger: 'failure-rate', reason };
+    if (asSent * 100 >= failureRateThreshold * calls) return { trigger: 'failure-rate', reason };
   }
   if (settings.slowCallDuration && slow * 100 >= slowCallRateThreshold * calls) {
     const reason = `${slow} of ${calls} calls were slow (limit ${slowCallRateThreshold}%)`;

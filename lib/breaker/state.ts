@@ -27,7 +27,7 @@ export interface Incident {
   calls: number;
   refused: number;
   reopenings: number;
-  /** Only other instances have seen it fail, so while half-open it admits every call as a probe. */
+  /** No recent call of its own has failed, so while half-open it admits every call as a probe. */
   unconfirmed?: boolean;
 }
 
@@ -52,6 +52,8 @@ export interface BreakerPermit {
   readonly generation: number;
   readonly probe: boolean;
   readonly issuedAt: number;
+  /** Its number among the permits since the circuit last closed. */
+  readonly serial: number;
 }
 
 /** A call that has ended, as the rules see it. */

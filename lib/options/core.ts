@@ -62,5 +62,8 @@ export const CORE_OPTIONS = {
   cooperative: { level: 'both', schema: flag() },
 } as const satisfies OptionDefinitions;
 
-export type CoreSettings = InEffect<typeof CORE_OPTIONS, 'circuit'>;
+/** Marks the settings of a user who has named no failure rule. As a symbol, it stays out of JSON. */
+export const DEFAULT_RULES = Symbol('default rules');
+
+export type CoreSettings = InEffect<typeof CORE_OPTIONS, 'circuit'> & { [DEFAULT_RULES]?: boolean };
 export type CoreCallOptions = InEffect<typeof CORE_OPTIONS, 'call'>;

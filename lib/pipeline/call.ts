@@ -31,6 +31,8 @@ export abstract class BaseCall implements Call, Sink, Running {
   canWait = false;
   outOfTime = false;
   attempts = 0;
+  attemptsAllowed = 1;
+  maxWaitMs = 0;
   waitedMs = 0;
   lastError: unknown;
   /** Whether it was cancelled by a deadline, which is a failure that its stages hear of. */

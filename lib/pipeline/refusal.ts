@@ -18,6 +18,7 @@ export const callerError = (error: unknown): Result => ({
 export function refuse(call: Call, refusal: Refusal): Result {
   const error = errorFor(call, refusal);
   call.circuit.note({ type: 'refused', reason: refusal.reason });
+  for (const limiter of call.circuit.limiters) limiter.refused?.(call);
   return { outcome: 'ignored', threw: true, value: error, error, refused: true };
 }
 

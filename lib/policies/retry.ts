@@ -19,16 +19,23 @@ import { refuse } from '../pipeline/refusal.js';
 import { drop } from '../pipeline/result.js';
 import { definePolicy } from './policy.js';
 
+const DEFAULT_DELAY = 200;
+
 const retryFields = v.pipe(
   fields({
     attempts: v.optional(whole(1, 100), 3),
-    delay: v.optional(duration(0), 200),
+    delay: v.optional(duration(0)),
     maxDelay: v.optional(duration(0)),
     factor: growthFactor,
     jitter: v.optional(flag(), true),
     retryIf: v.optional(syncCallback<RetryOptions['retryIf']>()),
   }),
-  v.transform((retry) => ({ ...retry, maxDelay: retry.maxDelay ?? Math.max(10_000, retry.delay) })),
+  v.transform(({ attempts, delay = DEFAULT_DELAY, maxDelay, ...rest }) => ({
+    attempts,
+    delay,
+    maxDelay: maxDelay ?? Math.max(10_000, delay),
+    ...rest,
+  })),
 );
 
 const retrySwitch = v.pipe(
@@ -66,13 +73,21 @@ class Retries implements Sink {
     private readonly inner: Stage,
     private readonly call: Call<typeof options>,
     private readonly sink: Sink,
-  ) {}
+  ) {
+    call.attemptsAllowed = call.options.retry ? call.options.retry.attempts : 1;
+  }
+
+  /** Such a retry waits its turn under a limit that bounds the load, so it needs no budget. */
+  private get isPaced(): boolean {
+    const { canWait, circuit } = this.call;
+    return canWait && circuit.settings.enforce && circuit.limiters.some((l) => l.pacesWaiters);
+  }
 
   settle(result: Result): void {
     const { call, sink } = this;
     const { circuit } = call;
     const { breaker, budget, settings } = circuit;
-    if (this.tries > 1 && result.refused && !result.attempt) budget.refund();
+    if (this.tries > 1 && result.refused && !result.attempt && !this.isPaced) budget.refund();
     const failed = result.outcome === 'failure' && !call.cancellation;
     const delayMs = failed ? this.delayAfter(result) : undefined;
     // A predicate may have cancelled the call by now.
@@ -85,7 +100,7 @@ class Retries implements Sink {
     if (Math.max(delayMs, untilProbe) >= timeLeft(call)) return sink.settle(result);
     const wouldBeRefused = open && !call.canWait;
     // After another call's abort, the dependency has not failed and needs no sparing.
-    const needsBudget = !wouldBeRefused && !result.foreign;
+    const needsBudget = !wouldBeRefused && !result.foreign && !this.isPaced;
     if (needsBudget && (circuit.saturated() || !budget.spend(settings.retryBudget, now))) {
       return sink.settle(result);
     }
@@ -106,9 +121,27 @@ class Retries implements Sink {
     const { retryIf, delay, maxDelay, factor, jitter } = policy;
     if (retryIf && !circuit.safely('retryIf', () => retryIf(error, this.tries))) return undefined;
     const asked = retryAfterOf(value);
-    if (asked > maxDelay) return undefined;
+    if (asked > maxDelay && !this.canWaitFor(asked)) return undefined;
+    if (this.canSkipBackoff(policy)) return asked;
     const backoff = Math.min(maxDelay, delay * factor ** (this.tries - 1));
     return Math.max(asked, jitter ? backoff * Math.random() : backoff);
+  }
+
+  /**
+   * While the rest of a job is being served, the default backoff would only hold it up. The later
+   * retries, which have nearly all of the delay between them, still back off.
+   */
+  private canSkipBackoff({ attempts, delay }: { attempts: number; delay: number }): boolean {
+    if (delay !== DEFAULT_DELAY || this.tries > attempts / 2 - 1 || !this.isPaced) return false;
+    return this.call.circuit.limiters.some((limiter) => limiter.isGoingWell?.());
+  }
+
+  /** A job outlasts a `Retry-After` beyond `maxDelay`, at the cost of its `maxWait`. */
+  private canWaitFor(ms: number): boolean {
+    const { call } = this;
+    if (!this.isPaced || ms > call.maxWaitMs - call.waitedMs) return false;
+    call.waitedMs += ms;
+    return true;
   }
 
   private tryAgain(last: Result, cutShort: boolean): void {

@@ -1,3 +1,4 @@
+import { DEFAULT_RULES } from '../options/core.js';
 import { invalid } from '../options/values.js';
 import { POLICIES } from '../policies/index.js';
 import type { Policy } from '../policies/policy.js';
@@ -22,7 +23,9 @@ export function resolveSettings(chosen: ParsedOptions, place: string): Settings 
   const layers = policiesIn(chosen).map((policy) => policy.coreDefaults?.(chosen) ?? {});
   const settings = { ...DEFAULTS, ...merge(impliedBy(chosen), ...layers, chosen) } as Settings;
   assertConsistent(settings, place);
-  return settings;
+  const { failureThreshold, failureRateThreshold, slidingWindow, minimumCalls } = chosen;
+  const named = failureThreshold || failureRateThreshold || slidingWindow || minimumCalls;
+  return Object.assign(settings, { [DEFAULT_RULES]: !named });
 }
 
 /** The defaults that depend on other options. */

@@ -4,6 +4,8 @@ import type { SentCall, Traffic } from './traffic.js';
 
 /** A 429 says what is wrong, so it takes only enough of them to rule out a stray one. */
 const EVIDENCE = 3;
+/** Where fewer than this share of calls get one, a limit would cost more than it saves. */
+const TOLERATED = 0.1;
 /** Calls come unevenly, so unused tokens are kept: for this long, and always at least two. */
 const BURST_MS = 200;
 const LEAST_BURST = 2;
@@ -15,20 +17,22 @@ export class AdaptiveRateLimit extends AimdLimit {
   private countedAt = 0;
 
   constructor() {
-    super(EVIDENCE);
+    super(EVIDENCE, TOLERATED);
   }
 
   /** The time until a call may go. */
   wait(now: number): number {
     if (!this.on) return 0;
-    const rate = this.value;
-    if (now > this.countedAt) {
-      const burst = Math.max(LEAST_BURST, rate * BURST_MS);
-      this.tokens = Math.min(burst, this.tokens + (now - this.countedAt) * rate);
-      this.countedAt = now;
-    }
-    const wait = this.countedAt - now + Math.max(0, 1 - this.tokens) / rate;
+    const wait = this.timeUntil(1, now);
     if (wait > 0) this.refused(this.countedAt);
+    return wait;
+  }
+
+  /** Like `wait` and `sent`, for a call that may take only a token that would go unused. */
+  takeSpare(now: number): number {
+    if (!this.on) return 0;
+    const wait = this.timeUntil(this.burst, now);
+    if (wait === 0) this.tokens--;
     return wait;
   }
 
@@ -44,6 +48,18 @@ export class AdaptiveRateLimit extends AimdLimit {
     this.countedAt = Math.max(this.countedAt, now + Math.min(retryAfterMs, LONGEST_WAIT));
     this.refusedAt = this.countedAt;
     this.tokens = Number(this.countedAt > now);
+  }
+
+  private get burst(): number {
+    return Math.max(LEAST_BURST, this.value * BURST_MS);
+  }
+
+  private timeUntil(tokens: number, now: number): number {
+    if (now > this.countedAt) {
+      this.tokens = Math.min(this.burst, this.tokens + (now - this.countedAt) * this.value);
+      this.countedAt = now;
+    }
+    return this.countedAt - now + Math.max(0, tokens - this.tokens) / this.value;
   }
 
   protected startAt(accepted: number, { gapMs }: Traffic): number {

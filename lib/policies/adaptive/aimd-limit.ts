@@ -1,7 +1,5 @@
 import type { SentCall, Traffic } from './traffic.js';
 
-/** Where fewer than this share of calls are rejected, a limit would cost more than it saves. */
-const TOLERATED = 0.1;
 /** What a rejection takes off. Ten of them halve the limit. */
 const STEP = 0.07;
 /** The most that one call adds, unless far more are refused than pass. */
@@ -13,8 +11,8 @@ const HEAD_START = 20;
 const MEMORY = 10_000;
 /** After a trial that did not help, the next needs this many times the evidence. */
 const BACK_OFF = 3;
-/** That demand fades over some hundreds of calls without a rejection. */
-const FADING = 0.998;
+/** That demand fades over some thousands of calls. */
+const FADING = 0.9995;
 
 /**
  * Finds the most that a dependency takes without rejecting calls, in any unit, much as TCP's AIMD
@@ -28,6 +26,7 @@ export abstract class AimdLimit {
   refusedAt = 0;
   protected evidence = 0;
   private needed: number;
+  private lastRejected = 0;
   /** Since the evidence began, or since the limit came on. */
   private after = 0;
   private rejections = 0;
@@ -40,7 +39,10 @@ export abstract class AimdLimit {
   private passed = 0;
   private offered = 0;
 
-  constructor(private readonly leastEvidence: number) {
+  constructor(
+    private readonly leastEvidence: number,
+    private readonly tolerated: number,
+  ) {
     this.needed = leastEvidence;
   }
 
@@ -54,16 +56,18 @@ export abstract class AimdLimit {
     this.offered++;
   }
 
-  /** A rejection is quick, so a call counts as accepted from the moment it is sent. */
   sent(): void {
-    this.evidence = Math.max(0, this.evidence - TOLERATED);
-    if (this.evidence === 0) this.needed = Math.max(this.leastEvidence, this.needed * FADING);
+    this.needed = Math.max(this.leastEvidence, this.needed * FADING);
     if (this.on && this.rises-- > 0) this.grow();
   }
 
   rejected(call: SentCall, traffic: Traffic, now: number): void {
     const { sent } = traffic;
     if (this.on) return call.serial > this.after ? this.decrease(sent) : undefined;
+    // In the order of sending, since a batch's few quick errors all arrive together.
+    const sentSince = Math.abs(call.serial - this.lastRejected);
+    this.evidence = Math.max(0, this.evidence - this.tolerated * sentSince);
+    this.lastRejected = call.serial;
     if (this.evidence === 0) this.countFrom(call.serial - 1);
     this.rejections++;
     if (++this.evidence < this.needed) return;
@@ -102,7 +106,6 @@ export abstract class AimdLimit {
   }
 
   private decrease(sent: number): void {
-    this.evidence++;
     // The last rise overshot, so the truth lies between it and what had held.
     this.value = this.held = Math.sqrt(this.value * this.held) * (1 - STEP);
     this.peak = Math.max(this.peak, this.value);

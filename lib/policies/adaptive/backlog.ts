@@ -3,7 +3,7 @@ import { LinkedQueue } from '../../pipeline/linked-queue.js';
 import type { SentCall } from './traffic.js';
 
 /**
- * The calls sent since the last that was answered in good time. In a queue, or a hang, the first
+ * The calls in flight that were sent since the last that was answered in good time. In a queue, or a hang, the first
  * of them grow old. A slow or lost call among quick ones is overtaken, and drops out.
  */
 export class Backlog {
@@ -23,9 +23,11 @@ export class Backlog {
     call.inBacklog = this.calls.push(call);
   }
 
-  /** For a call that never stood in a queue, or left it. */
-  forget(call: SentCall): void {
-    this.calls.remove(call.inBacklog);
+  /** A call that has ended stops ageing. Returns whether no later call had overtaken it. */
+  remove({ inBacklog }: SentCall): boolean {
+    const wasIn = inBacklog?.owner === this.calls;
+    this.calls.remove(inBacklog);
+    return wasIn;
   }
 
   answered({ serial }: SentCall, inGoodTime: boolean, now: number): void {

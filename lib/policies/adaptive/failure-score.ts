@@ -1,3 +1,5 @@
+import type { SendOrder } from '../../breaker/send-order.js';
+
 /** Fewer failures together happen by chance even where they are rare. */
 export const LEAST_TO_OPEN = 4;
 /** What is added where every call is a repayment. Half of that is the most there can be. */
@@ -6,6 +8,9 @@ const ALLOWANCE = 24;
 const MEMORY = 100;
 /** A 429 asks for fewer calls, not for none, so the rate limit gets time to answer it. */
 const THROTTLED_WEIGHT = 1 / 4;
+
+const thresholdFor = (usualShare: number): number =>
+  LEAST_TO_OPEN + Math.floor(ALLOWANCE * usualShare);
 
 /**
  * Says when to open, by a CUSUM: the score rises by one with a failure, falls by one with a success,
@@ -19,7 +24,16 @@ export class FailureScore {
   private throttledAt = -Infinity;
 
   get tooHigh(): boolean {
-    return this.value >= LEAST_TO_OPEN + Math.floor(ALLOWANCE * this.repayments);
+    return this.value >= thresholdFor(this.repayments);
+  }
+
+  /** Whether failures are as dense in the order of sending, which in a batch they may not be. */
+  isConfirmed(order: SendOrder, position: number, sent: number): boolean {
+    const lead = order.leadAt(position);
+    const usualShare = Math.min(0.5, order.shareAround(position, MEMORY, sent, lead));
+    if (lead >= thresholdFor(Math.max(this.repayments, usualShare))) return true;
+    this.value = Math.min(this.value, thresholdFor(this.repayments));
+    return false;
   }
 
   record(failed: boolean): void {

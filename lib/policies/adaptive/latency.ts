@@ -4,6 +4,8 @@ import { RECENT_ANSWERS } from './traffic.js';
 /** How far from the usual time towards the timeout calls are late, and just under it, the aim. */
 const LATE = 0.5;
 const AIM = 0.45;
+/** A rise by this share of the way to the timeout, from one answer to the next, is no queue. */
+const JUMP = 0.3;
 /** Without a limit, the usual time follows a slower dependency over this many rounds of calls. */
 const ROUNDS_TO_LEARN = 200;
 
@@ -28,6 +30,12 @@ export class Latency {
   /** Takes the next answer's time for the usual one. */
   startOver(): void {
     this.recent = NaN;
+  }
+
+  /** A queue grows bit by bit, so a leap from the usual time is the dependency's new speed. */
+  noteJump(took: number): void {
+    const step = JUMP * (1 - this.usual);
+    if (this.recent < this.usual + step / 2 && took > this.recent + step) this.startOver();
   }
 
   record(took: number): void {

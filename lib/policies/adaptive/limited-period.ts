@@ -1,4 +1,4 @@
-import type { Limits } from './limits.js';
+import type { LimitTrigger } from '../../breaker/state.js';
 import type { Limit, LimitChange } from '../../pipeline/contracts.js';
 
 const REASONS = {
@@ -10,26 +10,20 @@ const REASONS = {
 
 const rounded = (value: number): number => Number(value.toPrecision(3));
 
+/** `rate` is in calls a millisecond. */
+export const limitOf = (concurrency: number, rate: number): Limit => ({
+  ...(concurrency < Infinity && { concurrency: rounded(concurrency) }),
+  ...(rate < Infinity && { rate: rounded(rate * 1000) }),
+});
+
 /** The time from a `limited` event to its `unlimited`, as operators see it. */
 export class LimitedPeriod {
   refused = 0;
 
-  constructor(
-    private readonly limits: Limits,
-    private readonly since: number,
-  ) {}
+  constructor(private readonly since: number) {}
 
-  get limit(): Limit {
-    const { concurrency, rate } = this.limits;
-    return {
-      ...(concurrency < Infinity && { concurrency: rounded(concurrency) }),
-      ...(rate < Infinity && { rate: rounded(rate * 1000) }),
-    };
-  }
-
-  beginning(): LimitChange {
-    const trigger = this.limits.trigger!;
-    return { type: 'limited', trigger, reason: REASONS[trigger], limit: this.limit };
+  beginning(trigger: LimitTrigger, limit: Limit): LimitChange {
+    return { type: 'limited', trigger, reason: REASONS[trigger], limit };
   }
 
   ending(reason: string, now: number): LimitChange {

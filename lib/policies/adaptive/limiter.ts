@@ -1,8 +1,10 @@
-import type { LimitTrigger, Transition } from '../../breaker/state.js';
+import type { CountedCall, LimitTrigger, Transition } from '../../breaker/state.js';
+import { isThrottling } from '../../classify/classify.js';
 import type { CircuitSnapshot } from '../../events/snapshot.js';
 import type { Outcome } from '../../options/options.js';
 import type {
   Attempt,
+  Call,
   CircuitContext,
   Limit,
   Limiter,
@@ -10,43 +12,70 @@ import type {
   Refusal,
 } from '../../pipeline/contracts.js';
 import type { PolicyState } from '../policy.js';
+import { isBadItem } from './jobs/bad-items.js';
+import { BurstHint } from './jobs/burst-hint.js';
+import { JobPacer } from './jobs/job-pacer.js';
+import { JobProbing } from './jobs/job-probing.js';
+import { LimitedPeriod, limitOf } from './limited-period.js';
 import { Limits } from './limits.js';
+import { AdaptivePermit } from './permit.js';
 import { AdaptiveRules } from './rules.js';
-import { LimitedPeriod } from './limited-period.js';
-import type { SentCall } from './traffic.js';
 
 /** No attempt ends when a limit lifts for calls that hang, so waiting calls look now and then. */
 const ASK_AGAIN_MS = 1000;
 
-/** Other limits are told only once they refuse a call, which after most closings they never do. */
+/** Other limits are told only once they hold a call back, which after most closings they never do. */
 const isRejection = (trigger?: LimitTrigger): boolean =>
   trigger === 'shedding' || trigger === 'throttling';
 
-/** Keeps a closed circuit's calls within its `Limits`, and tells when they come on and lift. */
+/**
+ * Keeps a closed circuit's calls within what its dependency can take, and tells when limits come on
+ * and lift. `Limits` does that for calls that cannot wait, and `JobPacer` for those that can.
+ */
 export class AdaptiveLimiter implements Limiter, PolicyState {
   private readonly limits = new Limits();
-  readonly breakerRules = new AdaptiveRules(this.limits);
+  readonly breakerRules: AdaptiveRules = new AdaptiveRules(this);
+  /** Whether the attempt that has just ended, of which the breaker hears next, was a bad item's. */
+  badItemFailed = false;
+  private job?: JobPacer;
   private period?: LimitedPeriod;
 
   constructor(private readonly circuit: CircuitContext) {}
 
+  get pacesWaiters(): boolean {
+    return true;
+  }
+
+  isGoingWell(): boolean {
+    return this.circuit.breaker.closed && !!this.job?.isGoingWell(performance.now());
+  }
+
   acquire(attempt: Attempt, now: number): Permit | Refusal {
     const { circuit, limits } = this;
-    if (!circuit.breaker.closed || circuit.breaker.override) return {};
-    // Refusing it would waste the call that made it, whose slot it shares.
-    const { enclosing } = attempt.call;
-    const nested = !!enclosing?.nearest((scope) => scope.running && scope.circuit === circuit);
-    if (limits.trigger) this.review(now);
-    const wait = limits.wait(now, nested, circuit.runtime.lag);
-    if (wait > 0) return this.refuse(wait, now);
-    const sent = limits.send(now, attempt.call.options.timeout || Infinity);
+    const { breaker } = circuit;
+    const { call } = attempt;
+    if (breaker.override) return {};
     // A limit may come on while it runs, and must then know the calls that it makes.
     attempt.scope.needsContext = true;
-    return new AdaptivePermit(this, sent, attempt);
+    // Refusing it would waste the call that made it, whose slot it shares.
+    const nested = !!call.enclosing?.nearest((scope) => scope.running && scope.circuit === circuit);
+    if (limits.trigger || this.job) this.review(now);
+    if (call.canWait && !nested) return this.acquireForWaiter(attempt, now);
+    if (!breaker.closed) return {};
+
+    const wait = limits.wait(now, nested, circuit.runtime.lag);
+    if (wait > 0) return this.refuse(wait, call, now);
+    const sent = limits.send(now, call.options.timeout || Infinity);
+    this.job?.otherSent(now);
+    return new AdaptivePermit(this, attempt, sent);
+  }
+
+  refused(call: Call): void {
+    if (!call.canWait) this.circuit.root.stateOf(BurstHint).refused();
   }
 
   saturated(): boolean {
-    return this.limit() !== undefined;
+    return this.limit() !== undefined && this.limits.trigger !== undefined;
   }
 
   queuesFor(ms: number): boolean {
@@ -54,25 +83,50 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
   }
 
   /** Hears how an attempt that it admitted has ended. */
-  ended(sent: SentCall, outcome: Outcome, error: unknown, queuedMs: number): void {
+  ended(permit: AdaptivePermit, outcome: Outcome, error: unknown): void {
     const { circuit, limits } = this;
+    const { sent, job, attempt } = permit;
     if (!this.enabled) return;
     const now = performance.now();
-    const lostMs = queuedMs + circuit.runtime.lag.between(sent.sentAt, now);
-    limits.record(sent, outcome, error, Math.max(0, now - sent.sentAt - lostMs), now);
+    const lostMs = attempt.scope.queuedMs + circuit.runtime.lag.between(sent.sentAt, now);
+    const ms = Math.max(0, now - sent.sentAt - lostMs);
+    if (job) {
+      const isBad = outcome === 'failure' && isBadItem(attempt, sent, job.newestSucceeded);
+      this.badItemFailed = isBad && !isThrottling(error);
+      job.record(sent, this.badItemFailed ? 'ignored' : outcome, error, ms, now);
+    } else {
+      this.badItemFailed = false;
+      // The job gives way first, so that the calls which cannot wait need not be limited.
+      const jobGivesWay = this.job?.recordOther(sent, outcome, error, now);
+      limits.record(sent, jobGivesWay ? 'ignored' : outcome, error, ms, now);
+    }
     if (this.period) this.review(now);
     else if (isRejection(limits.trigger) && circuit.breaker.closed) this.begin(now);
+  }
+
+  /** Whether a failure is one that a limit is already dealing with. */
+  dealsWith({ permit, error }: CountedCall): boolean {
+    const { issuedAt } = permit;
+    return this.limits.dealsWith(issuedAt) || !!this.job?.dealsWith(issuedAt, error);
+  }
+
+  longestProbeGap(outageMs: number): number {
+    return this.job ? this.circuit.stateOf(JobProbing).longestGap(outageMs) : Infinity;
   }
 
   changed(transition: Transition): void {
     const { from, to, trigger, at } = transition;
     this.breakerRules.changed(transition);
     if (to.state !== 'closed') return this.end('the circuit opened', at);
-    // Where none of its own calls failed, there is nothing to recover from gently.
-    if (trigger !== 'manual')
-      return from.incident?.unconfirmed ? undefined : this.limits.restart(at);
-    this.limits.clear();
-    this.end('it was lifted by hand', at);
+    if (trigger === 'manual') {
+      this.limits.clear();
+      this.job = undefined;
+      this.end('it was lifted by hand', at);
+    } else if (!from.incident?.unconfirmed) {
+      // Only where its own calls have just failed is there something to recover from gently.
+      this.limits.restart(at);
+      this.job?.restart(at);
+    }
   }
 
   configure(): void {
@@ -84,64 +138,66 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
   }
 
   addTo({ keys }: Partial<CircuitSnapshot>): void {
-    keys!.limited = (keys!.limited ?? 0) + Number(this.saturated());
+    keys!.limited = (keys!.limited ?? 0) + Number(this.limit() !== undefined);
   }
 
   private get enabled(): boolean {
     return this.circuit.limiters.includes(this);
   }
 
-  private limit(): Limit | undefined {
-    if (this.period) this.review(performance.now());
-    return this.period?.limit;
+  private acquireForWaiter(attempt: Attempt, now: number): Permit | Refusal {
+    const { call } = attempt;
+    const job = (this.job ??= new JobPacer(now));
+    const { state, incident } = this.circuit.breaker.phaseAt(now);
+    if (state !== 'closed' && !incident.unconfirmed) {
+      this.circuit.stateOf(JobProbing).probeSent(call);
+      return {};
+    }
+    const wait = job.wait(now, call.outOfTime) || this.limits.takeSpare(now, job.inFlight);
+    if (wait > 0) return this.refuse(wait, call, now);
+    return new AdaptivePermit(this, attempt, job.send(now, call.options.timeout || Infinity), job);
   }
 
-  private refuse(wait: number, now: number): Refusal {
-    const period = this.period ?? this.begin(now);
-    period.refused++;
-    if (wait === Infinity) return { reason: 'adaptive', askAgainMs: ASK_AGAIN_MS };
-    return { reason: 'adaptive', retryAfterMs: Math.ceil(wait) };
+  private limit(): Limit | undefined {
+    const now = performance.now();
+    if (this.period) this.review(now);
+    return this.period && this.presentLimit(now);
+  }
+
+  private presentLimit(now: number): Limit {
+    const { limits, job } = this;
+    return limitOf(
+      Math.min(limits.concurrency, job?.concurrency ?? Infinity),
+      Math.min(limits.rate, job?.rate(now) ?? Infinity),
+    );
+  }
+
+  private refuse(wait: number, { canWait, outOfTime }: Call, now: number): Refusal {
+    const { limits, job, circuit } = this;
+    // Slow start is no limit, and says nothing about the dependency.
+    const limited = canWait ? (job?.trigger ?? limits.limitsRequests) : true;
+    if (limited && !this.period && circuit.breaker.closed) this.begin(now);
+    if (this.period && (!canWait || outOfTime || !circuit.settings.enforce)) this.period.refused++;
+    if (wait < Infinity) return { reason: 'adaptive', retryAfterMs: Math.ceil(wait) };
+    return { reason: 'adaptive', askAgainMs: ASK_AGAIN_MS };
   }
 
   private review(now: number): void {
     this.limits.expire(now);
-    if (!this.limits.trigger) this.end('the limit is of no more use', now);
+    if (this.circuit.breaker.closed && this.job?.isOver(now)) this.job = undefined;
+    if (!this.limits.trigger && !this.job?.trigger) this.end('the limit is of no more use', now);
   }
 
-  private begin(now: number): LimitedPeriod {
-    const period = (this.period = new LimitedPeriod(this.limits, now));
-    this.circuit.report(period.beginning());
-    return period;
+  private begin(now: number): void {
+    const trigger = this.job?.trigger ?? this.limits.trigger;
+    if (!trigger) return;
+    this.period = new LimitedPeriod(now);
+    this.circuit.report(this.period.beginning(trigger, this.presentLimit(now)));
   }
 
   private end(reason: string, now: number): void {
     const { period } = this;
     this.period = undefined;
     if (period) this.circuit.report(period.ending(reason, now));
-  }
-}
-
-class AdaptivePermit implements Permit {
-  private recorded = false;
-
-  constructor(
-    private readonly limiter: AdaptiveLimiter,
-    private readonly sent: SentCall,
-    private readonly attempt: Attempt,
-  ) {}
-
-  /** The length of a stream says nothing of a queue, so its first item ends it here. */
-  firstItem(): void {
-    this.record('success', undefined);
-  }
-
-  refund(): void {
-    this.record('ignored', undefined);
-  }
-
-  record(outcome: Outcome, error: unknown): void {
-    if (this.recorded) return;
-    this.recorded = true;
-    this.limiter.ended(this.sent, outcome, error, this.attempt.scope.queuedMs);
   }
 }

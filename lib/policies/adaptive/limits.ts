@@ -49,6 +49,11 @@ export class Limits {
     return this.shedding?.on ? 'shedding' : this.queue?.trigger;
   }
 
+  /** Whether there is a limit, other than that after an outage, from which a job recovers by itself. */
+  get limitsRequests(): boolean {
+    return this.trigger !== undefined && this.trigger !== 'recovery';
+  }
+
   /** Whether a call's failure is one that a limit is already dealing with. */
   dealsWith(sentAt: number): boolean {
     return this.shedding?.on === true || this.queue?.drains(sentAt) === true;
@@ -89,6 +94,13 @@ export class Limits {
     return forSlot;
   }
 
+  /** Like `wait`, for a job's call, which may use only what the other calls leave. */
+  takeSpare(now: number, jobsInFlight: number): number {
+    if (!this.limitsRequests) return 0;
+    if (this.traffic.inFlight + jobsInFlight >= this.concurrency) return Infinity;
+    return this.rateLimit?.takeSpare(now) ?? 0;
+  }
+
   send(now: number, timeoutMs: number): SentCall {
     const call = this.traffic.send(now, timeoutMs);
     const { concurrency } = this;
@@ -104,13 +116,17 @@ export class Limits {
   record(call: SentCall, outcome: Outcome, error: unknown, ms: number, now: number): void {
     const { traffic } = this;
     traffic.inFlight--;
+    const wasInBacklog = this.backlog?.remove(call) ?? false;
+    // A batch or a pool sends nothing while it waits, so its first answer is the first sign.
+    const endsSilence =
+      wasInBacklog && this.backlog!.silentFor(call, now) && traffic.sentAt < call.sentAt + ms / 10;
+    if (outcome === 'success' && endsSilence) this.latency.noteJump(ms / call.timeoutMs);
     if (outcome === 'success') return this.workedOn(call, true, ms, now);
-    if (outcome === 'ignored') return this.backlog?.forget(call);
+    if (outcome === 'ignored') return;
     if (error instanceof CallTimeoutError) {
       // If a later call was answered, this one was lost, and not held up in a queue.
       if (call.serial > traffic.newestAnswered) this.queue?.timedOut(call, now);
     } else if (isThrottling(error)) {
-      this.backlog?.forget(call);
       (this.rateLimit ??= new AdaptiveRateLimit()).throttled(
         call,
         traffic,
@@ -118,7 +134,6 @@ export class Limits {
         now,
       );
     } else if (ms < traffic.latencyMs / 2) {
-      this.backlog?.forget(call);
       this.shed(call, now);
     } else {
       this.workedOn(call, false, ms, now);

@@ -4,6 +4,7 @@ import { retryAfterOf } from '../../classify/retry-hints.js';
 
 interface Owner {
   asksForFewerCalls(call: CountedCall): boolean;
+  longestProbeGap(outageMs: number): number;
   follow(schedule: AdaptiveProbeSchedule): void;
 }
 
@@ -15,6 +16,8 @@ const SHORTEST_WAIT = 20;
 const PRECISION = 0.02;
 /** Trouble that is back within this share of its length had never ended. */
 const RELAPSE = 1 / 4;
+/** A shorter pause between calls is ordinary traffic, and no reason to doubt an opening. */
+const SHORTEST_EXPIRY = 10_000;
 
 /**
  * When to probe during one outage, and when the probes have shown enough. A probe that fails is a
@@ -31,6 +34,8 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   private probedAt: number;
   private hurried = 0;
   private notBefore = 0;
+  /** When a call last failed. An outage that a person or the fleet declared needs no failure. */
+  private confirmedAt = Infinity;
   private readonly startedAt: number;
   private readonly earlierCalls: number = 0;
 
@@ -88,13 +93,26 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   failed(call: CountedCall, now: number): void {
     this.hurried = 0;
     if (!this.owner.asksForFewerCalls(call)) this.credit = Math.max(0, this.credit - 1);
-    const asked = Math.min(retryAfterOf(call.error), LONGEST_WAIT);
+    this.confirmedAt = now;
+    this.askedToWait(call, now);
+  }
+
+  askedToWait({ error }: CountedCall, now: number): number {
+    const asked = Math.min(retryAfterOf(error), LONGEST_WAIT);
     this.notBefore = Math.max(this.notBefore, now + asked);
+    return asked;
+  }
+
+  /** An outage is unlikely to have gone on for longer again than it was seen to last. */
+  isStale(now: number): boolean {
+    const lastSeenAt = Math.max(this.confirmedAt, this.probedAt, this.notBefore);
+    return now - lastSeenAt > Math.max(SHORTEST_EXPIRY, this.confirmedAt - this.startedAt);
   }
 
   changed({ from, to, trigger, at }: Transition): void {
     this.owner.follow(this);
     if (to.state === 'closed') this.closedAt = at;
+    if (to.state === 'open' && trigger === 'manual') this.confirmedAt = Infinity;
     // Other instances probe in its place, so its gap grows as if it had sent those probes itself.
     const leftToOthers = from.state !== 'closed' && to.state === 'open' && trigger === 'fleet';
     if (leftToOthers) this.wasted = Math.max(this.wasted, Math.sqrt(this.calls));
@@ -103,7 +121,10 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   private gapAfter(wasted: number, now: number): number {
     const age = now - this.startedAt;
     const best = (2 * Math.max(1, wasted) * age) / Math.max(1, this.calls);
-    return Math.min(LONGEST_WAIT, Math.max(SHORTEST_WAIT, PRECISION * age, best));
+    return Math.min(
+      LONGEST_WAIT,
+      Math.max(SHORTEST_WAIT, PRECISION * age, Math.min(best, this.owner.longestProbeGap(age))),
+    );
   }
 
   private get calls(): number {

@@ -9,8 +9,14 @@ import type { Cause, CountedCall, Incident, Transition } from '../../breaker/sta
 import { isThrottling } from '../../classify/classify.js';
 import type { CoreSettings } from '../../options/core.js';
 import { FailureScore, LEAST_TO_OPEN } from './failure-score.js';
-import type { Limits } from './limits.js';
 import { AdaptiveProbeSchedule } from './probe-schedule.js';
+
+/** What the rules need to know of the circuit's limits. */
+interface Limiting {
+  readonly badItemFailed: boolean;
+  dealsWith(call: CountedCall): boolean;
+  longestProbeGap(outageMs: number): number;
+}
 
 /** When an adaptive circuit opens and probes. A rule or a wait that the user names comes first. */
 export class AdaptiveRules implements BreakerRules {
@@ -19,18 +25,24 @@ export class AdaptiveRules implements BreakerRules {
   /** Of the present outage, or else of the last. */
   private schedule?: AdaptiveProbeSchedule;
 
-  constructor(private readonly limits: Limits) {}
+  constructor(private readonly limiting: Limiting) {}
 
   tripCause(call: CountedCall, counts: Counts, settings: CoreSettings): Cause | undefined {
     const namesRule = settings.failureThreshold || settings.failureRateThreshold;
     if (call.failed) this.score = namesRule ? undefined : (this.score ?? new FailureScore());
+    if (call.failed && this.limiting.badItemFailed)
+      return CLASSIC_RULES.tripCause(call, counts, settings);
     if (this.score) {
       if (this.asksForFewerCalls(call))
         this.score.throttled(call.permit.issuedAt, performance.now());
       else this.score.record(call.failed);
     }
-    if (!call.failed || !this.score?.tooHigh)
-      return CLASSIC_RULES.tripCause(call, counts, settings);
+    const { order, sent, ignored } = counts;
+    const opens =
+      call.failed &&
+      this.score?.tooHigh &&
+      this.score.isConfirmed(order!, counts.positionOf(call), sent - ignored);
+    if (!opens) return CLASSIC_RULES.tripCause(call, counts, settings);
     if (counts.streak >= LEAST_TO_OPEN) return failuresInARow(counts.streak);
     return { trigger: 'failure-rate', reason: 'more calls are failing than succeeding' };
   }
@@ -42,8 +54,12 @@ export class AdaptiveRules implements BreakerRules {
   }
 
   /** Whether a failure is a 429, or one that a limit is already dealing with. */
-  asksForFewerCalls({ failed, permit, error }: CountedCall): boolean {
-    return failed && (this.limits.dealsWith(permit.issuedAt) || isThrottling(error));
+  asksForFewerCalls(call: CountedCall): boolean {
+    return call.failed && (this.limiting.dealsWith(call) || isThrottling(call.error));
+  }
+
+  longestProbeGap(outageMs: number): number {
+    return this.limiting.longestProbeGap(outageMs);
   }
 
   /** A schedule has come into use. */

@@ -31,7 +31,7 @@ export class Traffic {
   latencyMs = 0;
   /** The mean load at which calls succeeded. */
   load = 0;
-  private sentAt = 0;
+  sentAt = 0;
   /** How many the mean is of. The first call has none before it. */
   private gaps = -1;
 

@@ -48,6 +48,7 @@ class Waiter implements Sink, Queued, Running, Waiting {
     this.deadline = this.waitingSince + (call.options.maxWait || 0) - call.waitedMs;
     this.predatesShutdown = !call.circuit.runtime.shutdown.begun;
     call.canWait = true;
+    call.maxWaitMs = call.options.maxWait || 0;
   }
 
   arrive(): void {

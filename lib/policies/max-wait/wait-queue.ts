@@ -46,6 +46,10 @@ export class WaitQueue implements PolicyState {
     this.allKeys = circuit.root.stateOf(WaiterCount);
   }
 
+  get size(): number {
+    return this.heap.items.length;
+  }
+
   /** Whether another waiter comes before this one. */
   isAhead(waiter: Queued): boolean {
     const { first } = this.heap;

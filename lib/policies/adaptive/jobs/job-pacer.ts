@@ -1,0 +1,147 @@
+import type { LimitTrigger } from '../../../breaker/state.js';
+import { isThrottling } from '../../../classify/classify.js';
+import { retryAfterOf } from '../../../classify/retry-hints.js';
+import { CallTimeoutError } from '../../../errors.js';
+import type { Outcome } from '../../../options/options.js';
+import type { SentCall } from '../traffic.js';
+import { CongestionWindow } from './congestion-window.js';
+import { QuotaPacer } from './quota-pacer.js';
+
+/** What was learned is dropped after this long with no call, since the dependency may have changed. */
+const FORGET_AFTER_MS = 10_000;
+/** Calls that cannot wait are left room for this long after the last of them. */
+const SHARED_FOR_MS = 10_000;
+/** A job that has sent nothing for this long is no longer the cause of other calls' 429s. */
+const QUIET_MS = 2000;
+/** After this many calls' time with no answer, one call in flight is presumed lost. */
+const LOST_AFTER_CALLS = 8;
+const LEAST_LOST_AFTER_MS = 100;
+
+/**
+ * Paces the calls that can wait, which are usually those of a job. Requests come at their own
+ * pace, and are limited only once they do harm. A job wants everything at once and loses nothing by
+ * a delay, so it starts small and takes more as the dependency shows that it can.
+ *
+ * It also backs off when the other calls, which cannot wait, meet trouble. That leaves them room.
+ */
+export class JobPacer {
+  inFlight = 0;
+  /** The number of the latest call that has succeeded. */
+  newestSucceeded = 0;
+  private readonly window = new CongestionWindow();
+  private quota?: QuotaPacer;
+  private sent = 0;
+  private sentAt = -Infinity;
+  private usedAt: number;
+  private succeededAt = -Infinity;
+  private otherSentAt = -Infinity;
+  /** Calls presumed lost since the last success. */
+  private presumedLost = 0;
+
+  constructor(private readonly startedAt: number) {
+    this.usedAt = startedAt;
+  }
+
+  /** Why it holds calls back, unless that is only slow start. */
+  get trigger(): LimitTrigger | undefined {
+    return this.quota ? 'throttling' : this.window.trigger;
+  }
+
+  get concurrency(): number {
+    return this.window.trigger ? Math.floor(this.window.size) : Infinity;
+  }
+
+  /** In calls a millisecond. */
+  rate(now: number): number {
+    return this.quota?.rate(now) ?? Infinity;
+  }
+
+  isOver(now: number): boolean {
+    return this.inFlight === 0 && now > this.usedAt + FORGET_AFTER_MS;
+  }
+
+  /** Whether its other calls show no sign of an outage. */
+  isGoingWell(now: number): boolean {
+    return this.inFlight > 0 || now <= this.succeededAt + this.lostAfterMs;
+  }
+
+  /** The time until a call may go: 0 for now, and `Infinity` for when another has ended. */
+  wait(now: number, outOfTime: boolean): number {
+    const ms = this.quota?.wait(now) ?? 0;
+    this.usedAt = Math.max(this.usedAt, now + ms);
+    const size = outOfTime ? this.concurrency : this.window.size;
+    if (ms > 0 || this.inFlight + 1 <= size) return ms;
+    return this.succeededAt === -Infinity ? Infinity : this.untilPresumedLost(now);
+  }
+
+  send(now: number, timeoutMs: number): SentCall {
+    const shared = now < this.otherSentAt + SHARED_FOR_MS;
+    if (!shared) this.window.othersEnded();
+    this.window.queueTest.shared = shared;
+    this.quota?.sent(now, shared);
+    if (this.inFlight + 1 > this.window.size) this.presumedLost++;
+    this.sentAt = now;
+    const load = ++this.inFlight;
+    return { serial: ++this.sent, sentAt: now, load, timeoutMs, inBacklog: undefined };
+  }
+
+  /** A call that cannot wait has been sent. */
+  otherSent(now: number): void {
+    this.otherSentAt = now;
+    this.quota?.otherSent();
+  }
+
+  /** `ms` is the time to its first answer. */
+  record(call: SentCall, outcome: Outcome, error: unknown, ms: number, now: number): void {
+    this.usedAt = Math.max(this.usedAt, now);
+    if (outcome === 'success') {
+      this.succeededAt = now;
+      this.presumedLost = 0;
+      this.newestSucceeded = Math.max(this.newestSucceeded, call.serial);
+      this.window.succeeded(call, ms, this.inFlight, this.sent);
+    }
+    this.inFlight--;
+    if (outcome !== 'failure') return;
+    if (isThrottling(error)) this.throttled(call, true, error, now);
+    else this.window.failed(call, this.inFlight, this.sent);
+  }
+
+  /** Hears how another call has ended. Returns whether the job takes its failure upon itself. */
+  recordOther(call: SentCall, outcome: Outcome, error: unknown, now: number): boolean {
+    if (outcome === 'success') this.window.otherSucceeded();
+    if (outcome !== 'failure') return false;
+    if (isThrottling(error)) {
+      this.throttled(call, false, error, now);
+      return now < this.sentAt + QUIET_MS;
+    }
+    if (this.inFlight <= 1 || error instanceof CallTimeoutError) return false;
+    this.window.otherFailed(this.inFlight);
+    return true;
+  }
+
+  /** Whether a failure may only mean that the job sends too much, which is being dealt with. */
+  dealsWith(sentAt: number, error: unknown): boolean {
+    if (!(error instanceof CallTimeoutError)) return this.inFlight > 0;
+    return this.succeededAt > (sentAt + performance.now()) / 2;
+  }
+
+  restart(now: number): void {
+    this.usedAt = Math.max(this.usedAt, now);
+    this.window.restart();
+  }
+
+  private get lostAfterMs(): number {
+    return Math.max(LEAST_LOST_AFTER_MS, LOST_AFTER_CALLS * this.window.queueTest.meanMs);
+  }
+
+  /** Lost calls hold their slots until they time out, so one more may go after a long silence. */
+  private untilPresumedLost(now: number): number {
+    const silentSince = Math.max(this.succeededAt, this.sentAt);
+    return Math.max(0, silentSince + this.lostAfterMs * 2 ** this.presumedLost - now);
+  }
+
+  private throttled({ sentAt }: SentCall, own: boolean, error: unknown, now: number): void {
+    this.quota ??= new QuotaPacer(this.sent - 1, now - this.startedAt, now);
+    this.quota.throttled(sentAt, own, retryAfterOf(error), now);
+  }
+}
