@@ -134,7 +134,7 @@ export class Breaker {
     const call = { permit, failed: outcome === 'failure', slow, error };
     if (!this.closed) this.recordProbe(call, outcome === 'ignored', clock());
     else if (!this.isCurrent(permit)) return;
-    else if (outcome === 'ignored') this.counts.ignored++;
+    else if (outcome === 'ignored') this.counts.sent--;
     else this.count(call, clock);
   }
 
@@ -178,7 +178,7 @@ export class Breaker {
   }
 
   private issue(now: number, probe: boolean, generation = this.generation): BreakerPermit {
-    return { generation, probe, issuedAt: now, serial: ++this.counts.sent };
+    return { generation, probe, issuedAt: now, position: ++this.counts.sent };
   }
 
   private count(call: CountedCall, clock: Clock): void {

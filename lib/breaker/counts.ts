@@ -9,8 +9,8 @@ export class Counts {
   /** Failures in a row, in the order of their answers. */
   streak = 0;
   streakStartedAt = 0;
+  /** The calls admitted, less those that were ignored, which break no run of failures. */
   sent = 0;
-  ignored = 0;
   /** Made at the first failure, so that a healthy key stays small. */
   order?: SendOrder;
 
@@ -23,11 +23,6 @@ export class Counts {
     if (!failed) this.streak = 0;
     else if (this.streak++ === 0) this.streakStartedAt = clock();
     this.window.record(failed, slow, clock);
-    if (failed) (this.order ??= new SendOrder()).failed(this.positionOf(call));
-  }
-
-  /** Its number in the order of sending. Ignored calls are left out, as they break no run. */
-  positionOf({ permit }: CountedCall): number {
-    return permit.serial - this.ignored;
+    if (failed) (this.order ??= new SendOrder()).failed(call.permit.position);
   }
 }

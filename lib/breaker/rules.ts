@@ -61,12 +61,12 @@ function brokenThreshold(
   // The default rules must hold in the order of sending too. One that the user names is exact.
   const order = settings[DEFAULT_RULES] ? counts.order : undefined;
   if (failureThreshold && streak >= failureThreshold) {
-    const run = order?.runAt(counts.positionOf(call), failureThreshold) ?? streak;
+    const run = order?.runAt(call.permit.position, failureThreshold) ?? streak;
     if (run >= failureThreshold) return failuresInARow(streak);
   }
   if (calls < settings.minimumCalls) return undefined;
   if (failureRateThreshold && failures * 100 >= failureRateThreshold * calls) {
-    const asSent = order?.failuresUpTo(counts.positionOf(call), calls) ?? failures;
+    const asSent = order?.failuresUpTo(call.permit.position, calls) ?? failures;
     const reason = `${failures} of ${calls} calls failed (limit ${failureRateThreshold}%)`;
     if (asSent * 100 >= failureRateThreshold * calls) return { trigger: 'failure-rate', reason };
   }

@@ -42,7 +42,7 @@ export class SendOrder {
   shareAround(position: number, reach: number, sent: number, leftOut: number): number {
     const last = Math.min(sent, position + reach);
     const calls = Math.min(last, 2 * reach);
-    return (this.failuresUpTo(last, calls) - leftOut) / calls;
+    return (this.failuresUpTo(last, calls) - leftOut) / Math.max(calls, reach);
   }
 
   private leadFrom(position: number, step: 1 | -1): number {

@@ -11,8 +11,8 @@ const HEAD_START = 20;
 const MEMORY = 10_000;
 /** After a trial that did not help, the next needs this many times the evidence. */
 const BACK_OFF = 3;
-/** That demand fades over some thousands of calls. */
-const FADING = 0.9995;
+/** That demand fades over some hundreds of calls without a rejection. */
+const FADING = 0.998;
 
 /**
  * Finds the most that a dependency takes without rejecting calls, in any unit, much as TCP's AIMD
@@ -27,6 +27,7 @@ export abstract class AimdLimit {
   protected evidence = 0;
   private needed: number;
   private lastRejected = 0;
+  private sentSinceRejection = 0;
   /** Since the evidence began, or since the limit came on. */
   private after = 0;
   private rejections = 0;
@@ -57,12 +58,14 @@ export abstract class AimdLimit {
   }
 
   sent(): void {
-    this.needed = Math.max(this.leastEvidence, this.needed * FADING);
+    const isCalm = ++this.sentSinceRejection * this.tolerated >= this.evidence;
+    if (isCalm) this.needed = Math.max(this.leastEvidence, this.needed * FADING);
     if (this.on && this.rises-- > 0) this.grow();
   }
 
   rejected(call: SentCall, traffic: Traffic, now: number): void {
     const { sent } = traffic;
+    this.sentSinceRejection = 0;
     if (this.on) return call.serial > this.after ? this.decrease(sent) : undefined;
     // In the order of sending, since a batch's few quick errors all arrive together.
     const sentSince = Math.abs(call.serial - this.lastRejected);

@@ -2,8 +2,13 @@ import type { EventLoopLag } from '../../pipeline/event-loop-lag.js';
 import { LinkedQueue } from '../../pipeline/linked-queue.js';
 import type { SentCall } from './traffic.js';
 
+/** So many calls in flight together are a burst. */
+const BURST = 3;
+/** In timeouts. Less would keep an instance that calls seldom from ever seeing a queue. */
+const OLD_AFTER = 5;
+
 /**
- * The calls in flight that were sent since the last that was answered in good time. In a queue, or a hang, the first
+ * The calls sent since the last that was answered in good time. In a queue, or a hang, the first
  * of them grow old. A slow or lost call among quick ones is overtaken, and drops out.
  */
 export class Backlog {
@@ -20,14 +25,30 @@ export class Backlog {
   }
 
   add(call: SentCall): void {
-    call.inBacklog = this.calls.push(call);
+    call.node = this.calls.push(call);
   }
 
-  /** A call that has ended stops ageing. Returns whether no later call had overtaken it. */
-  remove({ inBacklog }: SentCall): boolean {
-    const wasIn = inBacklog?.owner === this.calls;
-    this.calls.remove(inBacklog);
-    return wasIn;
+  /** For a call that never stood in a queue, or left it. */
+  forget(call: SentCall): void {
+    this.calls.remove(call.node);
+  }
+
+  /** Whether no call that was sent after this one has been answered in good time. */
+  has(call: SentCall): boolean {
+    return call.node?.owner === this.calls;
+  }
+
+  /**
+   * With no call in flight, whether its late answers still say anything. They do not if they were
+   * a burst that has drained, or came long ago.
+   */
+  isOutOfDate(now: number): boolean {
+    const call = this.thirdOldest ?? this.calls.first?.item;
+    return (
+      !call ||
+      call.load >= BURST ||
+      now > Math.max(this.answeredAt, call.sentAt) + OLD_AFTER * call.timeoutMs
+    );
   }
 
   answered({ serial }: SentCall, inGoodTime: boolean, now: number): void {

@@ -1,5 +1,4 @@
 import type { CountedCall, LimitTrigger, Transition } from '../../breaker/state.js';
-import { isThrottling } from '../../classify/classify.js';
 import type { CircuitSnapshot } from '../../events/snapshot.js';
 import type { Outcome } from '../../options/options.js';
 import type {
@@ -12,7 +11,6 @@ import type {
   Refusal,
 } from '../../pipeline/contracts.js';
 import type { PolicyState } from '../policy.js';
-import { isBadItem } from './jobs/bad-items.js';
 import { BurstHint } from './jobs/burst-hint.js';
 import { JobPacer } from './jobs/job-pacer.js';
 import { JobProbing } from './jobs/job-probing.js';
@@ -35,8 +33,6 @@ const isRejection = (trigger?: LimitTrigger): boolean =>
 export class AdaptiveLimiter implements Limiter, PolicyState {
   private readonly limits = new Limits();
   readonly breakerRules: AdaptiveRules = new AdaptiveRules(this);
-  /** Whether the attempt that has just ended, of which the breaker hears next, was a bad item's. */
-  badItemFailed = false;
   private job?: JobPacer;
   private period?: LimitedPeriod;
 
@@ -91,11 +87,8 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
     const lostMs = attempt.scope.queuedMs + circuit.runtime.lag.between(sent.sentAt, now);
     const ms = Math.max(0, now - sent.sentAt - lostMs);
     if (job) {
-      const isBad = outcome === 'failure' && isBadItem(attempt, sent, job.newestSucceeded);
-      this.badItemFailed = isBad && !isThrottling(error);
-      job.record(sent, this.badItemFailed ? 'ignored' : outcome, error, ms, now);
+      job.record(permit, outcome, error, ms, now);
     } else {
-      this.badItemFailed = false;
       // The job gives way first, so that the calls which cannot wait need not be limited.
       const jobGivesWay = this.job?.recordOther(sent, outcome, error, now);
       limits.record(sent, jobGivesWay ? 'ignored' : outcome, error, ms, now);
@@ -108,6 +101,10 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
   dealsWith({ permit, error }: CountedCall): boolean {
     const { issuedAt } = permit;
     return this.limits.dealsWith(issuedAt) || !!this.job?.dealsWith(issuedAt, error);
+  }
+
+  isBadItem({ error }: CountedCall): boolean {
+    return error !== undefined && error === this.job?.badItemError;
   }
 
   longestProbeGap(outageMs: number): number {

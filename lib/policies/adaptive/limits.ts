@@ -80,6 +80,7 @@ export class Limits {
 
   /** The time until a call may go: 0 for now, and `Infinity` for when another has ended. */
   wait(now: number, nested: boolean, lag?: EventLoopLag): number {
+    if (this.traffic.inFlight === 0 && this.backlog?.isOutOfDate(now)) this.backlog = undefined;
     const { backlog } = this;
     const overdue = backlog?.overdue(this.latency.late, now, lag);
     if (overdue) {
@@ -96,8 +97,8 @@ export class Limits {
 
   /** Like `wait`, for a job's call, which may use only what the other calls leave. */
   takeSpare(now: number, jobsInFlight: number): number {
-    if (!this.limitsRequests) return 0;
-    if (this.traffic.inFlight + jobsInFlight >= this.concurrency) return Infinity;
+    const inFlight = this.traffic.inFlight + (this.limitsRequests ? jobsInFlight : 0);
+    if (inFlight >= this.concurrency) return Infinity;
     return this.rateLimit?.takeSpare(now) ?? 0;
   }
 
@@ -116,17 +117,20 @@ export class Limits {
   record(call: SentCall, outcome: Outcome, error: unknown, ms: number, now: number): void {
     const { traffic } = this;
     traffic.inFlight--;
-    const wasInBacklog = this.backlog?.remove(call) ?? false;
     // A batch or a pool sends nothing while it waits, so its first answer is the first sign.
     const endsSilence =
-      wasInBacklog && this.backlog!.silentFor(call, now) && traffic.sentAt < call.sentAt + ms / 10;
+      traffic.inFlight > 0 &&
+      this.backlog?.has(call) &&
+      this.backlog.silentFor(call, now) &&
+      traffic.sentAt < call.sentAt + ms / 10;
     if (outcome === 'success' && endsSilence) this.latency.noteJump(ms / call.timeoutMs);
     if (outcome === 'success') return this.workedOn(call, true, ms, now);
-    if (outcome === 'ignored') return;
+    if (outcome === 'ignored') return this.backlog?.forget(call);
     if (error instanceof CallTimeoutError) {
       // If a later call was answered, this one was lost, and not held up in a queue.
       if (call.serial > traffic.newestAnswered) this.queue?.timedOut(call, now);
     } else if (isThrottling(error)) {
+      this.backlog?.forget(call);
       (this.rateLimit ??= new AdaptiveRateLimit()).throttled(
         call,
         traffic,
@@ -134,6 +138,7 @@ export class Limits {
         now,
       );
     } else if (ms < traffic.latencyMs / 2) {
+      this.backlog?.forget(call);
       this.shed(call, now);
     } else {
       this.workedOn(call, false, ms, now);

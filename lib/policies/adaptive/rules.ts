@@ -13,7 +13,8 @@ import { AdaptiveProbeSchedule } from './probe-schedule.js';
 
 /** What the rules need to know of the circuit's limits. */
 interface Limiting {
-  readonly badItemFailed: boolean;
+  /** Whether a failure is its item's own fault, and says nothing about the dependency. */
+  isBadItem(call: CountedCall): boolean;
   dealsWith(call: CountedCall): boolean;
   longestProbeGap(outageMs: number): number;
 }
@@ -30,18 +31,18 @@ export class AdaptiveRules implements BreakerRules {
   tripCause(call: CountedCall, counts: Counts, settings: CoreSettings): Cause | undefined {
     const namesRule = settings.failureThreshold || settings.failureRateThreshold;
     if (call.failed) this.score = namesRule ? undefined : (this.score ?? new FailureScore());
-    if (call.failed && this.limiting.badItemFailed)
+    if (call.failed && this.limiting.isBadItem(call))
       return CLASSIC_RULES.tripCause(call, counts, settings);
     if (this.score) {
       if (this.asksForFewerCalls(call))
         this.score.throttled(call.permit.issuedAt, performance.now());
       else this.score.record(call.failed);
     }
-    const { order, sent, ignored } = counts;
+    const { order, sent } = counts;
     const opens =
       call.failed &&
       this.score?.tooHigh &&
-      this.score.isConfirmed(order!, counts.positionOf(call), sent - ignored);
+      this.score.isConfirmed(order!, call.permit.position, sent);
     if (!opens) return CLASSIC_RULES.tripCause(call, counts, settings);
     if (counts.streak >= LEAST_TO_OPEN) return failuresInARow(counts.streak);
     return { trigger: 'failure-rate', reason: 'more calls are failing than succeeding' };

@@ -2,9 +2,9 @@ import { AimdLimit } from './aimd-limit.js';
 import type { SentCall, Traffic } from './traffic.js';
 
 /** A quick error may be anything, so it takes more of them than of 429s. */
-const EVIDENCE = 8;
+const EVIDENCE = 9;
 /** Up to this share of calls may fail quickly by chance, and a limit would only lose good ones. */
-const TOLERATED = 0.2;
+const TOLERATED = 0.15;
 
 /** A limit on calls in flight, for a dependency that turns calls away with a quick error. */
 export class SheddingLimit extends AimdLimit {

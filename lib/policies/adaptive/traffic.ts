@@ -8,7 +8,8 @@ export interface SentCall {
   readonly load: number;
   /** `Infinity` for none. */
   readonly timeoutMs: number;
-  inBacklog: QueueNode<SentCall> | undefined;
+  /** Where it stands in the list of its backlog or its job. */
+  node: QueueNode<SentCall> | undefined;
 }
 
 /** Few enough answers to follow a queue as it grows, and enough that no single one decides. */
@@ -45,7 +46,7 @@ export class Traffic {
       sentAt: now,
       load: ++this.inFlight,
       timeoutMs,
-      inBacklog: undefined,
+      node: undefined,
     };
   }
 

@@ -4,16 +4,30 @@ import type { SentCall } from '../traffic.js';
 /** Two failures of one item happen by chance, or because the job sent too much twice. */
 const ATTEMPTS_TO_TELL = 3;
 
-/** The number, in the job's order of sending, of each call's first attempt that failed. */
-const firstFailures = new WeakMap<Call, number>();
-
 /**
- * Takes a failed attempt, and says whether the fault lies with its item: it keeps failing, although
- * calls that were sent after it have succeeded. Such items are all that is left at the end of a
- * batch, where their retries would look like an outage.
+ * Tells the items that fail by their own fault, such as a record that the dependency chokes on.
+ * They are all that is left at the end of a batch, where their retries would look like an outage.
  */
-export function isBadItem(attempt: Attempt, sent: SentCall, newestSucceeded: number): boolean {
-  const first = firstFailures.get(attempt.call) ?? sent.serial;
-  firstFailures.set(attempt.call, first);
-  return attempt.number >= ATTEMPTS_TO_TELL && newestSucceeded > first;
+export class BadItems {
+  /** The number, in the order of sending, of each call's first attempt that failed. */
+  private readonly firstFailures = new WeakMap<Call, number>();
+  private newestSucceeded = 0;
+  private lastFailed?: number;
+
+  succeeded({ serial }: SentCall): void {
+    this.newestSucceeded = Math.max(this.newestSucceeded, serial);
+  }
+
+  /**
+   * Takes a failed attempt. Its item is `bad` if it keeps failing although later calls succeed. The
+   * failure is `repeated` if the last was the same item's, and then says nothing new about load.
+   */
+  failed(attempt: Attempt, { serial }: SentCall): 'bad' | 'repeated' | undefined {
+    const first = this.firstFailures.get(attempt.call) ?? serial;
+    const repeated = first === this.lastFailed;
+    this.firstFailures.set(attempt.call, first);
+    this.lastFailed = first;
+    if (attempt.number >= ATTEMPTS_TO_TELL && this.newestSucceeded > first) return 'bad';
+    return repeated ? 'repeated' : undefined;
+  }
 }

@@ -38,6 +38,7 @@ export class CongestionWindow {
   private carried = 0;
   /** The number of the last call that was sent before rejections cut the window. */
   private cutAfter = 0;
+  private failuresInARow = 0;
   private othersOwed = 0;
   /** By how much the other calls' failures exceed what chance explains. */
   private othersExcess = 0;
@@ -48,19 +49,25 @@ export class CongestionWindow {
   succeeded(call: SentCall, ms: number, inFlight: number, sent: number): void {
     this.carried += (call.load - this.carried) / RECENT_ANSWERS;
     this.rejectionTest.succeeded();
+    this.failuresInARow = 0;
     this.follow(this.queueTest.answered(call, ms, sent), 'lateness');
     this.follow(this.shareTest.ended(call.serial, false, this.usedBy(call), sent), 'shedding');
     // A call from before the last cut says nothing about the present size.
-    if (this.before.size === 0 && call.serial > this.cutAfter) this.grow(inFlight, sent);
+    if (this.before.size > 0 || call.serial <= this.cutAfter) return;
+    if (!this.queueTest.isLate(ms, call.timeoutMs)) this.grow(inFlight, sent);
   }
 
   /** `inFlight` no longer counts this call. */
   failed(call: SentCall, inFlight: number, sent: number): void {
     this.follow(this.shareTest.ended(call.serial, true, this.usedBy(call), sent), 'shedding');
-    if (!this.rejectionTest.failed(call.serial)) return;
+    const isRejection = this.rejectionTest.failed(call.serial);
+    // Slow failures come in no order, but too many with no success between them say the same.
+    if (++this.failuresInARow < INITIAL_SIZE + this.size / 3 && !isRejection) return;
     // What is still in flight has been accepted, and nothing more would be.
     this.shrink(inFlight, 'shedding');
     this.cutAfter = sent;
+    this.shareTest.startOver(sent);
+    this.before.delete('shedding');
     // The fault may pass. So deep a fall is no overload, and the search starts again.
     const collapsed = this.carried >= INITIAL_SIZE && this.size < this.carried / 2;
     this.slowStartUntil = collapsed ? Infinity : Math.max(this.size, Math.floor(this.carried));
@@ -89,6 +96,7 @@ export class CongestionWindow {
     this.size = Math.max(2, Math.min(INITIAL_SIZE, this.carried), this.carried / 2);
     this.slowStartUntil = Infinity;
     this.trigger = undefined;
+    this.failuresInARow = 0;
     this.before.clear();
   }
 
@@ -122,7 +130,7 @@ export class CongestionWindow {
       if (2 * inFlight < this.size) return;
       this.size++;
       // An experiment would only hold up slow start, which rejections soon end by themselves.
-      if (!this.trigger) this.shareTest.startRound(sent);
+      if (!this.trigger) this.shareTest.startOver(sent);
     } else if (inFlight + 1 > this.size && this.othersOwed === 0) {
       const cycle =
         this.trigger === 'lateness'

@@ -32,14 +32,20 @@ export class FailureShareTest {
     return this.judge(share, load);
   }
 
-  startRound(sent: number): void {
+  /** Gives up an experiment that something else has overtaken. */
+  startOver(sent: number): void {
+    this.firstSeen = undefined;
+    this.startRound(sent);
+  }
+
+  private startRound(sent: number): void {
     this.roundAfter = sent;
     this.calls = this.failures = 0;
   }
 
   private judge(share: number, load: number): Finding {
     const { usual, firstSeen } = this;
-    const chance = 2 * Math.sqrt((usual * (1 - usual)) / ROUND_CALLS);
+    const chance = 2 * Math.sqrt(Math.max(usual, TOLERATED) / ROUND_CALLS);
     if (share <= usual + TOLERATED + chance) {
       if (share < usual) this.usual += (share - usual) / 10;
       this.firstSeen = undefined;

@@ -3,7 +3,10 @@ import { isThrottling } from '../../../classify/classify.js';
 import { retryAfterOf } from '../../../classify/retry-hints.js';
 import { CallTimeoutError } from '../../../errors.js';
 import type { Outcome } from '../../../options/options.js';
+import type { Attempt } from '../../../pipeline/contracts.js';
+import { LinkedQueue } from '../../../pipeline/linked-queue.js';
 import type { SentCall } from '../traffic.js';
+import { BadItems } from './bad-items.js';
 import { CongestionWindow } from './congestion-window.js';
 import { QuotaPacer } from './quota-pacer.js';
 
@@ -17,6 +20,11 @@ const QUIET_MS = 2000;
 const LOST_AFTER_CALLS = 8;
 const LEAST_LOST_AFTER_MS = 100;
 
+interface JobCall {
+  readonly attempt: Attempt;
+  readonly sent: SentCall;
+}
+
 /**
  * Paces the calls that can wait, which are usually those of a job. Requests come at their own
  * pace, and are limited only once they do harm. A job wants everything at once and loses nothing by
@@ -25,11 +33,13 @@ const LEAST_LOST_AFTER_MS = 100;
  * It also backs off when the other calls, which cannot wait, meet trouble. That leaves them room.
  */
 export class JobPacer {
-  inFlight = 0;
-  /** The number of the latest call that has succeeded. */
-  newestSucceeded = 0;
+  /** The error of the last failure, if that was its item's own fault. */
+  badItemError: unknown;
+  private readonly badItems = new BadItems();
   private readonly window = new CongestionWindow();
   private quota?: QuotaPacer;
+  /** The calls in flight, oldest first, without those that are presumed lost. */
+  private readonly calls = new LinkedQueue<SentCall>();
   private sent = 0;
   private sentAt = -Infinity;
   private usedAt: number;
@@ -40,6 +50,10 @@ export class JobPacer {
 
   constructor(private readonly startedAt: number) {
     this.usedAt = startedAt;
+  }
+
+  get inFlight(): number {
+    return this.calls.size;
   }
 
   /** Why it holds calls back, unless that is only slow start. */
@@ -81,8 +95,10 @@ export class JobPacer {
     this.quota?.sent(now, shared);
     if (this.inFlight + 1 > this.window.size) this.presumedLost++;
     this.sentAt = now;
-    const load = ++this.inFlight;
-    return { serial: ++this.sent, sentAt: now, load, timeoutMs, inBacklog: undefined };
+    const load = this.inFlight + 1;
+    const call: SentCall = { serial: ++this.sent, sentAt: now, load, timeoutMs, node: undefined };
+    call.node = this.calls.push(call);
+    return call;
   }
 
   /** A call that cannot wait has been sent. */
@@ -92,18 +108,27 @@ export class JobPacer {
   }
 
   /** `ms` is the time to its first answer. */
-  record(call: SentCall, outcome: Outcome, error: unknown, ms: number, now: number): void {
+  record(
+    { attempt, sent: call }: JobCall,
+    outcome: Outcome,
+    error: unknown,
+    ms: number,
+    now: number,
+  ): void {
     this.usedAt = Math.max(this.usedAt, now);
     if (outcome === 'success') {
       this.succeededAt = now;
       this.presumedLost = 0;
-      this.newestSucceeded = Math.max(this.newestSucceeded, call.serial);
+      this.badItems.succeeded(call);
       this.window.succeeded(call, ms, this.inFlight, this.sent);
+      this.forgetLost(Math.min(call.sentAt, now - this.lostAfterMs));
     }
-    this.inFlight--;
+    this.calls.remove(call.node);
     if (outcome !== 'failure') return;
-    if (isThrottling(error)) this.throttled(call, true, error, now);
-    else this.window.failed(call, this.inFlight, this.sent);
+    if (isThrottling(error)) return this.throttled(call, true, error, now);
+    const item = this.badItems.failed(attempt, call);
+    this.badItemError = item === 'bad' ? error : undefined;
+    if (!item) this.window.failed(call, this.inFlight, this.sent);
   }
 
   /** Hears how another call has ended. Returns whether the job takes its failure upon itself. */
@@ -114,7 +139,8 @@ export class JobPacer {
       this.throttled(call, false, error, now);
       return now < this.sentAt + QUIET_MS;
     }
-    if (this.inFlight <= 1 || error instanceof CallTimeoutError) return false;
+    // A dependency that answers 429 when it has had too much fails for other reasons here.
+    if (this.quota || this.inFlight <= 1 || error instanceof CallTimeoutError) return false;
     this.window.otherFailed(this.inFlight);
     return true;
   }
@@ -134,7 +160,13 @@ export class JobPacer {
     return Math.max(LEAST_LOST_AFTER_MS, LOST_AFTER_CALLS * this.window.queueTest.meanMs);
   }
 
-  /** Lost calls hold their slots until they time out, so one more may go after a long silence. */
+  /** A call that is long overdue, and has been overtaken, would hold its slot until its timeout. */
+  private forgetLost(sentBefore: number): void {
+    const { calls } = this;
+    while (calls.first && calls.first.item.sentAt < sentBefore) calls.remove(calls.first);
+  }
+
+  /** All the calls in flight may be lost, so one more may go after a long silence. */
   private untilPresumedLost(now: number): number {
     const silentSince = Math.max(this.succeededAt, this.sentAt);
     return Math.max(0, silentSince + this.lostAfterMs * 2 ** this.presumedLost - now);

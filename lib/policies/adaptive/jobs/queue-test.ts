@@ -47,6 +47,13 @@ export class QueueTest {
     return this.judge(quickest, call.timeoutMs);
   }
 
+  /** Whether an answer has come too near its timeout to make the window any larger. */
+  isLate(ms: number, timeoutMs: number): boolean {
+    return (
+      this.baseMs < timeoutMs && ms - this.baseMs > SHARE_OF_TIMEOUT * (timeoutMs - this.baseMs)
+    );
+  }
+
   private judge(round: Sample, timeoutMs: number): Finding {
     const baseMs = (this.baseMs = Math.min(this.baseMs, round.ms));
     const allowedMs = Math.min(

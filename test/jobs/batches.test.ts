@@ -1,0 +1,93 @@
+import { describe, expect, test } from 'vitest';
+import { tick } from '../support/app.js';
+import { begin, circuitWith, fail, succeed } from '../support/calls.js';
+import { httpError } from '../support/load.js';
+
+const batchOf = (circuit, size) => Array.from({ length: size }, () => begin(circuit));
+const startedOf = (calls) => calls.filter(({ started }) => started).length;
+const asking = (seconds) =>
+  Object.assign(httpError(429), { headers: { 'retry-after': `${seconds}` } });
+
+describe('when every twentieth call of a batch fails before any has succeeded', () => {
+  test.each([
+    ['the default rules', {}, 'closed'],
+    ['adaptive', { adaptive: true }, 'closed'],
+    ['a named failureThreshold', { failureThreshold: 10 }, 'open'],
+    ['a named failureRateThreshold', { failureRateThreshold: 50 }, 'open'],
+    ['a named window', { slidingWindow: { type: 'count', size: 100 } }, 'open'],
+  ])('a circuit with %s', async (_, options, state) => {
+    const { circuit } = await circuitWith(options);
+    const calls = batchOf(circuit, 1000);
+    for (let i = 0; i < 1000; i += 20) await calls[i].fail(new Error());
+    expect(circuit.state).toBe(state);
+  });
+});
+
+test.each([{}, { adaptive: true }])('a batch that fails in any order opens %j', async (options) => {
+  const { circuit } = await circuitWith(options);
+  const calls = batchOf(circuit, 101);
+  for (let i = 1; i <= 80; i++) await calls[(i * 37) % 101].fail(new Error());
+  expect(circuit.state).not.toBe('closed');
+});
+
+describe('an adaptive opening', () => {
+  async function opened(error?) {
+    const made = await circuitWith({ adaptive: true });
+    while (made.circuit.state === 'closed') await fail(made.circuit, 1, error ?? new Error());
+    return made;
+  }
+
+  test('that no call has confirmed for long lets a whole batch through', async () => {
+    const { circuit } = await opened();
+    await tick(10_100);
+    expect(startedOf(batchOf(circuit, 50))).toBe(50);
+  });
+
+  test('holds for 10 s, and again once a call of that batch has failed', async () => {
+    const { circuit } = await opened();
+    await tick(9900);
+    const early = batchOf(circuit, 50);
+    await early[0].fail(new Error());
+    await tick(20_000);
+    await batchOf(circuit, 50)[0].fail(new Error());
+    expect([startedOf(early), startedOf(batchOf(circuit, 50))]).toEqual([1, 0]);
+  });
+
+  test('holds for as long again as the outage was seen to last', async () => {
+    const { circuit } = await opened();
+    for (let second = 0; second < 120; second++) await tick(1000).then(() => fail(circuit));
+    await tick(70_000);
+    expect(startedOf(batchOf(circuit, 50))).toBe(1);
+  });
+
+  test('by hand does not expire', async () => {
+    const { circuit } = await opened();
+    circuit.trip();
+    await tick(600_000);
+    expect(startedOf(batchOf(circuit, 50))).toBe(1);
+  });
+
+  test('obeys the longest Retry-After of the calls that were in flight', async () => {
+    const { circuit } = await circuitWith({ adaptive: true, failureThreshold: 1 });
+    const [first, second] = batchOf(circuit, 2);
+    await first.fail(asking(1));
+    await second.fail(asking(30));
+    await tick(29_900);
+    expect(await succeed(circuit)).toMatchObject({ code: 'CIRCUIT_OPEN', retryAfterMs: 100 });
+    await tick(100);
+    expect(startedOf(batchOf(circuit, 50))).toBe(1);
+  });
+});
+
+test.each([
+  ['a burst that cannot wait', { adaptive: true }, 1],
+  ['one that can', { adaptive: true, maxWait: 1 }, 0],
+])('one log line names maxWait when %s is refused', async (_, options, lines) => {
+  const { circuit, logs } = await circuitWith(options);
+  for (let burst = 0; burst < 3; burst++) {
+    circuit.trip();
+    batchOf(circuit, 100);
+    await tick(120_000);
+  }
+  expect(logs.filter((line) => line.includes('give them a maxWait'))).toHaveLength(lines);
+});
