@@ -11,6 +11,8 @@ import { OperatorGuard, operatorOf } from './operations/operator.guard.js';
 import { RedisConnection } from './operations/redis.connection.js';
 import { AdviceService } from './shop/advice.service.js';
 import { CatalogService } from './shop/catalog.service.js';
+import { ImportController } from './shop/import.controller.js';
+import { ImportService } from './shop/import.service.js';
 import { PaymentsService } from './shop/payments.service.js';
 import { ProviderClient } from './shop/provider.client.js';
 import { ShippingService } from './shop/shipping.service.js';
@@ -46,8 +48,15 @@ const HASTY = { failureThreshold: 3, openDuration: '3s' };
       actor: operatorOf,
     }),
   ],
-  controllers: [ShopController, MonitoringController, MaintenanceController],
-  providers: [ProviderClient, PaymentsService, CatalogService, ShippingService, AdviceService],
+  controllers: [ShopController, ImportController, MonitoringController, MaintenanceController],
+  providers: [
+    ProviderClient,
+    PaymentsService,
+    CatalogService,
+    ImportService,
+    ShippingService,
+    AdviceService,
+  ],
 })
 export class AppModule {
   static with(config: Config): DynamicModule {

@@ -58,6 +58,17 @@ async function overload(): Promise<number> {
   return served!;
 }
 
+async function importBesideSearches(): Promise<void> {
+  const [statuses, answer] = await Promise.all([
+    crowd(`${url}/search`, 10, 6),
+    sleep(1000).then(() => send('POST /catalog/import', 201)),
+  ]);
+  assert.match(answer, /"imported":200/);
+  const served = statuses.filter((status) => status === 200).length;
+  tell(`${statuses.length} searches meanwhile → ${served} served`);
+  assert.ok(served >= 0.8 * statuses.length, 'the import should have left room for searches');
+}
+
 const registry = app.get(CircuitBreakerRegistry);
 for (const type of ['opened', 'closed', 'limited'] as const) {
   registry.on(type, ({ circuit, key, reason }) =>
@@ -121,6 +132,10 @@ try {
   await send('GET /health', 200);
   await send('DELETE /maintenance', 204);
   await send('POST /orders', 201);
+
+  chapter('A catalogue import sends the search engine all its products at once. Searches go on.');
+  await importBesideSearches();
+  registry.get('search').reset();
 
   chapter('Search gets twice what it can take. Its adaptive circuit finds out how much that is.');
   await crowd(`${url}/search`, 20, 1);
