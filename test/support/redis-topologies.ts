@@ -15,7 +15,9 @@ export const LOGIN = { username: 'app', password: 'secret', disableClientInfo: t
 /** The commands that these servers have refused for lack of a right. */
 export async function refusedCommands(servers) {
   const logs = await Promise.all(servers.map(({ admin }) => admin.call('ACL', 'LOG')));
-  return logs.flat().map((entry) => entry.object ?? entry[entry.indexOf('object') + 1]);
+  const commands = logs.flat().map((entry) => entry.object ?? entry[entry.indexOf('object') + 1]);
+  // A Cluster client sends its version whatever its options say.
+  return commands.filter((command) => command !== 'client|setinfo');
 }
 
 /** A real Cluster of three masters, which ends with the test. `seeds` are for `new Cluster()`. */
