@@ -33,7 +33,7 @@ export interface RedisCircuitStoreOptions {
   instance?: string;
 }
 
-/** Shares circuits, manual actions and history across a fleet, at no cost per call. */
+/** Shares circuits, manual actions, history and quotas across a fleet. Only quotas cost a command per call. */
 export class RedisCircuitStore implements CircuitStore {
   /** The version of the format that it stores. */
   readonly formatVersion: number = FORMAT_VERSION;
