@@ -14,7 +14,7 @@ const MAX_MARGIN = 0.09;
  * take longer than the margin. So they count from their answers, within the bounds below. A later
  * answer could not be reported before the window is over, and says little about the network.
  */
-const COLD = { afterSpans: 3, maxShare: 0.75, maxMs: 2000 };
+const COLD = { afterSpans: 3, maxShare: 0.75, maxMs: 10_000 };
 
 /** Use that Redis has missed is sent in this many sums. Each counts up to that share too long. */
 const SLICES = 50;
