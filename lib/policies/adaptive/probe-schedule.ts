@@ -113,9 +113,11 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
     this.owner.follow(this);
     if (to.state === 'closed') this.closedAt = at;
     if (to.state === 'open' && trigger === 'manual') this.confirmedAt = Infinity;
-    // Other instances probe in its place, so its gap grows as if it had sent those probes itself.
+    // Other instances probe in its place, which confirms the outage and widens the gap as its own would.
     const leftToOthers = from.state !== 'closed' && to.state === 'open' && trigger === 'fleet';
-    if (leftToOthers) this.wasted = Math.max(this.wasted, Math.sqrt(this.calls));
+    if (!leftToOthers) return;
+    this.confirmedAt = Math.max(this.confirmedAt, at);
+    this.wasted = Math.max(this.wasted, Math.sqrt(this.calls));
   }
 
   private gapAfter(wasted: number, now: number): number {

@@ -8,10 +8,19 @@ function operations.leave()
   recount()
 end
 
+-- These two return Redis's error if it takes no writes. One that is full refuses only a script's
+-- first write, so one of them always comes first.
 local function heartbeat()
-  if redis.call('ZADD', INSTANCES, now + request.lifetime, member) == 0 then return end
+  local added = redis.pcall('ZADD', INSTANCES, now + request.lifetime, member)
+  if type(added) == 'table' then return added.err end
+  if added == 0 then return end
   redis.call('PEXPIRE', INSTANCES, RETENTION)
   recount()
+end
+
+local function saveClock()
+  local saved = redis.pcall('HSET', META, 'clock', now, 'clockShift', clockShift)
+  return type(saved) == 'table' and saved.err or nil
 end
 
 -- Redis does not undo a script that fails, so a step that fails must not stop the script from
@@ -38,14 +47,16 @@ local function runOnce()
   redis.call('SET', LAST_REQUEST, record, 'PX', RETENTION)
 end
 
--- This write comes first, since a Redis that is full refuses only a script's first write. One that
--- takes no writes is still read, for its kill switches.
-local written = redis.pcall('HSET', META, 'clock', now, 'clockShift', clockShift)
-local refused = type(written) == 'table' and written.err or nil
+-- A plain heartbeat stamps nothing that lasts, so one a second is enough to keep the clock.
+local clockIsFresh = now - (tonumber(meta.clock) or 0) < 1000 and tonumber(meta.clockShift) == clockShift
+local refused = request.lifetime and heartbeat()
+if not refused and not (request.lifetime and #request.operations == 0 and clockIsFresh) then
+  refused = saveClock()
+end
 
+-- A Redis that takes no writes is still read, for its kill switches.
 if not refused then
   if not meta.epoch then put(META, 'epoch', epoch) end
-  if request.lifetime then heartbeat() end
   -- What was meant for a store that has since been flushed does not run.
   if request.epoch == epoch and #request.operations > 0 then attempt(runOnce) end
   if request.lifetime then attempt(sweep) end
