@@ -53,11 +53,13 @@ export const TIMED: Record<string, Case> = {
     true,
   ),
 
-  'closed: release 0.1': () => ours({}, { released: true }),
+  'closed: last release': () => ours({}, { released: true }),
   'retry and fallback': () => ours({ retry: true, fallback }),
-  'retry and fallback: release 0.1': () => ours({ retry: true, fallback }, { released: true }),
+  'retry and fallback: last release': () => ours({ retry: true, fallback }, { released: true }),
   adaptive: () => ours({ adaptive: true }),
   'adaptive, with a timeout': () => ours({ adaptive: true, timeout: 1000 }),
+  'adaptive, with a timeout: last release': () =>
+    ours({ adaptive: true, timeout: 1000 }, { released: true }),
 
   execute: execute({}, () => undefined),
   'execute, with fresh options that add nothing': execute({}, () => ({

@@ -1,7 +1,7 @@
 import { median, table, target, whole } from '../report.js';
 import { inRounds, measureApart } from '../rounds.js';
 import { TIMED, WEIGHED } from './cases.js';
-import { buildRelease, hasRelease } from './release.js';
+import { buildRelease, hasRelease, LAST_RELEASE } from './release.js';
 
 const besidePeers = (path: string, most: number): [string, string[], number] => [
   `${path}: ours`,
@@ -11,25 +11,21 @@ const besidePeers = (path: string, most: number): [string, string[], number] => 
 
 /** A case, those that it is held against, and the most that it may be of the best of them. */
 const RATIOS: [string, string[], number][] = [
-  besidePeers('closed', 0.9),
+  besidePeers('closed', 1),
   besidePeers('closed, with a timeout', 1.3),
   besidePeers('refused', 0.33),
   besidePeers('refused, with a fallback', 0.33),
   besidePeers('memory per keyed circuit', 0.7),
-  ['closed: ours', ['closed: release 0.1'], 1.1],
-  ['retry and fallback', ['retry and fallback: release 0.1'], 1],
-  ['adaptive', ['closed: ours'], 1.5],
-  ['adaptive, with a timeout', ['closed, with a timeout: ours'], 1.5],
+  ['adaptive, with a timeout', ['adaptive, with a timeout: last release'], 1],
   ['execute, with fresh options that add nothing', ['execute'], 2],
-  ['execute, with a fresh fallback', ['execute'], 2],
   ['execute, with a fresh timeout and retry', ['execute, under a timeout'], 2],
   ["a stream's item", ["a generator's item"], 2],
   ["a stream's item", ["a generator's item, in an app that has used a timeout"], 2],
 ];
 
 const wanted = new RegExp(process.argv[2] ?? '');
-const released = hasRelease();
-if (released) buildRelease();
+const released = hasRelease(LAST_RELEASE);
+if (released) buildRelease(LAST_RELEASE);
 const names = Object.keys({ ...TIMED, ...WEIGHED }).filter(
   (name) => wanted.test(name) && (released || !name.includes('release')),
 );

@@ -2,7 +2,7 @@ import { type DynamicModule, Injectable } from '@nestjs/common';
 import * as current from 'nestjs-circuit-breaker';
 import { firstValueFrom, type Observable, of } from 'rxjs';
 import { boot } from '../app.js';
-import { loadRelease } from './release.js';
+import { LAST_RELEASE, loadRelease } from './release.js';
 
 /** One call, with a number that counts up. */
 export type Call = (n: number) => Promise<unknown>;
@@ -23,7 +23,7 @@ export async function ours(
   options: current.CircuitBreakerOptions,
   setup: Setup = {},
 ): Promise<Call> {
-  const library = setup.released ? await loadRelease('index.js') : current;
+  const library = setup.released ? await loadRelease('index.js', LAST_RELEASE) : current;
   @Injectable()
   class Service {
     @library.CircuitBreaker('bench', { ...options, openDuration: HOUR })

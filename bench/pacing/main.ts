@@ -72,15 +72,28 @@ async function crowd(waiters: number, keys: number): Promise<string[]> {
   return [whole(waiters), whole(keys), `${each.toFixed(1)} µs`, `${whole(bytes / waiters)} B`];
 }
 
+/** Calls in flight on an adaptive circuit, whose callers all leave. */
+async function aborted(calls: number): Promise<string[]> {
+  const circuit = await circuitWith({ adaptive: true, timeout: '1m' });
+  const caller = new AbortController();
+  const { signal } = caller;
+  const ended = times(calls, () => circuit.execute(() => new Promise(() => {}), { signal }));
+  const start = performance.now();
+  caller.abort();
+  await Promise.allSettled(ended);
+  return [whole(calls), `${(((performance.now() - start) * 1000) / calls).toFixed(1)} µs`];
+}
+
 // The first crowd only warms up.
 await crowd(10_000, 1);
 table('maxWait', [
   ['Waiters', 'Keys', 'Time for each', 'Memory for each'],
   await crowd(1000, 1),
   await crowd(10_000, 1),
-  await crowd(1000, 1000),
+  await crowd(100_000, 1),
   await crowd(10_000, 10_000),
 ]);
+table('Aborts', [['Calls', 'Time for each'], await aborted(4000), await aborted(40_000)]);
 table('rateLimit', [['Served', '429s', 'Quota used'], await quota()]);
 table('hedge', [
   ['Delay', 'p50', 'p99', 'Requests'],
