@@ -21,6 +21,8 @@ export abstract class CircuitError<Code extends string = string> extends HttpExc
   declare readonly key?: string;
   /** The time until it is worth calling again, where a refusal knows that. */
   declare readonly retryAfterMs?: number;
+  /** For the library's own use. An entry in a `WeakMap` would add a quarter to a refusal's cost. */
+  #note: unknown;
 
   protected constructor(
     body: { statusCode: number; code: Code; message: string },
@@ -36,6 +38,16 @@ export abstract class CircuitError<Code extends string = string> extends HttpExc
     this.circuit = circuit;
     this.key = key;
     this.cause = cause;
+  }
+
+  /** @internal */
+  static noteOf(error: CircuitError): unknown {
+    return #note in error ? error.#note : undefined;
+  }
+
+  /** @internal */
+  static setNote(error: CircuitError, note: unknown): void {
+    if (#note in error) error.#note = note;
   }
 }
 

@@ -55,9 +55,10 @@ function brokenThreshold(
   counts: Counts,
   settings: CoreSettings,
 ): Cause | undefined {
-  const { failureThreshold, failureRateThreshold, slowCallRateThreshold } = settings;
   const { streak } = counts;
   const { calls, failures, slow } = counts.window;
+  if (streak + failures + slow === 0) return undefined;
+  const { failureThreshold, failureRateThreshold, slowCallRateThreshold } = settings;
   // The default rules must hold in the order of sending too. One that the user names is exact.
   const order = settings[DEFAULT_RULES] ? counts.order : undefined;
   if (failureThreshold && streak >= failureThreshold) {

@@ -30,13 +30,18 @@ const isRejection = (trigger?: LimitTrigger): boolean =>
  * Keeps a closed circuit's calls within what its dependency can take, and tells when limits come on
  * and lift. `Limits` does that for calls that cannot wait, and `JobPacer` for those that can.
  */
-export class AdaptiveLimiter implements Limiter, PolicyState {
+export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicyState {
   private readonly limits = new Limits();
-  readonly breakerRules: AdaptiveRules = new AdaptiveRules(this);
   private job?: JobPacer;
   private period?: LimitedPeriod;
 
-  constructor(private readonly circuit: CircuitContext) {}
+  constructor(private readonly circuit: CircuitContext) {
+    super();
+  }
+
+  get breakerRules(): AdaptiveRules {
+    return this;
+  }
 
   get pacesWaiters(): boolean {
     return true;
@@ -97,13 +102,12 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
     else if (isRejection(limits.trigger) && circuit.breaker.closed) this.begin(now);
   }
 
-  /** Whether a failure is one that a limit is already dealing with. */
-  dealsWith({ permit, error }: CountedCall): boolean {
+  protected dealsWith({ permit, error }: CountedCall): boolean {
     const { issuedAt } = permit;
     return this.limits.dealsWith(issuedAt) || !!this.job?.dealsWith(issuedAt, error);
   }
 
-  isBadItem({ error }: CountedCall): boolean {
+  protected isBadItem({ error }: CountedCall): boolean {
     return error !== undefined && error === this.job?.badItemError;
   }
 
@@ -111,9 +115,9 @@ export class AdaptiveLimiter implements Limiter, PolicyState {
     return this.job ? this.circuit.stateOf(JobProbing).longestGap(outageMs) : Infinity;
   }
 
-  changed(transition: Transition): void {
+  override changed(transition: Transition): void {
     const { from, to, trigger, at } = transition;
-    this.breakerRules.changed(transition);
+    super.changed(transition);
     if (to.state !== 'closed') return this.end('the circuit opened', at);
     if (trigger === 'manual') {
       this.limits.clear();

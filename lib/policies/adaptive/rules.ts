@@ -11,28 +11,23 @@ import type { CoreSettings } from '../../options/core.js';
 import { FailureScore, LEAST_TO_OPEN } from './failure-score.js';
 import { AdaptiveProbeSchedule } from './probe-schedule.js';
 
-/** What the rules need to know of the circuit's limits. */
-interface Limiting {
-  /** Whether a failure is its item's own fault, and says nothing about the dependency. */
-  isBadItem(call: CountedCall): boolean;
-  dealsWith(call: CountedCall): boolean;
-  longestProbeGap(outageMs: number): number;
-}
-
 /** When an adaptive circuit opens and probes. A rule or a wait that the user names comes first. */
-export class AdaptiveRules implements BreakerRules {
+export abstract class AdaptiveRules implements BreakerRules {
   /** Made at the first failure, so that a healthy key stays small. */
   private score?: FailureScore;
   /** Of the present outage, or else of the last. */
   private schedule?: AdaptiveProbeSchedule;
 
-  constructor(private readonly limiting: Limiting) {}
+  /** Whether a failure is its item's own fault, and says nothing about the dependency. */
+  protected abstract isBadItem(call: CountedCall): boolean;
+  /** Whether a failure is one that a limit is already dealing with. */
+  protected abstract dealsWith(call: CountedCall): boolean;
+  abstract longestProbeGap(outageMs: number): number;
 
   tripCause(call: CountedCall, counts: Counts, settings: CoreSettings): Cause | undefined {
     const namesRule = settings.failureThreshold || settings.failureRateThreshold;
     if (call.failed) this.score = namesRule ? undefined : (this.score ?? new FailureScore());
-    if (call.failed && this.limiting.isBadItem(call))
-      return CLASSIC_RULES.tripCause(call, counts, settings);
+    if (call.failed && this.isBadItem(call)) return CLASSIC_RULES.tripCause(call, counts, settings);
     if (this.score) {
       if (this.asksForFewerCalls(call))
         this.score.throttled(call.permit.issuedAt, performance.now());
@@ -56,11 +51,7 @@ export class AdaptiveRules implements BreakerRules {
 
   /** Whether a failure is a 429, or one that a limit is already dealing with. */
   asksForFewerCalls(call: CountedCall): boolean {
-    return call.failed && (this.limiting.dealsWith(call) || isThrottling(call.error));
-  }
-
-  longestProbeGap(outageMs: number): number {
-    return this.limiting.longestProbeGap(outageMs);
+    return call.failed && (this.dealsWith(call) || isThrottling(call.error));
   }
 
   /** A schedule has come into use. */

@@ -33,13 +33,10 @@ export class Traffic {
   /** The mean load at which calls succeeded. */
   load = 0;
   sentAt = 0;
-  /** How many the mean is of. The first call has none before it. */
-  private gaps = -1;
 
   send(now: number, timeoutMs: number): SentCall {
     const gap = Math.min(Math.max(now - this.sentAt, SHORTEST_GAP), LONGEST_GAP);
-    if (this.gaps < RECENT_CALLS) this.gaps++;
-    this.gapMs += (gap - this.gapMs) / Math.max(1, this.gaps);
+    this.gapMs += (gap - this.gapMs) / Math.min(Math.max(1, this.sent), RECENT_CALLS);
     this.sentAt = now;
     return {
       serial: ++this.sent,
