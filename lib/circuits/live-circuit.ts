@@ -14,7 +14,13 @@ export function liveCircuit(circuit: NamedCircuit, key: string | undefined): Liv
     hasSucceeded: Boolean(partition?.totals.successes),
     awaitsCall: partition !== undefined && awaitsCall(partition),
     faultEnd: circuit.faults.own(key)?.until,
-    outageStart: () => partition && outageStart(circuit, partition),
+    outageStart() {
+      // The whole circuit's order has a period of its own.
+      const ofKey = key !== undefined && circuit.control.holdsKeysOpen;
+      return ofKey
+        ? circuit.control.overrides.get(key)?.at
+        : partition && outageStart(circuit, partition);
+    },
     expireLimit: () => void partition?.limit(),
   };
 }

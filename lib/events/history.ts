@@ -3,7 +3,7 @@ import { fields, whole } from '../options/values.js';
 import type { EventBus } from './event-bus.js';
 import type { HistoryEntry, HistoryQuery } from './events.js';
 import { entriesOf } from './incidents/entries.js';
-import { type Incident, incidentsOf } from './incidents/incidents.js';
+import { type Incident, incidentsOf, withTrueStart } from './incidents/incidents.js';
 import type { FindCircuit } from './incidents/live-circuit.js';
 import { type Address, type HistoryRecords, MAX_ACTIONS, MAX_PERIODS } from './incidents/period.js';
 import type { Opening, Period, StampedEntry } from './incidents/period.js';
@@ -85,7 +85,9 @@ export class History {
     };
     const wanted = (one: Address): boolean => circuit === undefined || one.circuit === circuit;
     return {
-      incidents: incidentsOf(periods.filter(wanted)),
+      incidents: incidentsOf(
+        periods.filter(wanted).map((period) => withTrueStart(period, entries)),
+      ),
       entries: entries.filter(({ entry }) => wanted(entry)),
     };
   }

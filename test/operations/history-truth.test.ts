@@ -57,6 +57,11 @@ class Truth {
     this.faults = this.faults.filter(
       (fault) => fault.shop !== shop.name || fault.until < Date.now(),
     );
+    // An instance tells of an expiry with its next heartbeat, unless it is killed first.
+    for (const fault of this.faults) {
+      fault.untold ||=
+        how === 'killed' && fault.shop === shop.name && fault.until > Date.now() - HEARTBEAT;
+    }
   }
 
   /** The times for which at least one instance had trouble. */
@@ -224,8 +229,8 @@ async function checkRows(truth: Truth, shop, shared) {
   const expiries = all.filter(
     ({ what, start }) => what === 'Fault expired' && start < Date.now() - HEARTBEAT,
   );
-  expect(expiries.length).toBe(expired.length);
-  for (const fault of expired) {
+  expect(expiries.length).toBeLessThanOrEqual(expired.length);
+  for (const fault of expired.filter(({ untold }) => !untold)) {
     expect(expiries.filter(isOf(fault)).some(({ start }) => near(start, fault.until))).toBe(true);
   }
 }
@@ -268,7 +273,8 @@ describe('the history of one process', () => {
 });
 
 describeWith('redis-server', 'the history of a fleet', () => {
-  test.each(seeds)(
+  // The last two have an override on a key and another on its whole circuit.
+  test.each([...seeds, 19, 79])(
     'agrees with what happened, seed %i',
     async (seed) => play(seed, (await redisServer()).admin, check),
     60_000,

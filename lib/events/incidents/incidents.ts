@@ -1,13 +1,23 @@
 // An incident is one circuit or key, from its first opening or limit to its last recovery, across
 // instances: the union of the periods that overlap. This is the only place that works it out.
 import { MINUTE } from '../once-a-minute.js';
-import { type Address, type Counts, isSummary, type Period, subjectOf } from './period.js';
+import {
+  type Address,
+  type Counts,
+  isSummary,
+  type Period,
+  type StampedEntry,
+  subjectOf,
+} from './period.js';
 
 /** An opening ends a limit, and a limit may follow a closing as soon as calls come back. */
 const LIMIT_GAP_MS = 1000;
 
 /** An outage that no instance saw end goes on if the next one fails from its first call. */
 const RESTART_GAP_MS = 5 * MINUTE;
+
+/** Reading all of a store's overrides takes less than this. */
+const REPLAY_MS = 1000;
 
 export interface Incident extends Address {
   /** That of its first period. */
@@ -50,7 +60,34 @@ export function incidentsOf(periods: readonly Period[]): Incident[] {
     });
     incidents.push(latest.get(subject)!);
   }
-  return incidents;
+  return incidents.filter((incident) => !isReplay(incident));
+}
+
+/** A newcomer obeys the stored overrides one by one, and a later one may close what the first opened. */
+function isReplay(incident: Incident): boolean {
+  const { start, end, periods } = incident;
+  const followed = periods.every(({ opening, closing }) => opening?.trigger === 'fleet' && closing);
+  return followed && end - start < REPLAY_MS && totalOf(incident, 'refused') === 0;
+}
+
+/**
+ * A newcomer dates a key's outage from the key's override. But that was not in effect while the
+ * whole circuit was forced closed, so the outage began no sooner than that was lifted.
+ */
+export function withTrueStart(period: Period, entries: readonly StampedEntry[]): Period {
+  const { circuit, key, outageStart, start } = period;
+  if (key === undefined || outageStart === undefined) return period;
+  const actions = entries
+    .filter(
+      ({ entry, stamp }) => entry.circuit === circuit && entry.key === undefined && stamp <= start,
+    )
+    .sort((a, b) => a.stamp - b.stamp);
+  const isOneOf = ({ entry }: StampedEntry, ...names: string[]): boolean =>
+    entry.type === 'action' && names.includes(entry.action);
+  const forced = actions.findLastIndex((item) => isOneOf(item, 'force-closed'));
+  if (forced < 0) return period;
+  const lifted = actions.slice(forced).find((item) => isOneOf(item, 'reset', 'force-open'));
+  return { ...period, outageStart: Math.max(outageStart, lifted?.stamp ?? start) };
 }
 
 function gapAllowed(before: Period, after: Period): number {
