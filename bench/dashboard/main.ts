@@ -1,4 +1,4 @@
-// What the timeline holds, and what the page costs, at 1,000 circuits.
+// What the timeline and the history hold, and what the page costs, at 1,000 circuits.
 import { install } from '@sinonjs/fake-timers';
 import type { DynamicModule, INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
@@ -49,6 +49,29 @@ async function afterAnHour(busy: number): Promise<{ app: INestApplication; row: 
   return { app, row: [whole(busy), (held / 2 ** 20).toFixed(1), median(samples).toFixed(2)] };
 }
 
+/** Gives it all the incidents and actions that it keeps. Returns the bytes that they take. */
+function fillHistory(app: INestApplication): number {
+  const before = memory();
+  names.forEach((name, i) => {
+    const circuit = app.get(CircuitBreakerRegistry).get(name);
+    circuit.trip(`ticket ${i}`);
+    circuit.reset();
+  });
+  return memory() - before;
+}
+
+/** It includes the client's share, which runs in this process. */
+async function cpuMs(url: string, search: string): Promise<string> {
+  const costs: number[] = [];
+  for (let round = 0; round < 30; round++) {
+    const before = process.cpuUsage();
+    await (await fetch(`${url}/history?rows=true&limit=20&search=${search}`)).json();
+    const { user, system } = process.cpuUsage(before);
+    costs.push((user + system) / 1000);
+  }
+  return median(costs).toFixed(1);
+}
+
 const rows = [['Busy circuits of 1,000', 'MiB after an hour', 'ms for a sample']];
 const apps: INestApplication[] = [];
 for (const busy of [0, 100, CIRCUITS]) {
@@ -61,7 +84,15 @@ table('The timeline', rows);
 const busiest = apps.at(-1)!;
 await busiest.listen(0, '127.0.0.1');
 const url = `${await busiest.getUrl()}/admin`;
-table('The page, with 1,000 busy circuits', [
+table('A full history', [
+  ['MiB', 'CPU ms for a page', 'CPU ms for a search'],
+  [
+    (fillHistory(busiest) / 2 ** 20).toFixed(2),
+    await cpuMs(url, ''),
+    await cpuMs(url, 'ticket 499'),
+  ],
+]);
+table('The page, with 1,000 busy circuits and a full history', [
   ['View', 'ms to a drawn chart', 'KB a second', 'Server CPU, ms a second', 'Browser, ms a second'],
   ['All circuits', ...(await measurePage(url))],
   ['One circuit, an hour', ...(await measurePage(`${url}#circuit=${names[0]}&minutes=60`))],

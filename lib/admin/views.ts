@@ -8,6 +8,7 @@ import { MINUTE } from '../events/once-a-minute.js';
 import { iso } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import { byUrgency, describe } from './describe.js';
+import { openElsewhere } from './history/open-elsewhere.js';
 import { rowsOf, textOfRow } from './history/rows.js';
 import { timeFormat } from './history/wording.js';
 import { overridesOf, textsOfOverride } from './overrides.js';
@@ -115,7 +116,8 @@ export class Views {
       },
     });
     const { total, page } = pageOf(all, paging, (row) => [textOfRow(row())]);
-    return { total, history: page.map((row) => row()) };
+    const others = openElsewhere(incidents, this.source().instance);
+    return { total, history: page.map((row) => row()), openElsewhere: others };
   }
 
   private describe(circuit: NamedCircuit, partition = circuit.root): object {

@@ -42,6 +42,7 @@ describeWith('chromium', 'the page', () => {
       await soon(rows).toEqual([expect.stringContaining('still open on east and west.')]);
       east.answer(200);
       await soon(rows).toEqual([expect.stringMatching(/HTTP 500[^]*still open on west\.$/)]);
+      await soon(text('#story')).toMatch(/Open elsewhere[^]*Open on west/);
       await expectUsable(page);
 
       targets.pop();
@@ -84,8 +85,8 @@ describeWith('chromium', 'the page', () => {
       second.answer(500, 'acme');
       await soon(rowsOn(page)).toEqual([
         expect.stringMatching(/Opened\s+2 failures in a row[^]*still open on second/),
-        expect.stringMatching(/Reset\s+It was reset by on-call on second: “paid”/),
-        expect.stringMatching(/Forced open\s+It was forced open by on-call on first: “unpaid”/),
+        expect.stringMatching(/Reset\s+It was reset by on-call from second: “paid”/),
+        expect.stringMatching(/Forced open\s+It was forced open by on-call from first: “unpaid”/),
       ]);
       for (const [search, found] of [
         ['forced OPEN', /unpaid/],

@@ -20,6 +20,9 @@ function noteAnswer(instance) {
   }
 }
 
+/** By circuit, where it is open on other instances only. It comes with the history. */
+export const elsewhere = new Map();
+
 /** By the server's clock, which is the one that its times are on. */
 export const now = () => Date.now() + server.skew;
 

@@ -1,3 +1,4 @@
+import { elsewhere } from './api.js';
 import { write } from './dom.js';
 import { waitingText } from './load.js';
 import { age, counted, dotted, joined, keyName, moment, number } from './words.js';
@@ -18,6 +19,7 @@ const CONDITIONS = [
   [(one) => one.limit && !one.paced, 'Limited', 'warning', 2],
   [(one) => one.keys?.open, 'Keys open', 'warning', 2],
   [(one) => one.keys?.limited && !one.paced, 'Keys limited', 'warning', 2],
+  [(one) => one.key === undefined && elsewhere.has(one.name), 'Open elsewhere', 'warning', 2],
   [(one) => one.paced, 'Paced', 'held', 3],
   [(one) => one.override, 'Forced closed', 'held', 3],
   [(one) => one.forcedKeys, 'Keys forced', 'held', 3],
@@ -98,6 +100,7 @@ export function showStatus(parts, circuit) {
   write(parts.nextStep, nextStep(first ?? circuit));
   const forced = override ? 'It is forced closed' : 'A key is forced closed';
   write(parts.warning, failing && `${forced}, and most of its calls fail`);
+  write(parts.elsewhere, elsewhere.get(circuit.name));
   write(parts.limit, limitText(circuit));
   write(parts.waiting, waitingText(circuit));
   write(parts.fault, faultText(circuit));

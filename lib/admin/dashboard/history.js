@@ -1,3 +1,4 @@
+import { elsewhere } from './api.js';
 import { circuitLink, fromTemplate, write } from './dom.js';
 import { Table } from './table.js';
 import { subject } from './words.js';
@@ -20,12 +21,14 @@ export const historyTable = new Table('history', {
 });
 
 export async function refreshHistory(read, query) {
-  const { store } = await historyTable.refresh(read, 'history', {
+  const { store, openElsewhere = [] } = await historyTable.refresh(read, 'history', {
     ...query,
     rows: true,
     locale,
     timeZone,
   });
+  elsewhere.clear();
+  for (const [circuit, text] of openElsewhere) elsewhere.set(circuit, text);
   const alone = 'The store is away, so this is only what this instance has seen.';
   write(historyTable.parts.warning, store === 'down' && alone);
 }

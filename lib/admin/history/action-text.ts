@@ -1,3 +1,4 @@
+import { MANUAL_ACTIONS } from '../../circuits/store.js';
 import type { CircuitAction, HistoryEntry } from '../../events/events.js';
 import { duration, quoted, words } from './wording.js';
 
@@ -23,7 +24,13 @@ export const actionLabel = (action: Action): string => wordsFor(action)[0];
 
 export function actionText(action: Action): string {
   const { actor, instance, reason } = action;
-  const who = words(wordsFor(action)[1], actor && `by ${actor}`, instance && `on ${instance}`);
+  // A shared action reaches the whole fleet, and any other only the instance that took it.
+  const place = (MANUAL_ACTIONS as readonly string[]).includes(action.action) ? 'from' : 'on';
+  const who = words(
+    wordsFor(action)[1],
+    actor && `by ${actor}`,
+    instance && `${place} ${instance}`,
+  );
   return words(reason ? `${who}: ${quoted(reason)}.` : `${who}.`, detailsOf(action));
 }
 

@@ -54,7 +54,7 @@ export function courseText(incident: Incident, formatTime: FormatTime): string {
     end === Infinity ? presentText(incident) : endingText(incident),
     who.length > 0 &&
       `Nothing has been heard from ${listed(who)} since ${formatTime(toWallTime(lastHeard))}, ` +
-        `so ${who.length === 1 ? 'its part ends' : 'their parts end'} there.`,
+        `so ${who.length === 1 ? 'it is' : 'they are'} counted only until then.`,
     last.dryRun ? 'This is a dry run, so calls go through.' : refusalsText(incident),
   );
 }
