@@ -32,8 +32,9 @@ export interface HistoryStore {
 /** The operations record. Memory always holds it, so that it can answer while a store is away. */
 export class History {
   private readonly recorder: Recorder;
-  private readonly ended: Period[] = [];
-  private readonly entries: StampedEntry[] = [];
+  /** Both as JSON, which takes less memory than objects. */
+  private readonly ended: string[] = [];
+  private readonly actions: string[] = [];
   private readonly keyDecisions = new PerMinute();
   private count = 0;
   private lastStamp = -Infinity;
@@ -63,10 +64,8 @@ export class History {
     const ofKey = entry.type !== 'action' && entry.key !== undefined;
     if (ofKey && this.keyDecisions.count(entry.circuit) > LISTED_PER_MINUTE) return;
     const item = { id: String(++this.count), stamp: this.stamp(), entry: structuredClone(entry) };
-    if (this.entries.push(item) > MAX_ACTIONS) {
-      const automatic = this.entries.findIndex((each) => each.entry.type !== 'action');
-      this.entries.splice(Math.max(0, automatic), 1);
-    }
+    // A decision needs no place in memory, where this instance's own period tells of the outage.
+    if (entry.type === 'action') keep(this.actions, item, MAX_ACTIONS);
     this.store()?.append(item);
   }
 
@@ -80,8 +79,8 @@ export class History {
   async incidents(circuit?: string): Promise<{ incidents: Incident[]; entries: StampedEntry[] }> {
     this.review();
     const { periods, entries } = (await this.store()?.read()) ?? {
-      periods: [...this.ended, ...this.ongoing],
-      entries: this.entries,
+      periods: [...this.ended.map((text) => JSON.parse(text) as Period), ...this.ongoing],
+      entries: this.actions.map((text) => JSON.parse(text) as StampedEntry),
     };
     const wanted = (one: Address): boolean => circuit === undefined || one.circuit === circuit;
     return {
@@ -111,13 +110,18 @@ export class History {
   }
 
   private changed(period: Period): void {
-    if (period.end !== undefined && this.ended.push(period) > MAX_PERIODS) this.ended.shift();
+    if (period.end !== undefined) keep(this.ended, period, MAX_PERIODS);
     this.store()?.changed(period);
   }
 
   private stamp(): number {
     return (this.lastStamp = Math.max(performance.now(), this.lastStamp + TICK));
   }
+}
+
+function keep(texts: string[], record: object, most: number): void {
+  // A copy, since `stringify` returns a chain of pieces that takes far more room.
+  if (texts.push(Buffer.from(JSON.stringify(record)).toString()) > most) texts.shift();
 }
 
 /** Automatic entries make room first, down to half of the list, and then the oldest actions do. */
