@@ -115,6 +115,21 @@ describeWith('promtool', 'the alert rules, on what the library exports', () => {
   ])('%s at %s', (series, values, alert) => {
     expectFiring([{ series, values }], 20, [alert]);
   });
+
+  test.each([
+    ['0x20', []],
+    ['0+5x20', ['CircuitLimited']],
+  ])('a limit under which calls wait, with refusals at %s', (refusals, alerts) => {
+    const series = [
+      { series: 'circuit_breaker_limited{circuit="dep"}', values: '1x20' },
+      { series: 'circuit_breaker_waiting{circuit="dep"}', values: '900x20' },
+      {
+        series: 'circuit_breaker_refusals_total{circuit="dep",reason="adaptive"}',
+        values: refusals,
+      },
+    ];
+    expectFiring(series, 20, alerts);
+  });
 });
 
 describeWith('redis-server', "a cluster's metrics", () => {

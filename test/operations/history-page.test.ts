@@ -1,10 +1,12 @@
 import { once } from 'node:events';
-import { expect, it } from 'vitest';
+import { CircuitBreakerHealthIndicator } from 'nestjs-circuit-breaker';
+import { expect, it, onTestFinished } from 'vitest';
 import { adminApp } from '../support/admin.js';
 import { PHONE, proxy, soon, useBrowser, violations } from '../support/browser.js';
-import { fail, sleep, succeed } from '../support/calls.js';
+import { fail, outcomeOf, sleep, succeed } from '../support/calls.js';
 import { runProgram } from '../support/child.js';
 import { throttle } from '../support/incidents.js';
+import { httpError } from '../support/load.js';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
 
@@ -144,6 +146,34 @@ describeWith('chromium', 'the page', () => {
     );
     await soon(text('#history')).toMatch(/dep \/ quiet-59\s+Opened\s+A probe failed/);
   });
+
+  it('shows a paced job as no outage, with its waiting calls, on the page and at /health', async () => {
+    const { url, circuit, app } = await adminApp({
+      dep: { adaptive: true, critical: true, maxWait: '1h', failureThreshold: false },
+    });
+    const { page, card, text } = await open(url, '', NARROW);
+    const provider = { inFlight: 0 };
+    async function work() {
+      if (provider.inFlight >= 3) throw httpError(429);
+      provider.inFlight++;
+      await sleep(50).then(() => provider.inFlight--);
+    }
+    const stop = new AbortController();
+    async function worker() {
+      const { signal } = stop;
+      while (!signal.aborted)
+        await outcomeOf(circuit.execute(work, { signal })).then(() => sleep(20));
+    }
+    const job = Promise.all(Array.from({ length: 30 }, worker));
+    onTestFinished(async () => (stop.abort(), void (await job)));
+    await soon(() => card('dep').innerText()).toMatch(
+      /Paced[^]*[\d,]+ calls wait for room under the limit, the longest for \d+ s/,
+    );
+    expect([await text('#summary')(), await page.title()]).toEqual(['1 closed', 'Circuits']);
+    expect(app.get(CircuitBreakerHealthIndicator).isHealthy('all').all.status).toBe('up');
+    await soon(text('#history')).toMatch(/Paced[^]*Calls wait their turn/);
+    await expectUsable(page);
+  }, 60_000);
 
   it('says since when and why a circuit is limited, and lets go of a tap on its chart', async () => {
     const { url, circuit } = await adminApp({ dep: { adaptive: true, failureThreshold: 1000 } });
