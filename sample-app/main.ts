@@ -25,6 +25,7 @@ The shop      curl -X POST ${url}/orders
               curl ${url}/search
               curl ${url}/shipping
               curl -N ${url}/advice
+A paced job   curl -X POST -u operator:${operatorPassword} ${url}/catalog/import
 Health        ${url}/health
 Metrics       ${url}/metrics
 Dashboard     ${url}/admin   (any user name, password ${operatorPassword})

@@ -32,7 +32,12 @@ export function legacyPeriods(
     if (period.opening) {
       // An instance that opens again by its own rules had closed, though that is not on record.
       const repeats = period.opening.trigger !== 'fleet' && before.some(sameInstanceAs(period));
-      unended.set(slot, repeats ? [period] : [...before, period]);
+      const sameOutage = repeats
+        ? []
+        : before.filter(({ start }) => start > stamp - SAME_OUTAGE_MS);
+      // They lasted at least until now, which makes them one incident even if none has ended.
+      for (const other of sameOutage) other.end = stamp;
+      unended.set(slot, [...sameOutage, period]);
     } else {
       for (const other of before)
         if (other.start > period.start - SAME_OUTAGE_MS) endAt(other, stamp);

@@ -43,9 +43,7 @@ describeEachRelease('a rolling deploy beside release', (version) => {
       reason: 'by hand',
     });
     expect(registry.getOrCreate('cache').snapshot().override).toBe('closed');
-    // An outage's id is not stored: each release makes up its own when it reads the entries.
-    const stored = history.map(({ outage: _, ...entry }) => entry);
-    expect(await registry.history()).toMatchObject(stored);
+    expect(await registry.history()).toMatchObject(history);
     expect(complaints([next])).toEqual([]);
   });
 

@@ -149,7 +149,13 @@ describeWith('chromium', 'the page', () => {
 
   it('shows a paced job as no outage, with its waiting calls, on the page and at /health', async () => {
     const { url, circuit, app } = await adminApp({
-      dep: { adaptive: true, critical: true, maxWait: '1h', failureThreshold: false },
+      dep: {
+        adaptive: true,
+        critical: true,
+        maxWait: '1h',
+        failureThreshold: false,
+        rateLimit: { limit: 50_000, per: '1m' },
+      },
     });
     const { page, card, text } = await open(url, '', NARROW);
     const provider = { inFlight: 0 };
@@ -169,6 +175,7 @@ describeWith('chromium', 'the page', () => {
     await soon(() => card('dep').innerText()).toMatch(
       /Paced[^]*[\d,]+ calls wait for room under the limit, the longest for \d+ s/,
     );
+    expect(await card('dep').innerText()).toMatch(/Quota: [\d,]+ of 50,000 calls per 60 s/);
     expect([await text('#summary')(), await page.title()]).toEqual(['1 closed', 'Circuits']);
     expect(app.get(CircuitBreakerHealthIndicator).isHealthy('all').all.status).toBe('up');
     await soon(text('#history')).toMatch(/Paced[^]*Calls wait their turn/);

@@ -295,6 +295,7 @@ describeWith('redis-server', "a fleet's history", () => {
         [64, 'a', { type: 'unlimited', reason: 'over', durationMs: 14_000, refused: 3 }],
         [70, 'a', { type: 'keys', opened: 2, closed: 1, keys: ['x', 'y'] }],
         [80, 'b', { ...opened, key: 'acme' }],
+        [81, 'a', { ...opened, key: 'acme' }],
       ];
       for (const [second, instance, entry] of stored) await write(admin, second, instance, entry);
       const shop = await start('new');
@@ -302,7 +303,7 @@ describeWith('redis-server', "a fleet's history", () => {
         stored.map(([, , entry]) => entry).reverse(),
       );
       expect(await told(shop)).toEqual([
-        expect.stringContaining('An earlier release wrote this, and recorded no end.'),
+        expect.stringMatching(/on b and a.*An earlier release wrote this, and recorded no end./),
         'More keys: In one minute, 2 more keys opened and 1 closed. The keys include “x” and “y”.',
         expect.stringMatching(/limited to 5 calls a second on a. It was limited for 14 s/),
         expect.stringMatching(

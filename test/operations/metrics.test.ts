@@ -129,6 +129,24 @@ describe.each(Object.keys(systems))('metrics through %s', (system) => {
     expect(names.filter((name) => /^(store|bulkhead)/.test(name))).toEqual([]);
   });
 
+  it("shows each window's use of a quota, and the calls that wait", async () => {
+    const rateLimit = [
+      { limit: 2, per: '1s' },
+      { limit: 10, per: '1m' },
+    ];
+    const { circuit, scrape } = await measured({ rateLimit, maxWait: '1m' });
+    for (let call = 0; call < 5; call++) void succeed(circuit);
+    await tick(1);
+    expect(await scrape()).toMatchObject({
+      'quota_used{circuit="dep",window="0"}': 2,
+      'quota_used{circuit="dep",window="1"}': 2,
+      'quota_limit{circuit="dep",window="1"}': 10,
+      'waiting{circuit="dep"}': 3,
+    });
+    await tick(5000);
+    expect(await scrape()).toMatchObject({ 'waiting{circuit="dep"}': 0 });
+  });
+
   it('does not look limited once a limit has lifted', async () => {
     const { circuit, scrape } = await measured({ adaptive: true });
     await throttle(circuit);

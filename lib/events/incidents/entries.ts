@@ -96,7 +96,9 @@ function closingOf({ periods, last }: Incident, period: Period): Closing | undef
   return began < period.start ? { ...closing, durationMs: Math.round(end! - began) } : closing;
 }
 
-function withOutage({ id }: Incident, item: StampedEntry): StampedEntry {
+function withOutage(incident: Incident, item: StampedEntry): StampedEntry {
+  // Release 0.2 names an outage after its first opening, and both must agree during a deploy.
+  const { id } = incident.periods.find(({ legacy, opening }) => legacy && opening) ?? incident;
   const { type, instance } = item.entry;
   const inFleet = instance !== undefined && (type === 'opened' || type === 'closed');
   return inFleet ? { ...item, entry: { ...item.entry, outage: id } } : item;
