@@ -1,6 +1,6 @@
 import { iso, snapshotOf } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
-import { type OptionsInEffect, toJson } from '../options/in-effect.js';
+import { inEffect, type OptionsInEffect } from '../options/in-effect.js';
 import type { NamedCircuit } from './named-circuit.js';
 import type { Partition } from './partition.js';
 import { shared } from './shared-partition.js';
@@ -63,8 +63,7 @@ export const hasBeenCalled = (partition: Partition | undefined): boolean =>
 export const awaitsKeyedCall = ({ root, keyCount }: NamedCircuit): boolean =>
   keyCount > 0 && awaitsCall(root) && !hasBeenCalled(root);
 
-export const optionsInEffect = ({ settings }: NamedCircuit): OptionsInEffect =>
-  JSON.parse(toJson(settings)) as OptionsInEffect;
+export const optionsInEffect = ({ settings }: NamedCircuit): OptionsInEffect => inEffect(settings);
 
 /** On the wall clock. The outage may be older than this process. */
 export function outageStart(

@@ -1,4 +1,4 @@
-import type { CircuitOptions } from './options.js';
+import type { CircuitOptions, RateLimitWindow } from './options.js';
 
 type Checked<Value> = Value extends (...args: never[]) => unknown
   ? 'function'
@@ -9,6 +9,7 @@ type Checked<Value> = Value extends (...args: never[]) => unknown
       : Value;
 
 type Complete = Checked<Required<CircuitOptions>>;
+type OneWindow = Checked<RateLimitWindow>;
 type WithoutDefault = 'classifyError' | 'classifyResult' | 'timeout' | 'cooperative';
 
 /**
@@ -16,11 +17,27 @@ type WithoutDefault = 'classifyError' | 'classifyResult' | 'timeout' | 'cooperat
  * and a function shows as `'function'`.
  */
 export interface OptionsInEffect
-  extends Omit<Complete, WithoutDefault | 'openDuration'>, Partial<Pick<Complete, WithoutDefault>> {
+  extends
+    Omit<Complete, WithoutDefault | 'openDuration' | 'rateLimit'>,
+    Partial<Pick<Complete, WithoutDefault>> {
   openDuration: Complete['openDuration'] | 'auto';
+  /** A list of windows can also be read as its first window. */
+  rateLimit: OneWindow | (OneWindow & readonly OneWindow[]) | false;
 }
 
 export const toJson = (options: unknown): string =>
   JSON.stringify(options, (_, value: unknown) =>
     typeof value === 'function' ? 'function' : value,
   );
+
+export function inEffect(settings: object): OptionsInEffect {
+  const options = JSON.parse(toJson(settings)) as OptionsInEffect;
+  const { rateLimit } = options;
+  // Programs that know of one window only read `rateLimit.limit`. These fields stay out of JSON.
+  for (const [field, value] of Array.isArray(rateLimit)
+    ? Object.entries(rateLimit[0] as object)
+    : []) {
+    Object.defineProperty(rateLimit, field, { value });
+  }
+  return options;
+}

@@ -60,6 +60,15 @@ describe('an adaptive opening', () => {
     expect(startedOf(batchOf(circuit, 50))).toBe(1);
   });
 
+  test('is not lengthened by a failure at the end of an earlier batch', async () => {
+    const { circuit } = await circuitWith({ adaptive: true });
+    await fail(circuit);
+    await tick(300_000);
+    await fail(circuit, 3);
+    await tick(200_000);
+    expect([circuit.state, startedOf(batchOf(circuit, 50))]).toEqual(['half-open', 50]);
+  });
+
   test('by hand does not expire', async () => {
     const { circuit } = await opened();
     circuit.trip();

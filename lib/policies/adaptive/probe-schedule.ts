@@ -36,6 +36,8 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   private notBefore = 0;
   /** When a call last failed. An outage that a person or the fleet declared needs no failure. */
   private confirmedAt = Infinity;
+  /** When the call that opened it was sent. The run of failures may go back to an earlier batch. */
+  private seenSince?: number;
   private readonly startedAt: number;
   private readonly earlierCalls: number = 0;
 
@@ -93,6 +95,7 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   failed(call: CountedCall, now: number): void {
     this.hurried = 0;
     if (!this.owner.asksForFewerCalls(call)) this.credit = Math.max(0, this.credit - 1);
+    this.seenSince ??= call.permit.issuedAt;
     this.confirmedAt = now;
     this.askedToWait(call, now);
   }
@@ -106,7 +109,10 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   /** An outage is unlikely to have gone on for longer again than it was seen to last. */
   isStale(now: number): boolean {
     const lastSeenAt = Math.max(this.confirmedAt, this.probedAt, this.notBefore);
-    return now - lastSeenAt > Math.max(SHORTEST_EXPIRY, this.confirmedAt - this.startedAt);
+    return (
+      now - lastSeenAt >
+      Math.max(SHORTEST_EXPIRY, this.confirmedAt - (this.seenSince ?? this.startedAt))
+    );
   }
 
   changed({ from, to, trigger, at }: Transition): void {

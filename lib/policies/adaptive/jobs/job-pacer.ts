@@ -175,5 +175,6 @@ export class JobPacer {
   private throttled({ sentAt }: SentCall, own: boolean, error: unknown, now: number): void {
     this.quota ??= new QuotaPacer(this.sent - 1, now - this.startedAt, now);
     this.quota.throttled(sentAt, own, retryAfterOf(error), now);
+    this.usedAt = Math.max(this.usedAt, now + this.quota.wait(now));
   }
 }
