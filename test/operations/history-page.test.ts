@@ -171,7 +171,10 @@ describeWith('chromium', 'the page', () => {
         await outcomeOf(circuit.execute(work, { signal })).then(() => sleep(20));
     }
     const job = Promise.all(Array.from({ length: 30 }, worker));
-    onTestFinished(async () => (stop.abort(), void (await job)));
+    onTestFinished(async () => {
+      stop.abort();
+      await job;
+    });
     await soon(() => card('dep').innerText()).toMatch(
       /Paced[^]*[\d,]+ calls wait for room under the limit, the longest for \d+ s/,
     );
