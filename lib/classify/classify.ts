@@ -25,6 +25,7 @@ export const isRefused = (error: unknown): boolean => verdictOf(error) === 'refu
 export const isUnknown = (error: unknown): boolean => verdictOf(error) === undefined;
 
 export function classifyResult(result: unknown): Outcome {
+  if (!isObject(result)) return 'success';
   const reportsError = statusOfResponse(result) >= 400 || isSupabaseFailure(result);
   return reportsError ? outcomeOf(verdictOf(result) ?? 'success') : 'success';
 }

@@ -14,8 +14,8 @@ export function resultOf(
   threw: boolean,
   value: unknown,
   attempt?: Attempt,
+  outcome = outcomeOf(circuit, threw, value),
 ): Result {
-  const outcome = outcomeOf(circuit, threw, value);
   const failed = outcome === 'failure';
   const refused = threw && !failed && isRefused(value);
   let error = threw ? value : undefined;

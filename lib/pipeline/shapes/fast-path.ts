@@ -1,8 +1,8 @@
 import type { BreakerPermit } from '../../breaker/state.js';
 import { runAttempt } from '../attempt.js';
-import { countedOutcome, nextSerial, type FailedAttempt } from '../attribution.js';
+import { countedOutcome, nextSerial } from '../attribution.js';
 import type { AttemptFacts, CallPlan, CircuitContext, Timed, Work } from '../contracts.js';
-import { resultOf } from '../result.js';
+import { outcomeOf, resultOf } from '../result.js';
 import { Scope } from '../scope.js';
 import { promiseOf } from './promise-of.js';
 
@@ -17,41 +17,47 @@ export function meetsOnlyBreaker(circuit: CircuitContext, plan: CallPlan, work: 
 }
 
 /** Such a call can be neither refused nor cancelled, so it only needs to be counted. */
-export class PlainAttempt implements AttemptFacts, FailedAttempt, Timed {
-  readonly number = 1;
-  readonly scope = undefined;
-  readonly serial = nextSerial();
-  private readonly permit: BreakerPermit;
+export function callPlainly(circuit: CircuitContext, work: Work): Promise<unknown> {
+  const permit = circuit.breaker.admit(performance.now())!;
+  const attempt: PlainAttempt = {
+    circuit,
+    permit,
+    number: 1,
+    scope: undefined,
+    serial: nextSerial(),
+    durationMs,
+  };
+  circuit.callStarted();
+  circuit.budget.earn(circuit.settings.retryBudget);
+  return promiseOf(work, attempt).then(
+    (value) => end(attempt, false, value),
+    (error: unknown) => {
+      throw end(attempt, true, error);
+    },
+  );
+}
 
-  constructor(private readonly circuit: CircuitContext) {
-    this.permit = circuit.breaker.admit(performance.now())!;
-  }
+/** A literal, since constructing a class would be a tenth of the call's cost. */
+interface PlainAttempt extends AttemptFacts, Timed {
+  readonly serial: number;
+  readonly circuit: CircuitContext;
+  readonly permit: BreakerPermit;
+}
 
-  get waitingSince(): number {
-    return this.permit.issuedAt;
-  }
+function durationMs(this: PlainAttempt): number {
+  return this.circuit.runtime.lag.timeAwakeSince(this.permit.issuedAt);
+}
 
-  run(work: Work): Promise<unknown> {
-    const { circuit } = this;
-    circuit.callStarted();
-    circuit.budget.earn(circuit.settings.retryBudget);
-    return promiseOf(work, this).then(
-      (value) => this.end(false, value),
-      (error: unknown) => {
-        throw this.end(true, error);
-      },
-    );
+function end(attempt: PlainAttempt, threw: boolean, value: unknown): unknown {
+  const { circuit, permit, serial } = attempt;
+  const outcome = outcomeOf(circuit, threw, value);
+  if (outcome === 'failure') {
+    const result = resultOf(circuit, threw, value, undefined, outcome);
+    const counted = countedOutcome(circuit, { serial, waitingSince: permit.issuedAt }, result);
+    circuit.record(permit, counted, result.error, attempt);
+  } else {
+    circuit.record(permit, outcome, threw ? value : undefined, attempt);
   }
-
-  durationMs(): number {
-    return this.circuit.runtime.lag.timeAwakeSince(this.waitingSince);
-  }
-
-  private end(threw: boolean, value: unknown): unknown {
-    const { circuit } = this;
-    const result = resultOf(circuit, threw, value);
-    circuit.record(this.permit, countedOutcome(circuit, this, result), result.error, this);
-    circuit.callEnded();
-    return value;
-  }
+  circuit.callEnded();
+  return value;
 }

@@ -2,12 +2,12 @@ import { discard } from '../../classify/response.js';
 import { BaseCall } from '../call.js';
 import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
 import { microtask } from '../timers.js';
-import { meetsOnlyBreaker, PlainAttempt } from './fast-path.js';
+import { callPlainly, meetsOnlyBreaker } from './fast-path.js';
 import { promiseOf } from './promise-of.js';
 
 /** Calls work that gives a promise. */
 export function callPromise(circuit: CircuitContext, plan: CallPlan, work: Work): Promise<unknown> {
-  if (meetsOnlyBreaker(circuit, plan, work)) return new PlainAttempt(circuit).run(work);
+  if (meetsOnlyBreaker(circuit, plan, work)) return callPlainly(circuit, work);
   const call = new PromiseCall(circuit, plan, work, false);
   call.start();
   return call.promise;
