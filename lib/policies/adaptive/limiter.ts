@@ -89,11 +89,12 @@ export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicySta
     const { sent, job, attempt } = permit;
     if (!this.enabled) return;
     const now = performance.now();
-    const lostMs = attempt.scope.queuedMs + circuit.runtime.lag.between(sent.sentAt, now);
-    const ms = Math.max(0, now - sent.sentAt - lostMs);
+    const elapsedMs = Math.max(0, now - sent.sentAt - attempt.scope.queuedMs);
     if (job) {
-      job.record(permit, outcome, error, ms, now);
+      // Stalls of our own are left in. Taken out, they would hide a queue that grew meanwhile.
+      job.record(permit, outcome, error, elapsedMs, now);
     } else {
+      const ms = Math.max(0, elapsedMs - circuit.runtime.lag.between(sent.sentAt, now));
       // The job gives way first, so that the calls which cannot wait need not be limited.
       const jobGivesWay = this.job?.recordOther(sent, outcome, error, now);
       limits.record(sent, jobGivesWay ? 'ignored' : outcome, error, ms, now);

@@ -19,6 +19,8 @@ const QUIET_MS = 2000;
 /** After this many calls' time with no answer, one call in flight is presumed lost. */
 const LOST_AFTER_CALLS = 8;
 const LEAST_LOST_AFTER_MS = 100;
+/** For each success. More calls than this are not lost, but in a queue that is out of order. */
+const MOST_LOST = 0.1;
 
 interface JobCall {
   readonly attempt: Attempt;
@@ -47,6 +49,7 @@ export class JobPacer {
   private otherSentAt = -Infinity;
   /** Calls presumed lost since the last success. */
   private presumedLost = 0;
+  private mayForget = 0;
 
   constructor(private readonly startedAt: number) {
     this.usedAt = startedAt;
@@ -124,7 +127,8 @@ export class JobPacer {
       this.forgetLost(Math.min(call.sentAt, now - this.lostAfterMs));
     }
     this.calls.remove(call.node);
-    if (outcome !== 'failure') return;
+    // A timeout is a reason to send less, also where it is not the dependency's fault.
+    if (outcome !== 'failure' && !(error instanceof CallTimeoutError)) return;
     if (isThrottling(error)) return this.throttled(call, true, error, now);
     const item = this.badItems.failed(attempt, call);
     this.badItemError = item === 'bad' ? error : undefined;
@@ -163,7 +167,11 @@ export class JobPacer {
   /** A call that is long overdue, and has been overtaken, would hold its slot until its timeout. */
   private forgetLost(sentBefore: number): void {
     const { calls } = this;
-    while (calls.first && calls.first.item.sentAt < sentBefore) calls.remove(calls.first);
+    this.mayForget = Math.min(this.mayForget + MOST_LOST, this.window.size);
+    while (this.mayForget >= 1 && calls.first && calls.first.item.sentAt < sentBefore) {
+      calls.remove(calls.first);
+      this.mayForget--;
+    }
   }
 
   /** All the calls in flight may be lost, so one more may go after a long silence. */
