@@ -1,20 +1,32 @@
-// Compiles the TypeScript in the README and the docs against the built package. A page's blocks
-// make one module, with what they take for granted in a comment that starts with "<!-- given".
+// Checks the links in the README and the docs, and compiles their TypeScript against the built
+// package. A page's blocks make one module, with what they take for granted in comments that start
+// with "<!-- given".
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { basename } from 'node:path';
+import { brokenLinks } from './broken-links.js';
 
 const OUT = 'build/docs';
-const CODE = /^(?:```ts\n([^]*?)^```|<!-- given\n([^]*?)^-->)/gm;
+const CODE = /^(?: *```ts\n([^]*?)^ *```|<!-- given\n([^]*?)^-->)/gm;
 
-const pages = readdirSync('docs').filter((file) => file.endsWith('.md'));
+const manual = readdirSync('docs', { recursive: true, encoding: 'utf8' })
+  .map((file) => `docs/${file}`)
+  .filter((file) => file.endsWith('.md') && !file.startsWith('docs/api/'));
+const pages = ['README.md', ...manual];
+
+for (const page of pages) {
+  for (const problem of brokenLinks(page)) {
+    console.error(`${page}: ${problem}`);
+    process.exitCode = 1;
+  }
+}
+
 rmSync(OUT, { recursive: true, force: true });
 mkdirSync(OUT, { recursive: true });
-for (const page of ['README.md', ...pages.map((file) => `docs/${file}`)]) {
+for (const page of pages) {
   const blocks = [...readFileSync(page, 'utf8').matchAll(CODE)].map(
     ([, shown, given]) => shown ?? given,
   );
-  writeFileSync(`${OUT}/${basename(page, '.md')}.ts`, blocks.join('\n'));
+  writeFileSync(`${OUT}/${page.replaceAll('/', '.')}.ts`, blocks.join('\n'));
 }
 
 const compilerOptions = { noUnusedLocals: false };

@@ -1,4 +1,4 @@
-// What is stored and sent. docs/fleet-format.md describes it, and script/ is the other side.
+// What is stored and sent. docs/reference/fleet-format.md describes it, and script/ is the other side.
 import * as v from 'valibot';
 import type { Log } from '../events/event-bus.js';
 import { OnceAMinute } from '../events/once-a-minute.js';

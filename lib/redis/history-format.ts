@@ -1,4 +1,4 @@
-// How the history is stored. docs/fleet-format.md describes it, and script/history.lua writes it.
+// How the history is stored. docs/reference/fleet-format.md describes it, and script/history.lua writes it.
 import * as v from 'valibot';
 import type { HistoryEntry } from '../events/events.js';
 import { floodEntry, isListed } from '../events/incidents/entries.js';

@@ -3,7 +3,7 @@ import { eventually } from './fleet.js';
 import { redisServer } from './redis.js';
 import { freePort } from './upstream.js';
 
-const docs = readFileSync(new URL('../../docs/fleet.md', import.meta.url), 'utf8');
+const docs = readFileSync(new URL('../../docs/guides/fleet.md', import.meta.url), 'utf8');
 const rights = /~shop:\*[^`]+/.exec(docs)![0].trim().replaceAll(/\s+/g, ' ');
 
 /** A line of redis.conf, for a user with exactly the rights that the docs give for the prefix `shop`. */

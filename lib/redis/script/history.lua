@@ -1,4 +1,4 @@
--- The history. docs/fleet-format.md describes the hash `incidents`, which holds all but the stream.
+-- The history. docs/reference/fleet-format.md describes the hash `incidents`, which holds all but the stream.
 -- A period's own text is never decoded: cjson refuses some of what users can type. Times stay
 -- strings, since cjson would round them.
 
