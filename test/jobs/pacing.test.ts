@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { tick } from '../support/app.js';
-import { begin, circuitWith, outcomeOf, sleep } from '../support/calls.js';
+import { begin, circuitWith, never, outcomeOf, sleep } from '../support/calls.js';
 import { httpError } from '../support/load.js';
 
 const JOB = { adaptive: true, timeout: '2s', maxWait: '1h', retry: { attempts: 10 } };
@@ -34,6 +34,14 @@ describe('slow start', () => {
     const outcomes = all(circuit, 500, () => sleep(300, 'ok'));
     await tick(350);
     expect(lost(await outcomes)).toBe(0);
+  });
+
+  test('is not held up for good by first calls that never answer', async () => {
+    const { circuit } = await circuitWith({ ...JOB, timeout: false });
+    const work = vi.fn((item) => (item < 8 ? never() : sleep(50)));
+    void all(circuit, 500, work);
+    await tick(15_000);
+    expect(work).toHaveBeenCalledTimes(500);
   });
 
   test('holds nothing back in a dry run, or for a call that cannot wait', async () => {
@@ -136,4 +144,15 @@ test('a job that is paced shows its limit, and stays closed', async () => {
     { type: 'limited', trigger: 'shedding' },
     { type: 'unlimited', refused: 0 },
   ]);
+});
+
+test('a limit lifts when calls that can wait keep coming, but stay below it', async () => {
+  const { circuit } = await circuitWith(JOB);
+  void all(circuit, 1, vi.fn().mockRejectedValueOnce(httpError(429)));
+  const job = all(circuit, 50, () => sleep(10, 'ok'));
+  await tick(500);
+  expect(circuit.snapshot().limit).toBeDefined();
+  for (let call = 0; call < 30; call++)
+    await tick(3000).then(() => void all(circuit, 1, () => 'ok'));
+  expect([lost(await job), circuit.snapshot().limit]).toEqual([0, undefined]);
 });

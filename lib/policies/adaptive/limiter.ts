@@ -186,6 +186,7 @@ export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicySta
 
   private review(now: number): void {
     this.limits.expire(now);
+    this.job?.liftUnusedLimits(now);
     if (this.circuit.breaker.closed && this.job?.isOver(now)) this.job = undefined;
     if (!this.limits.trigger && !this.job?.trigger) this.end('the limit is of no more use', now);
   }

@@ -93,11 +93,15 @@ export class CongestionWindow {
 
   /** The circuit has closed, and its dependency may be cold. */
   restart(): void {
-    this.size = Math.max(2, Math.min(INITIAL_SIZE, this.carried), this.carried / 2);
-    this.slowStartUntil = Infinity;
-    this.trigger = undefined;
+    this.startSlowly(Math.max(2, Math.min(INITIAL_SIZE, this.carried), this.carried / 2));
     this.failuresInARow = 0;
     this.before.clear();
+  }
+
+  startSlowly(size: number): void {
+    this.size = size;
+    this.slowStartUntil = Infinity;
+    this.trigger = undefined;
   }
 
   private usedBy({ load }: SentCall): number {
@@ -112,10 +116,7 @@ export class CongestionWindow {
       return this.shrink(finding.load, trigger);
     }
     this.before.delete(trigger);
-    if (finding.is === 'clear') return;
-    this.size = before;
-    this.slowStartUntil = Infinity;
-    this.trigger = undefined;
+    if (finding.is === 'unrelated') this.startSlowly(before);
   }
 
   private shrink(size: number, trigger: Trigger): void {

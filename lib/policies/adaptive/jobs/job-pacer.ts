@@ -12,6 +12,8 @@ import { QuotaPacer } from './quota-pacer.js';
 
 /** What was learned is dropped after this long with no call, since the dependency may have changed. */
 const FORGET_AFTER_MS = 10_000;
+/** Sooner would forget a quota by the minute before its next window is spent. */
+const LIFT_AFTER_MS = 65_000;
 /** Calls that cannot wait are left room for this long after the last of them. */
 const SHARED_FOR_MS = 10_000;
 /** A job that has sent nothing for this long is no longer the cause of other calls' 429s. */
@@ -19,6 +21,7 @@ const QUIET_MS = 2000;
 /** After this many calls' time with no answer, one call in flight is presumed lost. */
 const LOST_AFTER_CALLS = 8;
 const LEAST_LOST_AFTER_MS = 100;
+const FIRST_LOST_AFTER_MS = 10_000;
 /** For each success. More calls than this are not lost, but in a queue that is out of order. */
 const MOST_LOST = 0.1;
 
@@ -45,6 +48,8 @@ export class JobPacer {
   private sent = 0;
   private sentAt = -Infinity;
   private usedAt: number;
+  /** When it last held a call back, or had no limit. */
+  private limitedAt = 0;
   private succeededAt = -Infinity;
   private otherSentAt = -Infinity;
   /** Calls presumed lost since the last success. */
@@ -73,6 +78,14 @@ export class JobPacer {
     return this.quota?.rate(now) ?? Infinity;
   }
 
+  /** Calls that keep coming, but below the limits, have no more need of them. */
+  liftUnusedLimits(now: number): void {
+    if (!this.trigger) this.limitedAt = now;
+    if (now < this.limitedAt + LIFT_AFTER_MS + this.lostAfterMs) return;
+    this.quota = undefined;
+    this.window.startSlowly(this.window.size);
+  }
+
   isOver(now: number): boolean {
     return this.inFlight === 0 && now > this.usedAt + FORGET_AFTER_MS;
   }
@@ -82,13 +95,14 @@ export class JobPacer {
     return this.inFlight > 0 || now <= this.succeededAt + this.lostAfterMs;
   }
 
-  /** The time until a call may go: 0 for now, and `Infinity` for when another has ended. */
+  /** The time until a call may go, unless another ends first. */
   wait(now: number, outOfTime: boolean): number {
     const ms = this.quota?.wait(now) ?? 0;
     this.usedAt = Math.max(this.usedAt, now + ms);
     const size = outOfTime ? this.concurrency : this.window.size;
-    if (ms > 0 || this.inFlight + 1 <= size) return ms;
-    return this.succeededAt === -Infinity ? Infinity : this.untilPresumedLost(now);
+    if (ms === 0 && this.inFlight + 1 <= size) return 0;
+    this.limitedAt = Math.max(this.limitedAt, now + ms);
+    return ms || this.untilPresumedLost(now);
   }
 
   send(now: number, timeoutMs: number): SentCall {
@@ -161,6 +175,7 @@ export class JobPacer {
   }
 
   private get lostAfterMs(): number {
+    if (this.succeededAt === -Infinity) return FIRST_LOST_AFTER_MS;
     return Math.max(LEAST_LOST_AFTER_MS, LOST_AFTER_CALLS * this.window.queueTest.meanMs);
   }
 
