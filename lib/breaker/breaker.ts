@@ -120,6 +120,11 @@ export class Breaker {
     if (this.phase.incident) this.phase.incident.refused++;
   }
 
+  /** Its call is on its way, after any wait for a limiter. */
+  sent(permit: BreakerPermit): void {
+    permit.position = ++this.counts.sent;
+  }
+
   isCurrent(permit: BreakerPermit): boolean {
     return permit.generation === this.generation;
   }
@@ -134,7 +139,7 @@ export class Breaker {
     const call = { permit, failed: outcome === 'failure', slow, error };
     if (!this.closed) this.recordProbe(call, outcome === 'ignored', clock());
     else if (!this.isCurrent(permit)) return;
-    else if (outcome === 'ignored') this.counts.sent--;
+    else if (outcome === 'ignored') this.counts.ignore(permit);
     else this.count(call, clock);
   }
 
@@ -178,7 +183,7 @@ export class Breaker {
   }
 
   private issue(now: number, probe: boolean, generation = this.generation): BreakerPermit {
-    return { generation, probe, issuedAt: now, position: ++this.counts.sent };
+    return { generation, probe, issuedAt: now, position: 0 };
   }
 
   private count(call: CountedCall, clock: Clock): void {

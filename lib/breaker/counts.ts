@@ -1,6 +1,6 @@
 import type { CoreSettings } from '../options/core.js';
 import { SendOrder } from './send-order.js';
-import type { Clock, CountedCall } from './state.js';
+import type { BreakerPermit, Clock, CountedCall } from './state.js';
 import { createWindow, type Window } from './window.js';
 
 /** What a circuit has counted since it last closed. */
@@ -9,7 +9,7 @@ export class Counts {
   /** Failures in a row, in the order of their answers. */
   streak = 0;
   streakStartedAt = 0;
-  /** The calls admitted, less those that were ignored, which break no run of failures. */
+  /** The position of the last call that was sent. */
   sent = 0;
   /** Made at the first failure, so that a healthy key stays small. */
   order?: SendOrder;
@@ -23,6 +23,13 @@ export class Counts {
     if (!failed) this.streak = 0;
     else if (this.streak++ === 0) this.streakStartedAt = clock();
     this.window.record(failed, slow, clock);
-    if (failed) (this.order ??= new SendOrder()).failed(call.permit.position);
+    if (failed) (this.order ??= new SendOrder()).mark(call.permit.position, 'failure');
+  }
+
+  /** An ignored call breaks no run of failures. */
+  ignore({ position }: BreakerPermit): void {
+    if (position === 0) return;
+    if (position === this.sent) this.sent--;
+    else this.order?.mark(position, 'ignored');
   }
 }

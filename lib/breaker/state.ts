@@ -52,8 +52,8 @@ export interface BreakerPermit {
   readonly generation: number;
   readonly probe: boolean;
   readonly issuedAt: number;
-  /** Its number in the order of sending, since the circuit last closed. */
-  readonly position: number;
+  /** Its number in the order of sending, since the circuit last closed. 0 until it is sent. */
+  position: number;
 }
 
 /** A call that has ended, as the rules see it. */

@@ -60,6 +60,7 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
     const { call, scope } = this;
     const { circuit } = call;
     call.track(this);
+    circuit.breaker.sent(this.admission.breakerPermit!);
     this.waitingSince = now;
     this.serial = nextSerial();
     this.number = ++call.attempts;

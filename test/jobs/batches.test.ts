@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { tick } from '../support/app.js';
-import { begin, circuitWith, fail, succeed } from '../support/calls.js';
+import { begin, circuitWith, fail, never, outcomeOf, succeed } from '../support/calls.js';
 import { httpError } from '../support/load.js';
 
 const batchOf = (circuit, size) => Array.from({ length: size }, () => begin(circuit));
@@ -29,6 +29,18 @@ test.each([{}, { adaptive: true }])('a batch that fails in any order opens %j', 
   for (let i = 1; i <= 80; i++) await calls[(i * 37) % 101].fail(new Error());
   expect(circuit.state).not.toBe('closed');
 });
+
+test.each([{}, { adaptive: true }])(
+  'nested calls between those that time out do not keep %j closed',
+  async (options) => {
+    const { circuit } = await circuitWith({ ...options, timeout: 100 });
+    for (let i = 0; i < 10; i++) {
+      void outcomeOf(circuit.execute(() => Promise.all(batchOf(circuit, 5).map(never))));
+    }
+    await tick(100);
+    expect(circuit.state).toBe('open');
+  },
+);
 
 describe('an adaptive opening', () => {
   async function opened(error?) {

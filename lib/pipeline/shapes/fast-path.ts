@@ -27,6 +27,7 @@ export function callPlainly(circuit: CircuitContext, work: Work): Promise<unknow
     serial: nextSerial(),
     durationMs,
   };
+  circuit.breaker.sent(permit);
   circuit.callStarted();
   circuit.budget.earn(circuit.settings.retryBudget);
   return promiseOf(work, attempt).then(
