@@ -41,12 +41,12 @@ export abstract class CircuitError<Code extends string = string> extends HttpExc
   }
 
   /** @internal */
-  static noteOf(error: CircuitError): unknown {
+  static noteOf(error: object): unknown {
     return #note in error ? error.#note : undefined;
   }
 
   /** @internal */
-  static setNote(error: CircuitError, note: unknown): void {
+  static setNote(error: object, note: unknown): void {
     if (#note in error) error.#note = note;
   }
 }

@@ -1,5 +1,5 @@
 /** Between this many and twice as many of the latest failed or ignored calls are remembered. */
-const CALLS_KEPT = 1024;
+const CALLS_KEPT = 512;
 /** How far a cluster of failures is followed in each direction. */
 const LONGEST_CLUSTER = 100;
 

@@ -34,7 +34,7 @@ test.each([{}, { adaptive: true }])(
   'nested calls between those that time out do not keep %j closed',
   async (options) => {
     const { circuit } = await circuitWith({ ...options, timeout: 100 });
-    for (let i = 0; i < 10; i++) {
+    for (let i = 0; i < 12; i++) {
       void outcomeOf(circuit.execute(() => Promise.all(batchOf(circuit, 5).map(never))));
     }
     await tick(100);

@@ -46,7 +46,7 @@ export class WithMembers {
 @Processor('mail')
 export class Mailer extends WorkerHost {
   @CircuitBreaker('smtp')
-  async process(job: Job): Promise<string> {
+  async process(_job: Job): Promise<string> {
     return job.name;
   }
 }
@@ -54,15 +54,15 @@ export class Mailer extends WorkerHost {
 @Processor('webhooks')
 export class Webhooks extends WorkerHost {
   @CircuitBreaker('webhooks', { key: (job) => job.data.tenant, fallback: postponeJob })
-  async process(job: Job): Promise<void> {}
+  async process(_job: Job): Promise<void> {}
 
   @CircuitBreaker('webhooks', { fallback: postponeJob })
-  async typed(job: Job<{ url: string }, number, 'post'>, token?: string): Promise<number> {
+  async typed(job: Job<{ url: string }, number, 'post'>, _token?: string): Promise<number> {
     return job.data.url.length;
   }
 
   // @ts-expect-error -- there is no job to postpone
-  @CircuitBreaker('webhooks', { fallback: postponeJob }) async post(url: string) {}
+  @CircuitBreaker('webhooks', { fallback: postponeJob }) async post(_url: string) {}
 }
 
 export abstract class Repository<Row> {
