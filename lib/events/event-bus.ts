@@ -86,7 +86,8 @@ export class EventBus {
     if (origin) return this.emit(event, origin);
     this.warn(
       'A listener makes protected calls whose events call it again. ' +
-        'Such events are counted, but no longer delivered.',
+        'Such events are counted, but no longer delivered. ' +
+        'Have the listener skip the events of the circuit that it calls.',
     );
   }
 
@@ -141,6 +142,8 @@ export class EventBus {
   private logError(what: string, error: unknown): void {
     if (!this.logLimit.allows(what)) return;
     const { name, message } = summarize(error);
-    this.log.error(`${what} threw, and was passed over: ${JSON.stringify(`${name}: ${message}`)}`);
+    this.log.error(
+      `${what} threw, and the error was ignored: ${JSON.stringify(`${name}: ${message}`)}`,
+    );
   }
 }

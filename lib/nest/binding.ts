@@ -75,7 +75,8 @@ export class Binding {
   readonly unsubscribed = new UnsubscribedWatch(() =>
     this.circuit.root.warn(
       `${this.checked.place} returned an Observable that nobody subscribed to within a second. ` +
-        'A protected method does not run until then, so even emit() sends nothing.',
+        'A protected method does not run until then, so even emit() sends nothing. ' +
+        'Subscribe to it, or have the method return a promise with lastValueFrom().',
     ),
   );
 

@@ -11,7 +11,7 @@ const DONE = {
   reset: 'was reset',
   'probe-now': 'was told to probe now',
   configure: 'was configured',
-  inject: 'was given a fault',
+  inject: 'had a fault injected',
 };
 
 /** Users' text is quoted, so that it cannot forge a line. */
@@ -23,7 +23,11 @@ const subject = ({ circuit, key }: CircuitEventBase): string =>
 const sentences = (...parts: (string | false | undefined)[]): string =>
   parts.filter(Boolean).join(' ');
 
-const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+const duration = (ms: number): string =>
+  ms < 1000 ? `${Math.ceil(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;
+
+const nextProbe = (ms: number): string =>
+  ms > 0 ? `Next probe in ${duration(ms)}.` : 'The next call may go through as a probe.';
 
 const DRY_RUN = 'This is a dry run, so calls go through.';
 
@@ -31,11 +35,20 @@ const UNKNOWN_ERROR =
   "No built-in rule knows this error. If it is not the dependency's fault, say so in classifyError.";
 
 const leftOut = ({ unlisted }: Sampled): string | false =>
-  unlisted !== undefined && `Left out since the last such line: ${unlisted}.`;
+  unlisted !== undefined && `Similar changes not logged since the last such line: ${unlisted}.`;
 
 /** A reason from the fleet may hold what a person typed. */
 const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): string =>
-  trigger === 'fleet' ? `the fleet says ${quoted(reason)}` : reason;
+  trigger === 'fleet' ? `the shared state in Redis says ${quoted(reason)}` : reason;
+
+/** Programs may match on an event's `reason`, so only the log gets the clearer words. */
+const LIMIT_REASONS: Record<string, string | undefined> = {
+  'calls are being rejected': 'the dependency is rejecting calls',
+  'the limit is of no more use': 'the limit is no longer needed',
+  'it was lifted by hand': 'an operator lifted it',
+};
+
+const limitReason = ({ reason }: { reason: string }): string => LIMIT_REASONS[reason] ?? reason;
 
 export function openedLine(event: Sampled & { type: 'opened' }, circuit: NamedCircuit): string {
   const { settings, openKeys } = circuit;
@@ -46,7 +59,7 @@ export function openedLine(event: Sampled & { type: 'opened' }, circuit: NamedCi
       `${window.failures} of the last ${window.calls} calls failed.`,
     lastFailure && `Last failure: ${quoted(`${lastFailure.name}: ${lastFailure.message}`)}.`,
     lastFailure && circuit.peek(key)?.failureIsUnknown && UNKNOWN_ERROR,
-    retryAfterMs !== undefined && `Next probe in ${seconds(retryAfterMs)}.`,
+    retryAfterMs !== undefined && nextProbe(retryAfterMs),
     !settings.enforce && DRY_RUN,
     leftOut(event),
     key !== undefined && `Open keys: ${openKeys}, reported at most once a minute.`,
@@ -66,7 +79,7 @@ export function moreKeysLine(
 
 export const closedLine = (event: CircuitEventOf<'closed'>): string =>
   sentences(
-    `${subject(event)} closed after ${seconds(event.durationMs)}: ${reasonOf(event)}.`,
+    `${subject(event)} closed after ${duration(event.durationMs)}: ${reasonOf(event)}.`,
     `Calls refused: ${event.refused}.`,
     event.key !== undefined && 'No key is open.',
   );
@@ -81,7 +94,7 @@ export function limitedLine(
     rate && `${rate} calls a second`,
   ];
   return sentences(
-    `${subject(event)} is limited to ${limits.filter(Boolean).join(' and ')}: ${event.reason}.`,
+    `${subject(event)} is limited to ${limits.filter(Boolean).join(' and ')}: ${limitReason(event)}.`,
     !settings.enforce && DRY_RUN,
     leftOut(event),
   );
@@ -89,7 +102,7 @@ export function limitedLine(
 
 export const unlimitedLine = (event: CircuitEventOf<'unlimited'>): string =>
   sentences(
-    `${subject(event)} is no longer limited, after ${seconds(event.durationMs)}: ${event.reason}.`,
+    `${subject(event)} is no longer limited, after ${duration(event.durationMs)}: ${limitReason(event)}.`,
     `Calls over the limit: ${event.refused}.`,
   );
 
@@ -111,5 +124,6 @@ export const timeoutLine = (event: CircuitEventOf<'timeout'>): string =>
 
 export const storeLine = ({ status, reason = '' }: CircuitEventOf<'store'>): string =>
   status === 'up'
-    ? 'The store is back, and circuits are shared again.'
-    : `The store is away, so circuits decide alone: ${quoted(reason)}.`;
+    ? 'Redis is available again, and circuits share their state with other instances.'
+    : `Redis is unavailable, so this instance goes on with its own circuit state: ${quoted(reason)}. ` +
+      'No call fails because of this. Check Redis and the connection to it.';

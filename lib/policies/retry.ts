@@ -153,7 +153,10 @@ class Retries implements Sink {
   private canRepeat(): boolean {
     const { circuit, work } = this.call;
     if (!streamsIn(work.args).some(wasRead)) return true;
-    circuit.warn('a call was not retried, as a stream among its arguments has been read.');
+    circuit.warn(
+      'a call was not retried, as a stream among its arguments has been read. ' +
+        'Pass a buffer, or open the stream inside the method.',
+    );
     return false;
   }
 }

@@ -146,7 +146,10 @@ export class Reader {
     const result = v.safeParse(schema, text);
     if (result.success) return result.output;
     if (this.warnings.allows()) {
-      this.log.warn(`Skipped what cannot be read in the store: ${JSON.stringify(shorten(text))}.`);
+      this.log.warn(
+        `Ignored a value in Redis that is not in the expected format: ${JSON.stringify(shorten(text))}. ` +
+          'Check that nothing else writes under this prefix.',
+      );
     }
     return undefined;
   }

@@ -61,8 +61,9 @@ export class Outbox {
     const lost = [...this.unshared.keys()].slice(-MAX_NAMED).map(describe).join('; ');
     const more = this.unshared.size - MAX_NAMED;
     this.log.warn(
-      `Shutting down, and these actions may not have reached the fleet: ${lost}` +
-        (more > 0 ? `; and ${more} before them.` : '.'),
+      `Shutting down, and these actions may not have reached other instances: ${lost}` +
+        (more > 0 ? `; and ${more} before them.` : '.') +
+        ' Repeat them on an instance that is running.',
     );
   }
 
@@ -73,7 +74,10 @@ export class Outbox {
     const result = await this.requests.send({ op, ...targetOf(entry), text, wait, restored });
     if (result === 0) this.unshared.delete(entry);
     else if (result === NO_ROOM && this.warnings.allows()) {
-      this.log.warn(`The store is full, so this holds on this instance only: ${describe(entry)}.`);
+      this.log.warn(
+        `Redis already holds the limit of ${MAX_ENTRIES} circuits and keys, so this action applies on this instance only: ${describe(entry)}. ` +
+          'Reset some keys, or use fewer.',
+      );
     }
   }
 }

@@ -120,7 +120,8 @@ export class Quotas implements QuotaLedger {
     if (!this.warnings.allows()) return;
     const cause = JSON.stringify(summarize(error).message);
     this.log.warn(
-      `A shared rateLimit cannot reserve in Redis, so this instance keeps to its share: ${cause}.`,
+      `A shared rateLimit cannot be counted in Redis, so this instance keeps to its share of the quota: ${cause}. ` +
+        'Check Redis and the connection to it.',
     );
   }
 

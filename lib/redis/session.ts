@@ -145,7 +145,10 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
 
   onSubscribeError(error: unknown): void {
     const cause = JSON.stringify(summarize(error).message);
-    this.host.log.warn(`The store cannot subscribe, so news waits for a heartbeat: ${cause}.`);
+    this.host.log.warn(
+      `This instance cannot subscribe in Redis, so changes on other instances arrive only every syncInterval: ${cause}. ` +
+        'Check the pub/sub rights of the Redis user.',
+    );
   }
 
   storedActions(): number {
@@ -192,7 +195,10 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
   onReply({ refused, failure }: Reply): void {
     this.writesRefused = refused !== undefined;
     if (failure && this.warnings.allows()) {
-      this.host.log.warn(`Redis failed part of a request: ${JSON.stringify(failure)}.`);
+      this.host.log.warn(
+        `Redis failed part of a request, so a change may not be stored: ${JSON.stringify(failure)}. ` +
+          "Check Redis's memory and the rights of its user.",
+      );
     }
     if (refused) return;
     this.votes.onReply();

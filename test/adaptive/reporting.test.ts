@@ -30,7 +30,7 @@ test('a limit has a log line each way, history entries and listeners', async () 
   expect(heard).toEqual([{ rate }]);
   expect(logs).toEqual([
     `warn: Circuit "dep" is limited to ${rate} calls a second: the dependency asks for fewer calls.`,
-    'log: Circuit "dep" is no longer limited, after 6.0 s: the limit is of no more use. Calls over the limit: 0.',
+    'log: Circuit "dep" is no longer limited, after 6.0 s: the limit is no longer needed. Calls over the limit: 0.',
   ]);
   expect(await typesIn(registry)).toEqual(['limited', 'unlimited']);
 });
@@ -63,7 +63,9 @@ test('brief openings are listed once a minute, with a count of the rest', async 
   expect(await typesIn(registry)).toEqual(['opened', 'closed', 'opened', 'closed']);
   expect((await registry.history())[1]).toMatchObject({ unlisted: 9 });
   expect(logs).toHaveLength(4);
-  expect(logs[2]).toContain('Left out since the last such line: 9.');
+  expect(logs[2]).toContain('Similar changes not logged since the last such line: 9.');
+  expect(logs[0]).toMatch(/Next probe in [1-9]\d* ms\.|The next call may go through as a probe\./);
+  expect(logs[1]).toMatch(/closed after \d+ ms:/);
 });
 
 test('an opening that lasts a second is always listed, with its own time', async () => {

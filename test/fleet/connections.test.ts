@@ -142,8 +142,9 @@ describeWith('redis-server', "the store's connections", () => {
     circuit.trip();
     await app.close();
     expect(logs.at(-1)).toBe(
-      'warn: Shutting down, and these actions may not have reached the fleet: ' +
-        'force-open of Circuit "dep", key "line\\nbreak"; trip of Circuit "dep".',
+      'warn: Shutting down, and these actions may not have reached other instances: ' +
+        'force-open of Circuit "dep", key "line\\nbreak"; trip of Circuit "dep". ' +
+        'Repeat them on an instance that is running.',
     );
   });
 });

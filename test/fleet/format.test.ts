@@ -95,7 +95,9 @@ describeWith('redis-server', 'what is stored', () => {
 
     expect(pair[1].circuit.forKey('k').state).toBe('open');
     expect(await pair[1].registry.history()).toHaveLength(1);
-    expect(pair[1].logs.filter((line) => line.includes('cannot be read'))).toHaveLength(1);
+    expect(pair[1].logs.filter((line) => line.includes('Ignored a value in Redis'))).toHaveLength(
+      1,
+    );
     for (const { circuit } of pair) await fail(circuit);
     await settled(pair);
     expect((await join()).circuit.state).toBe('open');

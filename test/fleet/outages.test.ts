@@ -66,8 +66,8 @@ describeWith('redis-server', 'a fleet whose Redis fails', () => {
       { status: 'up' },
     ]);
     expect(logs).toEqual([
-      expect.stringMatching(/^warn: The store is away/),
-      expect.stringMatching(/^log: The store is back/),
+      expect.stringMatching(/^warn: Redis is unavailable/),
+      expect.stringMatching(/^log: Redis is available again/),
     ]);
   });
 
@@ -76,7 +76,7 @@ describeWith('redis-server', 'a fleet whose Redis fails', () => {
     await redis.stop();
     const instances = [await join(), await join()];
     expect([storesOf(instances), await succeed(instances[0].circuit)]).toEqual([['down'], 'ok']);
-    expect(instances[1].logs).toEqual([expect.stringContaining('The store is away')]);
+    expect(instances[1].logs).toEqual([expect.stringContaining('Redis is unavailable')]);
     instances[0].circuit.forceOpen();
     await redis.start();
     await eventually(() => instances[1].circuit.state).toBe('open');

@@ -14,7 +14,7 @@ async function mixedWith(version, olds, news, options = {}) {
 }
 
 const complaints = (instances) =>
-  instances.flatMap(({ logs }) => logs).filter((line) => /store|^error/.test(line));
+  instances.flatMap(({ logs }) => logs).filter((line) => /store|Redis(?! says)|^error/.test(line));
 
 describeEachRelease('a rolling deploy beside release', (version) => {
   const mixed = (olds, news, options?) => mixedWith(version, olds, news, options);

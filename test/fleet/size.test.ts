@@ -76,7 +76,7 @@ describeWith('redis-server', 'a store with 10,000 verdicts', () => {
     expect(await registry.synced()).toBe(false);
     expect(statesOf(instances, 'tripped')).toEqual(['open', 'closed']);
     expect([...logs, ...instances[1].logs]).toContain(
-      'warn: The store is full, so this holds on this instance only: trip of Circuit "dep", key "tripped".',
+      'warn: Redis already holds the limit of 10000 circuits and keys, so this action applies on this instance only: trip of Circuit "dep", key "tripped". Reset some keys, or use fewer.',
     );
   });
 });

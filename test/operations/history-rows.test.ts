@@ -150,7 +150,7 @@ describeWith('redis-server', "a fleet's history", () => {
       { type: 'unlimited' },
       { type: 'limited' },
     ]);
-    expect(west.logs.filter((line) => line.includes('cannot be read'))).toEqual([]);
+    expect(west.logs.filter((line) => line.includes('Ignored a value in Redis'))).toEqual([]);
   });
 
   test('gives an outage that outlives a restart its whole length', async () => {

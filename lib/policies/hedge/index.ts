@@ -133,7 +133,10 @@ class Race implements Sink {
     const { breaker, budget, runtime, settings } = circuit;
     if (!breaker.closed || circuit.saturated() || this.wouldQueue()) return;
     if (streamsIn(work.args).length > 0) {
-      return circuit.warn('a call was not hedged, as there is a stream among its arguments.');
+      return circuit.warn(
+        'a call was not hedged, as there is a stream among its arguments. ' +
+          'Pass a buffer, or open the stream inside the method.',
+      );
     }
     if (runtime.shutdown.begun || !budget.spend(settings.retryBudget, performance.now())) return;
     this.inner(this.call, {

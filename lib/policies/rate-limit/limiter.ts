@@ -21,7 +21,8 @@ import { Window } from './window.js';
 const LOOK_FOR_REDIS_MS = 1000;
 
 const NEVER_REACHED =
-  'Redis has not been reached yet, so this instance takes the whole of a shared rateLimit for itself.';
+  'Redis has not been reached yet, so this instance takes the whole of a shared rateLimit for itself. ' +
+  'Several instances may exceed the quota together. Check the connection to Redis.';
 
 const allOf = (permits: Permit[]): Permit => ({
   record: (outcome, error) => permits.forEach((permit) => permit.record?.(outcome, error)),
