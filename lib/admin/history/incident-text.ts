@@ -26,11 +26,22 @@ export function causeText(incident: Incident): string {
   const open = ofKind(incident, 'open');
   const opening = first.kind === 'open' ? first : open.find((period) => period.opening);
   return words(
-    first.opening?.type === 'limited' &&
-      `${capitalized(first.opening.reason)}, so it was ` +
-        `${words(`limited to ${limitInWords(first.opening.limit)}`, onInstances(instancesOf(ofKind(incident, 'limit'))))}.`,
+    limitText(incident),
     opening && openingText(opening, onInstances(instancesOf(open))),
     !first.opening && first.kind === 'limit' && 'Its start is not on record.',
+  );
+}
+
+/** Each instance finds a limit of its own, so the first one's is told as that alone. */
+function limitText(incident: Incident): string | false {
+  const { first } = incident;
+  if (first.opening?.type !== 'limited') return false;
+  const { reason, limit } = first.opening;
+  const own = instancesOf([first]);
+  const others = instancesOf(ofKind(incident, 'limit')).filter((name) => !own.includes(name));
+  return words(
+    `${capitalized(reason)}, so it was ${words(`limited to ${limitInWords(limit)}`, onInstances(own))}.`,
+    others.length > 0 && `It was also limited ${onInstances(others)}.`,
   );
 }
 

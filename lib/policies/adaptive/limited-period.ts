@@ -8,6 +8,9 @@ const REASONS = {
   recovery: 'the dependency has just come back',
 };
 
+/** A job is limited as soon as answers slow down, long before any timeout. */
+const JOB_QUEUES = 'answers get slower with more calls at once';
+
 const rounded = (value: number): number => Number(value.toPrecision(3));
 
 /** `rate` is in calls a millisecond. */
@@ -22,8 +25,9 @@ export class LimitedPeriod {
 
   constructor(private readonly since: number) {}
 
-  beginning(trigger: LimitTrigger, limit: Limit): LimitChange {
-    return { type: 'limited', trigger, reason: REASONS[trigger], limit };
+  beginning(trigger: LimitTrigger, limit: Limit, ofJob: boolean): LimitChange {
+    const reason = ofJob && trigger === 'lateness' ? JOB_QUEUES : REASONS[trigger];
+    return { type: 'limited', trigger, reason, limit };
   }
 
   ending(reason: string, now: number): LimitChange {

@@ -195,7 +195,9 @@ export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicySta
     const trigger = this.job?.trigger ?? this.limits.trigger;
     if (!trigger) return;
     this.period = new LimitedPeriod(now);
-    this.circuit.report(this.period.beginning(trigger, this.presentLimit(now)));
+    this.circuit.report(
+      this.period.beginning(trigger, this.presentLimit(now), !!this.job?.trigger),
+    );
   }
 
   private end(reason: string, now: number): void {

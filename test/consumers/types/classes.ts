@@ -46,7 +46,7 @@ export class WithMembers {
 @Processor('mail')
 export class Mailer extends WorkerHost {
   @CircuitBreaker('smtp')
-  async process(_job: Job): Promise<string> {
+  async process(job: Job): Promise<string> {
     return job.name;
   }
 }
