@@ -13,14 +13,11 @@ export class LinkedQueue<Item> {
   private last?: QueueNode<Item>;
 
   push(item: Item): QueueNode<Item> {
-    return this.link({ item, owner: this, before: this.last, after: undefined });
-  }
-
-  /** Puts an item in its order, which takes one step where that is at either end. */
-  insert(item: Item, rank: (item: Item) => number): QueueNode<Item> {
-    let before = this.first && rank(item) < rank(this.first.item) ? undefined : this.last;
-    while (before && rank(before.item) > rank(item)) before = before.before;
-    return this.link({ item, owner: this, before, after: before ? before.after : this.first });
+    const node: QueueNode<Item> = { item, owner: this, before: this.last, after: undefined };
+    if (this.last) this.last.after = node;
+    else this.first = node;
+    this.size++;
+    return (this.last = node);
   }
 
   /** Does nothing for a node that has been left, or is in another queue. */
@@ -33,14 +30,5 @@ export class LinkedQueue<Item> {
     else this.last = before;
     node.owner = node.before = node.after = undefined;
     this.size--;
-  }
-
-  private link(node: QueueNode<Item>): QueueNode<Item> {
-    if (node.before) node.before.after = node;
-    else this.first = node;
-    if (node.after) node.after.before = node;
-    else this.last = node;
-    this.size++;
-    return node;
   }
 }

@@ -1,4 +1,4 @@
-import { Cluster } from 'ioredis';
+import { Cluster, Redis } from 'ioredis';
 import { expect, test, vi } from 'vitest';
 import { outcomeOf, sleep } from '../support/calls.js';
 import { eventually, fleet, instanceOn } from '../support/fleet.js';
@@ -7,6 +7,7 @@ import {
   DOCUMENTED_USER,
   LOGIN,
   redisCluster,
+  redisSentinel,
   refusedCommands,
 } from '../support/redis-topologies.js';
 import { clientOf, link, quiet, redisServer } from '../support/redis.js';
@@ -138,6 +139,26 @@ describeWith('redis-server', 'a shared window on a real Redis', () => {
     expect(
       logs.filter((line) => /^warn: .*Redis has not been reached yet/.test(line)),
     ).toHaveLength(1);
+  });
+
+  test('calls go on through a Sentinel failover, after which the limit is exact again', async () => {
+    const { master, replica, options: sentinel } = await redisSentinel([DOCUMENTED_USER]);
+    const options = { rateLimit: calls(10), store: { syncInterval: '1s' } };
+    const join = () => instanceOn(quiet(new Redis({ ...sentinel, ...LOGIN })), options);
+    const [one, other] = [await join(), await join()];
+    for (const { health } of [one, other]) await eventually(() => health().store).toBe('up');
+
+    await master.stop();
+    expect(await served(other.circuit.forKey('during'), 10)).toBe(5);
+    await eventually(() => replica.admin.info('replication')).toContain('role:master');
+    // More than its share shows that an instance has reached the new master.
+    let keys = 0;
+    for (const { circuit } of [one, other]) {
+      await eventually(() => served(circuit.forKey(keys++), 10)).toBe(10);
+    }
+    const after = [one, other].map(({ circuit }) => circuit.forKey('after'));
+    expect([await served(after[0], 7), await served(after[1], 7)]).toEqual([7, 3]);
+    expect(await refusedCommands([replica])).toEqual([]);
   });
 
   test('a Cluster needs only the documented rights, and its calls go on when the node dies', async () => {
