@@ -37,7 +37,8 @@ describeWithPostgres('a cooperative transaction on PostgreSQL', () => {
   beforeAll(async () => {
     server = await postgresServer();
     db = await new DataSource({ type: 'postgres', url: server.url }).initialize();
-    pool = new pg.Pool({ connectionString: server.url });
+    // `end()` resolves before its connections have closed, so they may still hear the server stop.
+    pool = new pg.Pool({ connectionString: server.url }).on('error', () => {});
   });
   afterAll(async () => {
     await Promise.all([db.destroy(), pool.end()]);
