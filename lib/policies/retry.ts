@@ -24,18 +24,13 @@ const DEFAULT_DELAY = 200;
 const retryFields = v.pipe(
   fields({
     attempts: v.optional(whole(1, 100), 3),
-    delay: v.optional(duration(0)),
+    delay: v.optional(duration(0), DEFAULT_DELAY),
     maxDelay: v.optional(duration(0)),
     factor: growthFactor,
     jitter: v.optional(flag(), true),
     retryIf: v.optional(syncCallback<RetryOptions['retryIf']>()),
   }),
-  v.transform(({ attempts, delay = DEFAULT_DELAY, maxDelay, ...rest }) => ({
-    attempts,
-    delay,
-    maxDelay: maxDelay ?? Math.max(10_000, delay),
-    ...rest,
-  })),
+  v.transform((retry) => ({ ...retry, maxDelay: retry.maxDelay ?? Math.max(10_000, retry.delay) })),
 );
 
 const retrySwitch = v.pipe(
