@@ -1,6 +1,6 @@
 import type { ParsedOptions } from '../settings/definitions.js';
 import { circuitSchema, nameSchema } from '../settings/schema.js';
-import { parse } from '../options/values.js';
+import { parse, placeOf } from '../options/values.js';
 import { EventBus, type Log } from '../events/event-bus.js';
 import type { HistoryEntry } from '../events/events.js';
 import { History } from '../events/history.js';
@@ -8,7 +8,7 @@ import { Runtime } from '../pipeline/runtime.js';
 import { HalfOpenTimers } from './half-open-timers.js';
 import { liveCircuit } from './live-circuit.js';
 import { type DurationObserver, NamedCircuit, type AppServices } from './named-circuit.js';
-import { type Declared, OptionLayers, placeOf } from './option-layers.js';
+import { type Declared, OptionLayers } from './option-layers.js';
 import type { CircuitStore, StoreHost, StoreSession } from './store.js';
 
 const MAX_CIRCUITS = 10_000;

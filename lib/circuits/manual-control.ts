@@ -1,7 +1,7 @@
 import type { Cause, Override } from '../breaker/state.js';
 import type { Partition } from './partition.js';
-import { placeOf } from './option-layers.js';
 import type { ManualAction } from './store.js';
+import { placeOf } from '../options/values.js';
 
 const MEANING: Record<ManualAction['action'], { override?: Override; reason: string }> = {
   trip: { reason: 'tripped by hand' },

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Plan } from '../settings/call-plan.js';
 import type { ParsedOptions, Settings } from '../settings/definitions.js';
 import { merge, resolveSettings } from '../settings/settings.js';
-import { quote } from '../options/values.js';
+import { quote, placeOf } from '../options/values.js';
 
 /** Circuit options, and where in the user's code they stand. */
 export interface Declared {
@@ -13,8 +13,6 @@ export interface Declared {
   /** A decorator's own call options, which must go with the circuit's. */
   readonly plan?: Plan;
 }
-
-export const placeOf = (name: string): string => `Circuit ${JSON.stringify(name)}`;
 
 /** One circuit's options, from weakest: the defaults, features, other declarations, `configure`. */
 export class OptionLayers {

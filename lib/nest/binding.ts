@@ -1,11 +1,11 @@
 import { Plan } from '../settings/call-plan.js';
 import { CALL_OPTIONS } from '../settings/definitions.js';
 import { type DecoratorSettings, decoratorSchema } from '../settings/schema.js';
-import { invalid, isObject, parse } from '../options/values.js';
+import { invalid, isObject, parse, placeOf } from '../options/values.js';
 import type { Partition } from '../circuits/partition.js';
 import { keyText } from '../circuits/key.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { type Declared, placeOf } from '../circuits/option-layers.js';
+import type { Declared } from '../circuits/option-layers.js';
 import type { Declaration } from './declaration.js';
 import { UnsubscribedWatch } from './unsubscribed.js';
 

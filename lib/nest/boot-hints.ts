@@ -1,9 +1,10 @@
 import { toJson } from '../options/in-effect.js';
 import { type GivenCallOptions, OPTIONS, type ParsedOptions } from '../settings/definitions.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { type Declared, placeOf } from '../circuits/option-layers.js';
+import type { Declared } from '../circuits/option-layers.js';
 import type { AppLog } from './app-log.js';
 import type { Checked } from './binding.js';
+import { placeOf } from '../options/values.js';
 
 type SharedOption = keyof ParsedOptions & keyof GivenCallOptions;
 

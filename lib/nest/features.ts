@@ -2,9 +2,9 @@ import { ConfigurableModuleBuilder } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import { lastValueFrom, merge, Subject } from 'rxjs';
 import { circuitSchema, nameSchema } from '../settings/schema.js';
-import { anyObject, parse } from '../options/values.js';
+import { anyObject, parse, placeOf } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
-import { type Declared, placeOf } from '../circuits/option-layers.js';
+import type { Declared } from '../circuits/option-layers.js';
 
 export type Listed = Declared & { readonly name: string };
 

@@ -1,8 +1,8 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { placeOf } from '../circuits/option-layers.js';
 import type { Sampled } from './event-sampler.js';
 import type { CircuitEventBase, CircuitEventOf } from '../events/events.js';
 import type { KeyCount } from './key-counts.js';
+import { placeOf } from '../options/values.js';
 
 const DONE = {
   trip: 'was tripped',

@@ -2,9 +2,8 @@ import { toJson } from '../options/in-effect.js';
 import { circuitSchema } from '../settings/schema.js';
 import type { Settings } from '../settings/definitions.js';
 import { merge } from '../settings/settings.js';
-import { parse } from '../options/values.js';
+import { parse, placeOf } from '../options/values.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { placeOf } from '../circuits/option-layers.js';
 import { summarize } from '../events/failure-summary.js';
 import type { AppLog } from './app-log.js';
 

@@ -118,6 +118,9 @@ export const fields = <Entries extends v.ObjectEntries>(
 export const quote = (value: unknown): string =>
   inspect(value, { breakLength: Infinity, depth: 1, maxStringLength: 200, maxArrayLength: 10 });
 
+/** How errors and logs name a circuit. */
+export const placeOf = (name: string): string => `Circuit ${JSON.stringify(name)}`;
+
 export const invalid = (place: string, option: string, value: unknown, allowed: string): Error =>
   new TypeError(`${place}: ${option} is ${quote(value)}, but must be ${allowed}.`);
 

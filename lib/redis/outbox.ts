@@ -1,8 +1,8 @@
-import { placeOf } from '../circuits/option-layers.js';
 import type { Log } from '../events/event-bus.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
 import type { RequestLoop } from './request-loop.js';
 import { type Action, type Address, targetOf, MAX_ENTRIES } from './format.js';
+import { placeOf } from '../options/values.js';
 
 const NO_ROOM = -1;
 const MAX_NAMED = 10;

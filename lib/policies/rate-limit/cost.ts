@@ -1,6 +1,12 @@
 import * as v from 'valibot';
 import type { OptionDefinitions, Schema } from '../../options/definition.js';
-import { decimal, invalid, syncCallback, type UserFunction } from '../../options/values.js';
+import {
+  decimal,
+  invalid,
+  syncCallback,
+  type UserFunction,
+  placeOf,
+} from '../../options/values.js';
 import type { Call, CircuitContext } from '../../pipeline/contracts.js';
 import { callerError } from '../../pipeline/refusal.js';
 import { definePolicy } from '../policy.js';
@@ -33,8 +39,6 @@ export function costOf(call: Call): number {
   return given ? computed.get(call)! : 1;
 }
 
-const placeOf = ({ name }: CircuitContext): string => `Circuit ${JSON.stringify(name)}`;
-
 /** Runs a `cost` function of the user's, and throws an error that says what was wrong with it. */
 export function computeCost(place: string, compute: () => unknown): number {
   let given: unknown;
@@ -54,7 +58,7 @@ export function tooLarge(circuit: CircuitContext, cost: number): Error | undefin
   const window = windowsOf(rateLimit).find(({ weighted, limit }) => weighted && cost > limit);
   if (!window || !enforce) return undefined;
   const allowed = `at most ${window.limit}, which is all that rateLimit allows in ${window.per} ms`;
-  return invalid(placeOf(circuit), 'cost', cost, allowed);
+  return invalid(placeOf(circuit.name), 'cost', cost, allowed);
 }
 
 function errorIn(call: Call<typeof options>): unknown {
@@ -63,7 +67,7 @@ function errorIn(call: Call<typeof options>): unknown {
   try {
     if (typeof given === 'function') {
       const compute = (): unknown => given.call(work.self, ...work.args);
-      computed.set(call, computeCost(placeOf(circuit), compute));
+      computed.set(call, computeCost(placeOf(circuit.name), compute));
     }
     return tooLarge(circuit, costOf(call));
   } catch (error) {
