@@ -4,16 +4,7 @@ import type { Outcome } from '../options/options.js';
 import { Counts } from './counts.js';
 import { openDuration } from './open-duration.js';
 import { type BreakerRules, CLASSIC_RULES, type ProbeSchedule } from './rules.js';
-import type {
-  BreakerPermit,
-  Cause,
-  Clock,
-  CountedCall,
-  Incident,
-  Override,
-  Phase,
-  Transition,
-} from './state.js';
+import { type BreakerPermit, type Cause, type Clock, type CountedCall, type Incident, isOrder, type Override, type Phase, type Transition } from './state.js';
 import { createWindow, type Window } from './window.js';
 
 const CLOSED: Phase = { state: 'closed' };
@@ -263,8 +254,7 @@ export class Breaker {
     const transition = { from: this.phase, to, trigger, reason, at };
     const schedule =
       first ?? (to.incident ? this.scheduleFor(to.incident) : this.recovery?.schedule);
-    const ordered = trigger === 'manual' || trigger === 'fleet';
-    const stillCountFrom = schedule?.overlaps && !ordered && this.recovery?.probesCountFrom;
+    const stillCountFrom = schedule?.overlaps && !isOrder(trigger) && this.recovery?.probesCountFrom;
     this.phase = to;
     this.generation++;
     this.recovery = to.incident && {

@@ -5,6 +5,10 @@ export type CircuitState = 'closed' | 'open' | 'half-open';
 export type CircuitTrigger =
   'failures-in-a-row' | 'failure-rate' | 'slow-call-rate' | 'probe' | 'wait' | 'manual' | 'fleet';
 
+/** Whether a person or the fleet made a change, and not the circuit's own calls. */
+export const isOrder = (trigger: CircuitTrigger): boolean =>
+  trigger === 'manual' || trigger === 'fleet';
+
 /** What put a limit on an adaptive circuit: late answers, quick errors, 429s or a closing. */
 export type LimitTrigger = 'lateness' | 'shedding' | 'throttling' | 'recovery';
 

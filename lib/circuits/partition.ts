@@ -1,5 +1,5 @@
 import { Breaker } from '../breaker/breaker.js';
-import type { BreakerPermit, Clock, Transition } from '../breaker/state.js';
+import { type BreakerPermit, type Clock, isOrder, type Transition } from '../breaker/state.js';
 import type {
   CallNote,
   CircuitContext,
@@ -240,9 +240,8 @@ export class Partition implements CircuitContext, Keyed {
     // The wait may have ended long before anyone looked.
     if (from.state !== to.state) this.since = Date.now() - Math.round(performance.now() - at);
     this.openedAt = to.state === 'closed' ? undefined : (this.openedAt ?? this.since);
-    const ordered = trigger === 'manual' || trigger === 'fleet';
     if (to.state === 'open')
-      this.openedByOrder = ordered && (from.state === 'closed' || this.openedByOrder);
+      this.openedByOrder = isOrder(trigger) && (from.state === 'closed' || this.openedByOrder);
     const byHand = trigger === 'manual' && to.state === 'open';
     if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
     else if (from.state === 'closed' || byHand || this.breaker.override) this.reason = reason;

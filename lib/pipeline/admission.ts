@@ -2,7 +2,7 @@ import type { BreakerPermit } from '../breaker/state.js';
 import type { Outcome } from '../options/options.js';
 import { breakerPermitFor } from './breaker-permit.js';
 import type { Attempt, Limiter, Permit, Refusal, Sink, Timed, Wait } from './contracts.js';
-import { isRefusal, OPEN } from './refusal.js';
+import { FULL, isRefusal, OPEN } from './refusal.js';
 
 interface Applicant extends Attempt, Timed {
   readonly sink: Sink;
@@ -11,7 +11,6 @@ interface Applicant extends Attempt, Timed {
 }
 
 const NO_PERMITS: Permit[] = [];
-const FULL: Refusal = { reason: 'bulkhead' };
 
 /** One attempt's way past the breaker and each limiter in turn, and the permits that it holds. */
 export class Admission {

@@ -31,8 +31,6 @@ export abstract class BaseCall implements Call, Sink, Running {
   canWait = false;
   outOfTime = false;
   attempts = 0;
-  attemptsAllowed = 1;
-  maxWaitMs = 0;
   waitedMs = 0;
   lastError: unknown;
   /** Whether it was cancelled by a deadline, which is a failure that its stages hear of. */
@@ -77,7 +75,7 @@ export abstract class BaseCall implements Call, Sink, Running {
       if (signal.aborted) return this.cancel(cancellationBy(signal));
       watch(signal, this);
     }
-    if (enclosing?.running) (enclosing.nested ??= new Set()).add(this);
+    if (enclosing?.running) enclosing.nest(this);
     options.stages(this, this);
   }
 

@@ -54,10 +54,11 @@ export interface Limiter<Own extends OptionDefinitions = NoOptions> {
   acquireAnyway?(attempt: Attempt<Own>, now: number): Permit;
   /** Whether the dependency has all that it can take, so that retries and hedges would do harm. */
   saturated?(): boolean;
-  /** Whether it keeps the calls that can wait from overloading the dependency, retries included. */
-  readonly pacesWaiters?: boolean;
-  /** Whether the other calls that it paces are being served, so that a retry need not back off. */
-  isGoingWell?(): boolean;
+  /**
+   * Only for a limiter that keeps the calls that can wait, retries included, from overloading the
+   * dependency. Says whether those calls are being served, so that a retry need not back off.
+   */
+  servesWaiters?(): boolean;
   /** A call has been refused for good, by whatever. */
   refused?(call: Call): void;
   /** Whether all calls are being held up this long, so that a hedge would only join the queue. */
@@ -122,10 +123,7 @@ export interface Call<Own extends OptionDefinitions = NoOptions> {
   /** Whether its wait has run out, so that a limiter which only meant to delay it should not. */
   outOfTime: boolean;
   attempts: number;
-  /** The most attempts that it may make one after another. */
-  attemptsAllowed: number;
-  /** How long it may wait in all, and how much of that it has used. */
-  maxWaitMs: number;
+  /** How much of its `maxWait` it has used. */
   waitedMs: number;
   lastError: unknown;
   launch(attempt: Attempt): void;

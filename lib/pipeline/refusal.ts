@@ -2,6 +2,7 @@ import { BulkheadFullError, CircuitOpenError, ThrottledError } from '../errors.j
 import type { Call, Permit, Refusal, Result, Wait } from './contracts.js';
 
 export const OPEN: Refusal = { reason: 'open' };
+export const FULL: Refusal = { reason: 'bulkhead' };
 
 export const isRefusal = (answer: Permit | Refusal | Wait): answer is Refusal =>
   (answer as Partial<Refusal>).reason !== undefined;

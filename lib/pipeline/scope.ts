@@ -93,6 +93,11 @@ export class Scope {
     return this.queueTime?.ms ?? 0;
   }
 
+  /** Has `call` cancelled with this attempt. */
+  nest(call: Running): void {
+    (this.nested ??= new Set()).add(call);
+  }
+
   /** Counts a wait towards `queuedMs`, here and further out. Returns a function for its end. */
   nestedCallWaits(): () => void {
     const times: QueueTime[] = [];
@@ -127,13 +132,14 @@ export class Scope {
   returned(value: unknown): void {
     this.followCaller();
     const owner = this.cancellationDelivered ? this.enclosingSignalOwner() : undefined;
-    const streams = owner?.running ? openStreamsIn(value) : [];
+    if (!owner?.running) return;
+    const streams = openStreamsIn(value);
     if (streams.length === 0) return;
     // Its own timeout has ended with it, so only the enclosing attempt can end a body that stalls.
     const { controller } = this;
-    if (controller && value !== controller.signal) follow(owner!.ownSignal(), controller);
+    if (controller && value !== controller.signal) follow(owner.ownSignal(), controller);
     const added = streams.map((stream) => new WeakRef(stream));
-    owner!.openStreams = [...added, ...(owner!.openStreams ?? [])].slice(0, MAX_OPEN_STREAMS);
+    owner.openStreams = [...added, ...(owner.openStreams ?? [])].slice(0, MAX_OPEN_STREAMS);
   }
 
   /** The cancellation, if it has not reached the work yet. It is given out once. */

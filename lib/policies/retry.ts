@@ -15,8 +15,9 @@ import type { Call, Result, Sink, Stage } from '../pipeline/contracts.js';
 import { timeLeft } from '../pipeline/deadline.js';
 import { streamsIn, wasRead } from '../pipeline/one-shot.js';
 import { pause } from '../pipeline/pause.js';
-import { refuse } from '../pipeline/refusal.js';
+import { OPEN, refuse } from '../pipeline/refusal.js';
 import { drop } from '../pipeline/result.js';
+import { waitLeft } from './max-wait/index.js';
 import { definePolicy } from './policy.js';
 
 const DEFAULT_DELAY = 200;
@@ -61,6 +62,12 @@ export const retry = definePolicy({
   stage: (inner) => (call, sink) => inner(call, new Retries(inner, call, sink)),
 });
 
+/** The most attempts that a call may make one after another. */
+export function attemptsAllowed(call: Call): number {
+  const policy = (call as Call<typeof options>).options.retry;
+  return policy ? policy.attempts : 1;
+}
+
 class Retries implements Sink {
   private tries = 1;
 
@@ -68,14 +75,13 @@ class Retries implements Sink {
     private readonly inner: Stage,
     private readonly call: Call<typeof options>,
     private readonly sink: Sink,
-  ) {
-    call.attemptsAllowed = call.options.retry ? call.options.retry.attempts : 1;
-  }
+  ) {}
 
   /** Such a retry waits its turn under a limit that bounds the load, so it needs no budget. */
   private get isPaced(): boolean {
     const { canWait, circuit } = this.call;
-    return canWait && circuit.settings.enforce && circuit.limiters.some((l) => l.pacesWaiters);
+    const { settings, limiters } = circuit;
+    return canWait && settings.enforce && limiters.some((limiter) => 'servesWaiters' in limiter);
   }
 
   settle(result: Result): void {
@@ -102,7 +108,7 @@ class Retries implements Sink {
     call.lastError = result.error;
     drop(result);
     if (call.cancellation) return;
-    if (wouldBeRefused) return sink.settle(refuse(call, { reason: 'open' }));
+    if (wouldBeRefused) return sink.settle(refuse(call, OPEN));
     pause(call, sink, delayMs, (cutShort) => this.tryAgain(result, cutShort));
     circuit.note({ type: 'retry', attempt: ++this.tries, delayMs });
   }
@@ -128,13 +134,13 @@ class Retries implements Sink {
    */
   private canSkipBackoff({ attempts, delay }: { attempts: number; delay: number }): boolean {
     if (delay !== DEFAULT_DELAY || this.tries > attempts / 2 - 1 || !this.isPaced) return false;
-    return this.call.circuit.limiters.some((limiter) => limiter.isGoingWell?.());
+    return this.call.circuit.limiters.some((limiter) => limiter.servesWaiters?.());
   }
 
   /** A job outlasts a `Retry-After` beyond `maxDelay`, at the cost of its `maxWait`. */
   private canWaitFor(ms: number): boolean {
     const { call } = this;
-    if (!this.isPaced || ms > call.maxWaitMs - call.waitedMs) return false;
+    if (!this.isPaced || ms > waitLeft(call)) return false;
     call.waitedMs += ms;
     return true;
   }

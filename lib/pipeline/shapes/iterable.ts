@@ -1,4 +1,5 @@
 import { classifyError } from '../../classify/classify.js';
+import { placeOf } from '../../options/values.js';
 import { unwatch, watch, watchWeakly } from '../abort-watch.js';
 import { BaseCall } from '../call.js';
 import { readerLeft } from '../cancellation.js';
@@ -137,7 +138,7 @@ export class IterableCall extends BaseCall {
     this.finish();
     watchWeakly(this.circuit.runtime.closed, this);
     if (this.work.signal) watchWeakly(this.work.signal, this);
-    if (this.enclosing?.running) (this.enclosing.nested ??= new Set()).add(this);
+    if (this.enclosing?.running) this.enclosing.nest(this);
   }
 
   private request(): Promise<Step> {
@@ -167,9 +168,7 @@ export class IterableCall extends BaseCall {
   /** Work of the wrong kind is the caller's mistake, so it cancels the call and is not counted. */
   private checked(given: unknown): AsyncIterable<unknown> {
     if (isAsyncIterable(given)) return given;
-    const reason = new TypeError(
-      `Circuit ${JSON.stringify(this.circuit.name)}: a stream's work must give an async iterable.`,
-    );
+    const reason = new TypeError(`${placeOf(this.circuit.name)}: a stream's work must give an async iterable.`);
     this.cancel({ reason });
     throw reason;
   }

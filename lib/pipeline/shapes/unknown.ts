@@ -23,8 +23,7 @@ function resume(work: Work, result: unknown, scope: Scope): Work {
   const run: Work['run'] = (attempt) => {
     if (used) return work.run(attempt);
     used = true;
-    if (scope.cancellationDelivered || scope.nested?.size)
-      (attempt.scope!.nested ??= new Set()).add(scope);
+    if (scope.cancellationDelivered || scope.nested?.size) attempt.scope!.nest(scope);
     return result;
   };
   return { self: work.self, args: work.args, signal: work.signal, run };

@@ -43,11 +43,7 @@ export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicySta
     return this;
   }
 
-  get pacesWaiters(): boolean {
-    return true;
-  }
-
-  isGoingWell(): boolean {
+  servesWaiters(): boolean {
     return this.circuit.breaker.closed && !!this.job?.isGoingWell(performance.now());
   }
 

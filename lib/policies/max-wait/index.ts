@@ -25,6 +25,10 @@ export const maxWait = definePolicy({
     sink.optional ? inner(call, sink) : new Waiter(inner, call, sink).arrive(),
 });
 
+/** How much longer a call may wait. */
+export const waitLeft = (call: Call): number =>
+  ((call as Call<typeof options>).options.maxWait || 0) - call.waitedMs;
+
 /** One try of a call, from its arrival until an attempt starts or it is refused for good. */
 class Waiter implements Sink, Queued, Running, Waiting {
   heapIndex = -1;
@@ -40,15 +44,14 @@ class Waiter implements Sink, Queued, Running, Waiting {
 
   constructor(
     private readonly inner: Stage,
-    private readonly call: Call<typeof options>,
+    private readonly call: Call,
     private readonly sink: Sink,
   ) {
     this.queue = call.circuit.stateOf(WaitQueue);
     this.arrival = this.queue.arrivals++;
-    this.deadline = this.waitingSince + (call.options.maxWait || 0) - call.waitedMs;
+    this.deadline = this.waitingSince + waitLeft(call);
     this.predatesShutdown = !call.circuit.runtime.shutdown.begun;
     call.canWait = true;
-    call.maxWaitMs = call.options.maxWait || 0;
   }
 
   arrive(): void {

@@ -1,5 +1,6 @@
 import type { Call, CircuitContext } from '../../../pipeline/contracts.js';
 import { WaitQueue } from '../../max-wait/wait-queue.js';
+import { attemptsAllowed } from '../../retry.js';
 
 /** A job goes on within this share of an outage's length after its end. */
 const LATENESS = 0.09;
@@ -19,8 +20,9 @@ export class JobProbing {
 
   constructor(private readonly circuit: CircuitContext) {}
 
-  probeSent({ attemptsAllowed, attempts }: Call): void {
-    this.attemptsLeft = attemptsAllowed > 1 ? attemptsAllowed - attempts - 1 : undefined;
+  probeSent(call: Call): void {
+    const allowed = attemptsAllowed(call);
+    this.attemptsLeft = allowed > 1 ? allowed - call.attempts - 1 : undefined;
   }
 
   longestGap(outageMs: number): number {
