@@ -32,7 +32,7 @@ export type {
 } from './options/options.js';
 export type { OptionsInEffect } from './options/in-effect.js';
 export type { Circuit } from './circuits/circuit.js';
-export type { AttemptContext } from './circuits/job.js';
+export type { AttemptContext } from './circuits/function-work.js';
 export type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from './events/events.js';
 export type { CircuitSnapshot } from './events/snapshot.js';
 export { type AxiosLike, protectAxios } from './clients/axios.js';

@@ -4,7 +4,17 @@ import type { Outcome } from '../options/options.js';
 import { Counts } from './counts.js';
 import { openDuration } from './open-duration.js';
 import { type BreakerRules, CLASSIC_RULES, type ProbeSchedule } from './rules.js';
-import { type BreakerPermit, type Cause, type Clock, type CountedCall, type Incident, isOrder, type Override, type Phase, type Transition } from './state.js';
+import {
+  type BreakerPermit,
+  type Cause,
+  type Clock,
+  type CountedCall,
+  type Incident,
+  isOrder,
+  type Override,
+  type Phase,
+  type Transition,
+} from './state.js';
 import { createWindow, type Window } from './window.js';
 
 const CLOSED: Phase = { state: 'closed' };
@@ -207,8 +217,9 @@ export class Breaker {
       if (permit.probe) schedule.ignored?.();
     } else if (failed || slow) {
       schedule.failed?.(call, now);
-      if (phase.state !== 'half-open')
+      if (phase.state !== 'half-open') {
         return this.extendWait(schedule.askedToWait?.(call, now) ?? 0, now);
+      }
       phase.incident.reopenings++;
       const reason = failed ? 'a probe failed' : 'a probe was slow';
       this.open({ trigger: 'probe', reason }, now, schedule.openFor(now));
@@ -254,7 +265,8 @@ export class Breaker {
     const transition = { from: this.phase, to, trigger, reason, at };
     const schedule =
       first ?? (to.incident ? this.scheduleFor(to.incident) : this.recovery?.schedule);
-    const stillCountFrom = schedule?.overlaps && !isOrder(trigger) && this.recovery?.probesCountFrom;
+    const stillCountFrom =
+      schedule?.overlaps && !isOrder(trigger) && this.recovery?.probesCountFrom;
     this.phase = to;
     this.generation++;
     this.recovery = to.incident && {

@@ -10,7 +10,7 @@ import type { CircuitOptions, ExecuteOptions, FaultOptions } from '../options/op
 import { circuitSchema, faultSchema, MAX_REASON_LENGTH, reasonSchema } from '../settings/schema.js';
 import { invalid, parse } from '../options/values.js';
 import type { Partition } from './partition.js';
-import { type AttemptContext, Job } from './job.js';
+import { type AttemptContext, FunctionWork } from './function-work.js';
 import { keyText } from './key.js';
 import { injectFault, probeNow } from './local-actions.js';
 import type { NamedCircuit } from './named-circuit.js';
@@ -55,8 +55,8 @@ export class Circuit {
     try {
       const plan = this.#plan(options);
       const partition = this.#partition();
-      const job = new Job(this.#work(work), options?.signal, partition);
-      return callPromise(partition, plan, job) as Promise<Awaited<Result | Fallback>>;
+      const wrapped = new FunctionWork(this.#work(work), options?.signal, partition);
+      return callPromise(partition, plan, wrapped) as Promise<Awaited<Result | Fallback>>;
     } catch (error) {
       return Promise.reject(error);
     }
@@ -71,8 +71,8 @@ export class Circuit {
   > {
     return defer(() => {
       const plan = this.#plan(options);
-      const job = new Job(this.#work(work), options?.signal);
-      return callObservable(() => this.#partition(), plan, job);
+      const wrapped = new FunctionWork(this.#work(work), options?.signal);
+      return callObservable(() => this.#partition(), plan, wrapped);
     }) as Observable<Value>;
   }
 
@@ -81,11 +81,11 @@ export class Circuit {
     work: (context: AttemptContext) => AsyncIterable<Item> | PromiseLike<AsyncIterable<Item>>,
     options?: ExecuteOptions<Fallback>,
   ): AsyncIterableIterator<Item | FallbackItem<Awaited<Fallback>>> {
-    const job = new Job(this.#work(work), options?.signal);
+    const wrapped = new FunctionWork(this.#work(work), options?.signal);
     return callIterable(
       () => this.#partition(),
       this.#plan(options),
-      job,
+      wrapped,
     ) as AsyncIterableIterator<Item>;
   }
 

@@ -174,8 +174,9 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   private resolve(layers: OptionLayers): Settings {
     const settings = layers.resolve();
-    for (const policy of policiesIn(settings))
+    for (const policy of policiesIn(settings)) {
       policy.validate?.(settings, this.runtime, this.place);
+    }
     return settings;
   }
 

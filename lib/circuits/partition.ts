@@ -183,8 +183,9 @@ export class Partition implements CircuitContext, Keyed {
     const slow = slowCallDuration !== false && attempt.durationMs() > slowCallDuration;
     if (owner.observed) owner.measured(outcome, attempt.durationMs());
     this.breaker.record(permit, outcome, slow, error, clock);
-    if (outcome !== 'ignored')
+    if (outcome !== 'ignored') {
       this.observer?.settled(outcome === 'failure' || slow, permit.issuedAt, error);
+    }
   }
 
   note(note: CallNote): void {
@@ -240,8 +241,9 @@ export class Partition implements CircuitContext, Keyed {
     // The wait may have ended long before anyone looked.
     if (from.state !== to.state) this.since = Date.now() - Math.round(performance.now() - at);
     this.openedAt = to.state === 'closed' ? undefined : (this.openedAt ?? this.since);
-    if (to.state === 'open')
+    if (to.state === 'open') {
       this.openedByOrder = isOrder(trigger) && (from.state === 'closed' || this.openedByOrder);
+    }
     const byHand = trigger === 'manual' && to.state === 'open';
     if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
     else if (from.state === 'closed' || byHand || this.breaker.override) this.reason = reason;

@@ -162,9 +162,9 @@ function markCounted(
 ): void {
   const count = countOf(circuit, error) ?? { serial, at: performance.now() };
   count.scope = scope;
-  if (isObject(error))
+  if (isObject(error)) {
     counted.set(error, (counted.get(error) ?? new WeakMap()).set(circuit, count));
-  else if (scope?.needsContext) countedTexts.set(circuit, { text: error, count });
+  } else if (scope?.needsContext) countedTexts.set(circuit, { text: error, count });
 }
 
 function cameFromInside(attempt: FailedAttempt, count: Count | undefined): boolean {

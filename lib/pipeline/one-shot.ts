@@ -41,8 +41,9 @@ export function wasRead(stream: object): boolean {
 /** Without getters, which may do anything, and without lists of numbers or texts. */
 function fieldsOf(holder: object, isArguments: boolean): unknown[] {
   if (types.isProxy(holder)) return [];
-  if (Array.isArray(holder))
+  if (Array.isArray(holder)) {
     return isArguments || isObject(holder[0]) ? holder.slice(0, MAX_OBJECTS) : [];
+  }
   const names = Object.keys(holder).slice(0, MAX_OBJECTS);
   return names.map((name) => Object.getOwnPropertyDescriptor(holder, name)!.value as unknown);
 }

@@ -168,7 +168,9 @@ export class IterableCall extends BaseCall {
   /** Work of the wrong kind is the caller's mistake, so it cancels the call and is not counted. */
   private checked(given: unknown): AsyncIterable<unknown> {
     if (isAsyncIterable(given)) return given;
-    const reason = new TypeError(`${placeOf(this.circuit.name)}: a stream's work must give an async iterable.`);
+    const reason = new TypeError(
+      `${placeOf(this.circuit.name)}: a stream's work must give an async iterable.`,
+    );
     this.cancel({ reason });
     throw reason;
   }

@@ -7,7 +7,7 @@ const FASTEST_GROWTH = 0.1;
 /** A limit that refuses nothing is not being tested, so each refusal lets this many raise it. */
 const RISES = 3;
 /** The calls that a new limit is taken to have passed, and the most that an old one recalls. */
-const HEAD_START = 20;
+const PRESUMED_CALLS = 20;
 const MEMORY = 10_000;
 /** After a trial that did not help, the next needs this many times the evidence. */
 const BACK_OFF = 3;
@@ -77,7 +77,7 @@ export abstract class AimdLimit {
     const calls = Math.max(sent - this.after, this.rejections + 1);
     this.shareBefore = this.rejections / calls;
     this.value = this.peak = this.held = this.startAt(1 - this.shareBefore, traffic, call);
-    this.passed = this.offered = HEAD_START;
+    this.passed = this.offered = PRESUMED_CALLS;
     this.streak = this.rises = 0;
     this.refusedAt = now;
     this.countFrom(sent);

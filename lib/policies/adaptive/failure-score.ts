@@ -2,9 +2,9 @@ import type { SendOrder } from '../../breaker/send-order.js';
 
 /** Fewer failures together happen by chance even where they are rare. */
 export const LEAST_TO_OPEN = 4;
-/** What is added where every call is a repayment. Half of that is the most there can be. */
+/** The threshold rises by this, times the usual share of failures, which is at most a half. */
 const ALLOWANCE = 24;
-/** The calls over which repayments are averaged. */
+/** The calls over which that share is averaged. */
 const MEMORY = 100;
 /** A 429 asks for fewer calls, not for none, so the rate limit gets time to answer it. */
 const THROTTLED_WEIGHT = 1 / 4;
@@ -19,25 +19,25 @@ const thresholdFor = (usualShare: number): number =>
  */
 export class FailureScore {
   private value = 0;
-  /** The share of calls that made a failure good, which says how usual failures are. */
-  private repayments = 0;
+  /** The share of calls that lowered the score. Unlike the share that failed, no outage raises it. */
+  private usualFailures = 0;
   private throttledAt = -Infinity;
 
   get tooHigh(): boolean {
-    return this.value >= thresholdFor(this.repayments);
+    return this.value >= thresholdFor(this.usualFailures);
   }
 
   /** Whether failures are as dense in the order of sending, which in a batch they may not be. */
   isConfirmed(order: SendOrder, position: number, sent: number): boolean {
     const lead = order.leadAt(position);
     const usualShare = Math.min(0.5, order.shareAround(position, MEMORY, sent, lead));
-    if (lead >= thresholdFor(Math.max(this.repayments, usualShare))) return true;
-    this.value = Math.min(this.value, thresholdFor(this.repayments));
+    if (lead >= thresholdFor(Math.max(this.usualFailures, usualShare))) return true;
+    this.value = Math.min(this.value, thresholdFor(this.usualFailures));
     return false;
   }
 
   record(failed: boolean): void {
-    this.repayments += (Number(!failed && this.value > 0) - this.repayments) / MEMORY;
+    this.usualFailures += (Number(!failed && this.value > 0) - this.usualFailures) / MEMORY;
     this.value = Math.max(0, this.value + (failed ? 1 : -1));
   }
 

@@ -74,8 +74,9 @@ export class Limits {
     if (
       rateLimit?.on &&
       rateLimit.refusedAt < now - Math.min(calmFor(1 / rateLimit.value), LONGEST_CALM_MS)
-    )
+    ) {
       rateLimit.lift();
+    }
   }
 
   /** The time until a call may go: 0 for now, and `Infinity` for when another has ended. */

@@ -29,9 +29,9 @@ export abstract class AdaptiveRules implements BreakerRules {
     if (call.failed) this.score = namesRule ? undefined : (this.score ?? new FailureScore());
     if (call.failed && this.isBadItem(call)) return CLASSIC_RULES.tripCause(call, counts, settings);
     if (this.score) {
-      if (this.asksForFewerCalls(call))
+      if (this.asksForFewerCalls(call)) {
         this.score.throttled(call.permit.issuedAt, performance.now());
-      else this.score.record(call.failed);
+      } else this.score.record(call.failed);
     }
     const { order, sent } = counts;
     const opens =

@@ -7,7 +7,7 @@ import type { Note, SharedWindow } from './shared-window.js';
 const START_CHECK_MS = 5;
 
 /** One window's entry for the calls of a grant. */
-export interface Place {
+export interface GrantEntry {
   readonly window: SharedWindow;
   readonly ticket: Ticket;
   /** An answer that comes within this long is taken for the time at which the call was counted. */
@@ -28,7 +28,7 @@ export class Grant {
   private readonly startedAt = performance.now();
 
   constructor(
-    private readonly places: readonly Place[],
+    private readonly entries: readonly GrantEntry[],
     private unanswered: number,
     askedAt: number,
     private readonly listener: GrantListener,
@@ -40,8 +40,9 @@ export class Grant {
     return {
       record: () => this.ended(),
       refund: () => {
-        for (const { window, ticket } of this.places)
+        for (const { window, ticket } of this.entries) {
           window.note(ticket, { refund: [cost, canWait] });
+        }
         this.listener.forgetRefusals();
         this.listener.reportSoon();
         this.ended();
@@ -53,25 +54,26 @@ export class Grant {
   private checkStart(askedAt: number): void {
     const now = performance.now();
     if (this.unanswered === 0) return;
-    for (const place of this.places) {
-      const { margin } = place.window;
-      if (now - START_CHECK_MS - askedAt > margin / 2)
-        this.tell(place, { countedBy: now + margin });
+    for (const entry of this.entries) {
+      const { margin } = entry.window;
+      if (now - START_CHECK_MS - askedAt > margin / 2) {
+        this.tell(entry, { countedBy: now + margin });
+      }
     }
   }
 
   private ended(): void {
     const now = performance.now();
     this.unanswered--;
-    for (const place of this.places) {
+    for (const entry of this.entries) {
       const ms = now - this.startedAt;
-      if (ms >= place.trustsAnswersFor) continue;
-      if (this.unanswered === 0) this.tell(place, { answeredAt: now });
-      else if (ms > place.window.margin / 2) this.tell(place, { countedBy: now });
+      if (ms >= entry.trustsAnswersFor) continue;
+      if (this.unanswered === 0) this.tell(entry, { answeredAt: now });
+      else if (ms > entry.window.margin / 2) this.tell(entry, { countedBy: now });
     }
   }
 
-  private tell({ window, ticket }: Place, note: Note): void {
+  private tell({ window, ticket }: GrantEntry, note: Note): void {
     window.note(ticket, note);
     if (window.isContended) this.listener.reportSoon();
   }

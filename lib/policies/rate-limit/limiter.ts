@@ -57,8 +57,9 @@ export class RateLimiter implements Limiter, PolicyState {
     const { reservations } = this;
     const cost = costOf(call);
     // The limit may have been lowered while the call was waiting.
-    if (cost > this.largestCost)
+    if (cost > this.largestCost) {
       return { reason: 'rate-limit', error: tooLarge(this.circuit, cost) };
+    }
     if (!call.canWait) {
       for (const window of this.windows) window.noteLiveCall(cost, now);
       reservations?.noteLiveCall(cost);

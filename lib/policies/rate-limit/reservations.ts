@@ -3,7 +3,7 @@ import { LinkedQueue } from '../../pipeline/linked-queue.js';
 import { detached } from '../../pipeline/scope.js';
 import { microtask } from '../../pipeline/timers.js';
 import type { QuotaLedger, QuotaReply, QuotaRequest } from '../../pipeline/quota-ledger.js';
-import { Grant, type GrantListener, type Place } from './grant.js';
+import { Grant, type GrantListener, type GrantEntry } from './grant.js';
 import type { SharedWindow } from './shared-window.js';
 
 /** Redis runs one script at a time, so a larger request would hold up its other clients. */
@@ -174,12 +174,12 @@ export class Reservations implements GrantListener {
       isAdmitted(i) ? [] : [{ asker, refusal: this.refusalOf(asker, now) }],
     );
     if (admitted.length > 0) {
-      const places = windows.map((window, i) => ({
+      const entries = windows.map((window, i) => ({
         window,
         ticket: reply.windows[i]!.ticket,
         trustsAnswersFor: window.noteGrant(now),
       }));
-      this.admit(admitted, places, sentAt);
+      this.admit(admitted, entries, sentAt);
     }
     for (const { asker, refusal } of refusals) this.answer(asker, refusal);
   }
@@ -192,8 +192,8 @@ export class Reservations implements GrantListener {
     this.blocked = undefined;
   }
 
-  private admit(askers: Asker[], places: Place[], sentAt: number): void {
-    const grant = new Grant(places, askers.length, sentAt, this);
+  private admit(askers: Asker[], entries: GrantEntry[], sentAt: number): void {
+    const grant = new Grant(entries, askers.length, sentAt, this);
     for (const asker of askers) {
       const permit = grant.permitFor(asker.cost, asker.call.canWait);
       if (asker.done) this.answer(asker, permit);

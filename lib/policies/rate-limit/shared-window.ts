@@ -7,7 +7,7 @@ import type { Window } from './window.js';
  * The margin for network delay, as a share of the window. It is a little less than that of a local
  * window, since the round trip to Redis holds each call up as well.
  */
-const MAX_MARGIN = 0.09;
+const SHARED_MARGIN = 0.09;
 
 /**
  * The first calls after a pause of this many spans have to open connections and warm up, which can
@@ -50,7 +50,7 @@ export class SharedWindow {
   }
 
   get margin(): number {
-    return this.own.settings.per * MAX_MARGIN;
+    return this.own.settings.per * SHARED_MARGIN;
   }
 
   get hasWaiters(): boolean {

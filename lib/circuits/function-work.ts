@@ -29,7 +29,7 @@ class Context implements AttemptContext {
 const NO_ARGUMENTS: readonly unknown[] = [];
 
 /** @internal A function given to `execute`, `execute$` or `stream`. */
-export class Job implements Work {
+export class FunctionWork implements Work {
   readonly self = undefined;
   readonly args = NO_ARGUMENTS;
 

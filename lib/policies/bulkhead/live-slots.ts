@@ -8,10 +8,10 @@ const PERIOD_MS = 5000;
 const RECENT_CALLS = 8;
 
 /**
- * How many slots the calls that cannot wait have needed of late: the peak of those in flight. One
- * that was refused counts as in flight for as long as such a call usually holds its slot.
+ * How many slots the calls that cannot wait ("live" calls) have needed of late: the peak of those in
+ * flight. One that was refused counts as in flight for as long as such a call usually holds its slot.
  */
-export class UrgentDemand {
+export class LiveSlots {
   active = 0;
   private readonly refusedAt = new LinkedQueue<number>();
   private holdMs = 0;
