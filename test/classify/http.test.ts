@@ -93,6 +93,17 @@ test("clients' own timeouts, a redirect loop and a proxy's refusal are failures"
   });
 });
 
+test('a redirect that fetch was told to reject counts like any other 3xx', async () => {
+  const [{ expectThrown }, { url }] = [await judge(), await echo()];
+  const [moved, redirect] = [`${url}/302?location=/200`, 'error' as const];
+  await expectThrown('success', {
+    fetch: () => fetch(moved, { redirect }),
+    "undici's fetch": () => undici.fetch(moved, { redirect }),
+    "axios's fetch adapter": () =>
+      http.get(moved, { adapter: 'fetch', fetchOptions: { redirect } }),
+  });
+});
+
 test('an axios error keeps its status when it has been serialized', async () => {
   const [{ expectThrown }, { url }] = [await judge(), await echo()];
   const error = await outcomeOf(http.get(`${url}/429`));

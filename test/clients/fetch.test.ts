@@ -31,6 +31,14 @@ test('a Request gives its method, headers, body and signal', async () => {
   expect(await sent(aborted, { signal: null })).toHaveLength(3);
 });
 
+test("a redirect under redirect: 'error' is not retried", async () => {
+  const { circuit } = await circuitWith({ retry });
+  const { url, received } = await host();
+  const call = protectFetch(circuit)(`${url}/302`, { redirect: 'error' });
+  await expect(call).rejects.toThrow('fetch failed');
+  expect([received.length, circuit.snapshot().totals.failures]).toEqual([1, 0]);
+});
+
 test('a retry goes to the URL as it was given', async () => {
   const { circuit } = await circuitWith({ retry });
   const { url, received } = await host();

@@ -8,12 +8,19 @@ interface Fields {
   status?: unknown;
   statusCode?: unknown;
   errors?: unknown;
+  cause?: Fields;
   response?: Fields;
   $metadata?: { httpStatusCode?: unknown };
 }
 
+/** With `redirect: 'error'`, `fetch` reports a 3xx like a network error, though the host answered. */
+const isRefusedRedirect = ({ message, code, cause }: Fields): boolean =>
+  (message === 'fetch failed' || code === 'ERR_NETWORK') &&
+  cause?.message === 'unexpected redirect';
+
 /** A response, or an error with a status: fetch, axios, got, undici and the SDKs built on them. */
 export function http(error: Fields): Verdict | undefined {
+  if (isRefusedRedirect(error)) return 'success';
   // Its cause can look like the caller's doing: a proxy's refusal is an `AbortError`.
   if (error.message === 'fetch failed') return 'failure';
   // got gives the last redirect as the response.
