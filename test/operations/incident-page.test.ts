@@ -44,6 +44,16 @@ describeWith('chromium', 'the dashboard in an incident', () => {
     );
   });
 
+  it('lists each window of a rateLimit among the options', async () => {
+    const rateLimit = [
+      { limit: 10, per: '1s' },
+      { limit: 500, per: '1m' },
+    ];
+    const { url } = await adminApp({ dep: { rateLimit } });
+    const { text } = await open(url, '#circuit=dep');
+    await soon(text('#options')).toMatch(/rateLimit\.0\.limit\s+10\s[^]*rateLimit\.1\.limit\s+500/);
+  });
+
   it('searches and pages 130 open keys and their history, and acts on a row', async () => {
     const { url, circuit } = await adminApp({ dep: {} });
     for (let i = 0; i < 130; i++) circuit.forKey(`tenant-${i}`).trip(`ticket ${i}`);

@@ -7,10 +7,10 @@ const rows = new Rows(
   () => fromTemplate('option'),
 );
 
-/** A nested option is named by its path, as in `retry.attempts`. */
+/** A nested option is named by its path, as in `retry.attempts` or `rateLimit.0.limit`. */
 function flatten(options, prefix = '') {
   return Object.entries(options).flatMap(([name, value]) =>
-    value?.constructor === Object ? flatten(value, `${prefix}${name}.`) : [[prefix + name, value]],
+    value instanceof Object ? flatten(value, `${prefix}${name}.`) : [[prefix + name, value]],
   );
 }
 
