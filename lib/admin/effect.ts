@@ -48,7 +48,8 @@ export function effectOf(
   const whole = overrides.get(undefined);
   if (key !== undefined && whole) {
     const outranked = `The whole circuit is forced ${whole.override}, which comes first.`;
-    if (action !== 'reset') return noEffect(`${outranked} The key's override waits behind it.`);
+    if (action !== 'reset')
+      return noEffect(`${outranked} The key's override applies once that is reset.`);
     return noEffect(
       overrides.has(key) ? `${outranked} The key's own override is gone.` : outranked,
     );
@@ -83,5 +84,7 @@ export function effectOfProbe(circuit: NamedCircuit, key: string | undefined): E
   if (!breaker) return noEffect(unusedKeyNote(circuit, key!));
   if (breaker.override) return noEffect(`It is forced ${breaker.override}, so it has no probes.`);
   const probing = !breaker.closed || (key === undefined && circuit.openKeys > 0);
-  return noEffect(probing ? 'No wait is under way.' : 'It is closed.');
+  return noEffect(
+    probing ? 'There is no wait to end: the next calls are probes already.' : 'It is closed.',
+  );
 }

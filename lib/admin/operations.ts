@@ -99,7 +99,7 @@ export class Operations {
   private actorOf(request: unknown): string | undefined {
     return this.catalog.bus.safely("The admin module's actor", () => {
       const actor: unknown = this.settings.actor?.(request) ?? '';
-      if (typeof actor === 'object') throw new TypeError('It must return a text.');
+      if (typeof actor === 'object') throw new TypeError('It must return a string, or nothing');
       return shorten(actor) || undefined;
     });
   }

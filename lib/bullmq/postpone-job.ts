@@ -1,4 +1,5 @@
 import { DelayedError, type Job } from 'bullmq';
+import { placeOf } from '../options/values.js';
 import { refusedCallOf } from '../pipeline/refused-calls.js';
 import { postponingFallbacks } from '../policies/fallback.js';
 import { delayFor } from './delay.js';
@@ -15,7 +16,8 @@ export async function postponeJob(error: unknown, job: Job): Promise<never> {
   if (call.hasRun) throw cause;
   if (typeof job?.moveToDelayed !== 'function') {
     throw new TypeError(
-      'postponeJob was given no BullMQ job. As a fallback, it needs a method whose first argument is the job.',
+      `${placeOf(call.circuit.name)}: postponeJob was given no BullMQ job. ` +
+        'As a fallback, it needs a method whose first argument is the job.',
       { cause: error },
     );
   }

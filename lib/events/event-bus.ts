@@ -30,7 +30,12 @@ export interface Log {
 
 type Listener = (event: CircuitEvent) => unknown;
 
-/** Hands events to listeners, and keeps what users' functions throw away from calls. */
+const whoseEvent = (event?: CircuitEvent): string =>
+  event && 'circuit' in event
+    ? ` The event came from circuit ${JSON.stringify(event.circuit)}.`
+    : '';
+
+/** Delivers events to listeners, and logs what users' functions throw, so that no call fails for it. */
 export class EventBus {
   readonly stream = new Subject<CircuitEvent>();
   private readonly listeners = new Map<string, readonly Listener[]>();
@@ -38,14 +43,13 @@ export class EventBus {
   private readonly logLimit = new OnceAMinute();
   private readonly closeListeners: (() => void)[] = [];
   private batching = false;
-
   private readonly loopGuard: ListenerLoopGuard;
 
   constructor(
     private readonly log: Log,
-    stalls: EventLoopLag,
+    lag: EventLoopLag,
   ) {
-    this.loopGuard = new ListenerLoopGuard(stalls);
+    this.loopGuard = new ListenerLoopGuard(lag);
   }
 
   on<Type extends CircuitEvent['type']>(
@@ -84,10 +88,11 @@ export class EventBus {
   emitForCall(event: CircuitEvent): void {
     const origin = this.loopGuard.trace();
     if (origin) return this.emit(event, origin);
-    this.warn(
+    if (!this.logLimit.allows('listener loop')) return;
+    this.log.warn(
       'A listener makes protected calls whose events call it again. ' +
         'Such events are counted, but no longer delivered. ' +
-        'Have the listener skip the events of the circuit that it calls.',
+        `Have the listener skip the events of the circuit that it calls.${whoseEvent(event)}`,
     );
   }
 
@@ -97,8 +102,8 @@ export class EventBus {
   }
 
   /**
-   * Holds events back until `change` is whole. Those that a listener causes wait their turn too,
-   * so that everyone hears the same order.
+   * Holds events back until `change` has finished. Events that a listener causes are queued behind
+   * them, so that all listeners get events in the same order.
    */
   batch(change: () => void): void {
     if (this.batching) return change();
@@ -116,20 +121,21 @@ export class EventBus {
     }
   }
 
-  safely<T>(what: string, run: () => T): T | undefined {
+  /** Runs a user's function. If it throws or rejects, that is logged, and there is no result. */
+  safely<T>(what: string, run: () => T, event?: CircuitEvent): T | undefined {
     try {
       const result = run();
       if (typeof (result as Partial<Promise<T>> | undefined)?.catch !== 'function') return result;
-      (result as Promise<T>).catch((error: unknown) => this.logError(what, error));
+      (result as Promise<T>).catch((error: unknown) => this.logError(what, error, event));
     } catch (error) {
-      this.logError(what, error);
+      this.logError(what, error, event);
     }
     return undefined;
   }
 
   private deliver(event: CircuitEvent): void {
     for (const listener of this.listenersOf(event.type)) {
-      this.safely(`A listener for '${event.type}'`, () => listener(event));
+      this.safely(`A listener for '${event.type}'`, () => listener(event), event);
     }
     this.stream.next(event);
   }
@@ -139,11 +145,10 @@ export class EventBus {
   }
 
   /** At most once a minute for each function, as it may throw on every call. */
-  private logError(what: string, error: unknown): void {
+  private logError(what: string, error: unknown, event?: CircuitEvent): void {
     if (!this.logLimit.allows(what)) return;
     const { name, message } = summarize(error);
-    this.log.error(
-      `${what} threw, and the error was ignored: ${JSON.stringify(`${name}: ${message}`)}`,
-    );
+    const thrown = JSON.stringify(`${name}: ${message}`);
+    this.log.error(`${what} threw, and the error was ignored: ${thrown}.${whoseEvent(event)}`);
   }
 }

@@ -2,17 +2,20 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { EventLoopLag } from '../pipeline/event-loop-lag.js';
 import { MINUTE } from './once-a-minute.js';
 
-/** Listeners may cause this many events from one, over this many rounds. */
+/** One event may lead to this many more through listeners' calls, in a chain of this length. */
 const MAX_CAUSED_EVENTS = 100;
 const MAX_ROUNDS = 5;
-/** For a loop that runs through a queue, and so has lost its async context. */
+/**
+ * A loop that runs through a queue loses its async context, and so cannot be traced. It is cut when
+ * the event loop has been blocked for this long, with this many events meanwhile.
+ */
 const FROZEN = { ms: 1000, events: 10_000 };
 
 /** Where an event stands among those that listeners have caused from a first one. */
 export interface Origin {
   readonly round: number;
   readonly caused: { count: number };
-  /** A socket that a listener opened keeps its context for good. */
+  /** When the chain is forgotten. A socket that a listener opened would keep its context for ever. */
   readonly until: number;
 }
 
@@ -22,12 +25,12 @@ const context = new AsyncLocalStorage<Origin>();
 export class ListenerLoopGuard {
   private eventsInStall = 0;
 
-  constructor(private readonly stalls: EventLoopLag) {}
+  constructor(private readonly lag: EventLoopLag) {}
 
   /** The origin of a call's event, or nothing if listeners have caused too many. */
   trace(): Origin | undefined {
     const now = performance.now();
-    const stalledMs = this.stalls.present(now);
+    const stalledMs = this.lag.present(now);
     this.eventsInStall = stalledMs ? this.eventsInStall + 1 : 0;
     if (stalledMs > FROZEN.ms && this.eventsInStall > FROZEN.events) return undefined;
     const origin = context.getStore();

@@ -8,7 +8,7 @@ import { placeOf } from '../options/values.js';
 
 type SharedOption = keyof ParsedOptions & keyof GivenCallOptions;
 
-/** The circuit's options over which a decorator's own win. */
+/** The options that both a circuit and a decorator can have. The decorator's value wins. */
 const SHARED_OPTIONS = OPTIONS.filter(({ level }) => level === 'both').map(
   ({ name }) => name as SharedOption,
 );
@@ -19,7 +19,7 @@ interface Used {
   readonly uses: readonly Checked[];
 }
 
-/** Tells of options that are valid, but cannot do what was probably meant. */
+/** Warns of options that are valid, but cannot do what was probably meant. */
 export function hintAtBoot(all: readonly Used[], log: AppLog): void {
   const named = all.filter(({ circuit, uses }) => uses[0] ?? listings(circuit).some(isFeature));
   for (const used of all) {
@@ -40,18 +40,22 @@ const lacksTimeout = ({ circuit, uses }: Used): boolean =>
   circuit.settings.timeout === undefined &&
   (uses.length === 0 || uses.some(({ plan }) => plan.own.timeout === undefined));
 
+/** Where the circuit's options stand in `forRoot` or `forFeature`. */
 const listings = ({ layers }: NamedCircuit): Declared[] => layers.declared.filter(({ by }) => by);
 
 const isFeature = ({ by }: Declared): boolean => by === 'feature';
 
-/** `named` are the circuits of decorators and features, which a listing may have meant. */
+/**
+ * Finds a circuit that is listed in a module's options but not used, and whose name is a typo away
+ * from one of `named`: the circuits that decorators and feature modules declare.
+ */
 function misspelt({ circuit, uses }: Used, named: readonly Used[]): string | undefined {
   const [listing, second] = listings(circuit);
   if (!listing || second || uses.length > 0) return undefined;
   for (const other of named) {
     // One feature is not taken to mean another's circuit.
     const meant = other.uses[0] ?? (isFeature(listing) ? undefined : listings(other.circuit)[0]);
-    if (!meant || !isSlip(circuit.name, other.circuit.name)) continue;
+    if (!meant || !isTypo(circuit.name, other.circuit.name)) continue;
     if (listings(other.circuit).some(({ place }) => place === listing.place)) continue;
     return (
       `${placeOf(circuit.name)} has options in ${listing.place}, but no decorator names it. ` +
@@ -62,7 +66,7 @@ function misspelt({ circuit, uses }: Used, named: readonly Used[]): string | und
 }
 
 /** Whether two names differ only by capitals and one character, or by two that are swapped. */
-function isSlip(one: string, other: string): boolean {
+function isTypo(one: string, other: string): boolean {
   let [a, b] = [one.toLowerCase(), other.toLowerCase()];
   while (a && a[0] === b[0]) [a, b] = [a.slice(1), b.slice(1)];
   while (a && a.at(-1) === b.at(-1)) [a, b] = [a.slice(0, -1), b.slice(0, -1)];
@@ -81,6 +85,7 @@ function overridden({ circuit, uses }: Used, option: SharedOption): string | und
   if (!uses.every(differs)) return undefined;
   return (
     `${placeOf(circuit.name)}: the ${option} in ${listing.place} applies to no decorator, as ` +
-    `each has its own, which wins: ${uses.map(({ place }) => place).join(', ')}.`
+    `each has its own, which wins: ${uses.map(({ place }) => place).join(', ')}. ` +
+    'Set it in one place.'
   );
 }

@@ -68,8 +68,10 @@ function decorateMethod(
   args: unknown[],
 ): void {
   if (typeof prototype === 'function' || typeof descriptor?.value !== 'function') {
+    const owner = typeof prototype === 'function' ? prototype : prototype.constructor;
     throw new TypeError(
-      `@CircuitBreaker() needs an instance method, and ${String(method)} is none.`,
+      `@CircuitBreaker() needs an instance method, but ${owner.name}.${String(method)} is ` +
+        'static, an accessor or a property. Move the decorator to an instance method.',
     );
   }
   const original = descriptor.value as Method;

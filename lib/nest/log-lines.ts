@@ -26,6 +26,8 @@ const sentences = (...parts: (string | false | undefined)[]): string =>
 const duration = (ms: number): string =>
   ms < 1000 ? `${Math.ceil(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;
 
+const calls = (count: number): string => (count === 1 ? '1 call' : `${count} calls`);
+
 const nextProbe = (ms: number): string =>
   ms > 0 ? `Next probe in ${duration(ms)}.` : 'The next call may go through as a probe.';
 
@@ -56,7 +58,7 @@ export function openedLine(event: Sampled & { type: 'opened' }, circuit: NamedCi
   return sentences(
     `${subject(event)} ${from === 'closed' ? 'opened' : 'is still open'}: ${reasonOf(event)}.`,
     event.trigger === 'failures-in-a-row' &&
-      `${window.failures} of the last ${window.calls} calls failed.`,
+      `${window.failures} of the last ${calls(window.calls)} failed.`,
     lastFailure && `Last failure: ${quoted(`${lastFailure.name}: ${lastFailure.message}`)}.`,
     lastFailure && circuit.peek(key)?.failureIsUnknown && UNKNOWN_ERROR,
     retryAfterMs !== undefined && nextProbe(retryAfterMs),
@@ -90,8 +92,8 @@ export function limitedLine(
 ): string {
   const { concurrency, rate } = event.limit;
   const limits = [
-    concurrency && `${concurrency} calls in flight`,
-    rate && `${rate} calls a second`,
+    concurrency && `${calls(concurrency)} in flight`,
+    rate && `${calls(rate)} a second`,
   ];
   return sentences(
     `${subject(event)} is limited to ${limits.filter(Boolean).join(' and ')}: ${limitReason(event)}.`,

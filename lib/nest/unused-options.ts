@@ -26,12 +26,13 @@ export class UnusedOptions {
       this.last.set(circuit, text);
       complaint = difference(circuit, given);
     } catch (error) {
-      complaint = `They are also wrong: ${JSON.stringify(summarize(error).message)}`;
+      complaint = `They are also invalid: ${JSON.stringify(summarize(error).message)}`;
     }
     if (!complaint) return;
     this.last.set(circuit, WARNED);
     this.log.warn(
-      `${placeOf(circuit.name)} exists, so the options given to getOrCreate() do not apply. ${complaint}.`,
+      `${placeOf(circuit.name)} exists, so the options given to getOrCreate() do not apply. ${complaint}. ` +
+        'Set them in one place, such as the circuits of CircuitBreakerModule.',
       { circuit: circuit.name },
     );
   }

@@ -1,3 +1,5 @@
+// The schemas that options are built from. Each also accepts its value as a string, so that it can
+// come straight from an environment variable, and its message completes "… but must be".
 import { inspect, types } from 'node:util';
 import ms from 'ms';
 import * as v from 'valibot';
@@ -13,7 +15,7 @@ const FLAGS = new Map([
   ['0', false],
 ]);
 
-/** A text as it is meant, whatever spaces and capitals it was typed with. */
+/** Trims a string and puts it in lower case. Any other value is left as it is. */
 export const tidy = (input: unknown): unknown =>
   typeof input === 'string' ? input.trim().toLowerCase() : input;
 
@@ -103,15 +105,17 @@ export const isObject = (input: unknown): input is Record<string, unknown> =>
 
 export const anyObject = v.custom<Record<string, unknown>>(isObject, 'an object');
 
+const isUnknownField = ({ type, expected }: v.BaseIssue<unknown>): boolean =>
+  type === 'strict_object' && expected === 'never';
+
+/** An object with these fields and no others. */
 export const fields = <Entries extends v.ObjectEntries>(
   entries: Entries,
 ): Schema<v.InferOutput<v.StrictObjectSchema<Entries, undefined>>> =>
   v.pipe(
     anyObject,
     v.strictObject(entries, (issue) =>
-      issue.expected === 'never'
-        ? `left out, as the known options are ${Object.keys(entries).join(', ')}`
-        : 'set',
+      isUnknownField(issue) ? `the known options are ${Object.keys(entries).join(', ')}` : 'set',
     ),
   );
 
@@ -124,11 +128,15 @@ export const placeOf = (name: string): string => `Circuit ${JSON.stringify(name)
 export const invalid = (place: string, option: string, value: unknown, allowed: string): Error =>
   new TypeError(`${place}: ${option} is ${quote(value)}, but must be ${allowed}.`);
 
-/** Returns the checked input, or throws an error that names place, option, value and remedy. */
+/** Returns the checked input, or throws an error that says where, which option, and what is allowed. */
 export function parse<T>(schema: Schema<T>, input: unknown, place: string, what = 'options'): T {
   const result = v.safeParse(schema, input, { abortEarly: true });
   if (result.success) return result.output;
-  const [{ path, message }] = result.issues;
+  const [issue] = result.issues;
+  const { path, message } = issue;
   const option = path?.map((step) => step.key).join('.') ?? what;
+  if (isUnknownField(issue)) {
+    throw new TypeError(`${place}: there is no option ${quote(option)}; ${message}.`);
+  }
   throw invalid(place, option, path ? path.at(-1)?.value : input, message);
 }

@@ -101,7 +101,7 @@ describe.each([
   });
 
   test.each([
-    [{ db: { timout: 5 } }, 'Circuit "db" in the feature Shop: timout is 5, but must be left out'],
+    [{ db: { timout: 5 } }, `Circuit "db" in the feature Shop: there is no option 'timout'`],
     [
       { timeout: '2s' },
       `Circuit "timeout" in the feature Shop: options is '2s', but must be an object`,

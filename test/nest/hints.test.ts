@@ -59,7 +59,7 @@ describe("a circuit's call option", () => {
     const both = { [option]: own };
     expect(await warnings({ payments: { [option]: listed } }, both, both)).toEqual([
       `warn: Circuit "payments": the ${option} in CircuitBreakerModule applies to no decorator, ` +
-        'as each has its own, which wins: Shop.refund, Shop.charge.',
+        'as each has its own, which wins: Shop.refund, Shop.charge. Set it in one place.',
     ]);
   });
 
@@ -78,7 +78,8 @@ describe('getOrCreate on a circuit that exists', () => {
       registry.getOrCreate('db', { timeout, maxKeys: 1000 });
     expect(logs).toEqual([
       'warn: Circuit "db" exists, so the options given to getOrCreate() do not apply. ' +
-        'From CircuitBreakerModule, timeout is 1000, not 2000.',
+        'From CircuitBreakerModule, timeout is 1000, not 2000. ' +
+        'Set them in one place, such as the circuits of CircuitBreakerModule.',
     ]);
   });
 

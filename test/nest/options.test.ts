@@ -15,7 +15,7 @@ function service(...args: any[]) {
 }
 
 test.each([
-  [{ failureTreshold: 5 }, 'failureTreshold is 5, but must be left out, as the known options are'],
+  [{ failureTreshold: 5 }, "there is no option 'failureTreshold'; the known options are"],
   [
     { failureThreshold: NaN },
     'failureThreshold is NaN, but must be a whole number from 1 to 1000000',
@@ -52,6 +52,7 @@ test.each([
   ],
   [{ slidingWindow: 5 }, 'slidingWindow is 5, but must be an object'],
   [{ minimumCalls: 101 }, 'minimumCalls is 101, but must be at most slidingWindow.size (100)'],
+  [{ retry: { atempts: 2 } }, "there is no option 'retry.atempts'; the known options are attempts"],
   [{ bulkhead: {} }, 'bulkhead.maxConcurrent is undefined, but must be set'],
   [{ retry: { attempts: 0 } }, 'retry.attempts is 0, but must be a whole number from 1 to 100'],
   [{ retry: 3 }, 'retry is 3, but must be true or false, or an object'],
@@ -76,7 +77,7 @@ test.each([
 test.each([
   [{ defaults: { timeout: 0 } }, 'CircuitBreakerModule: defaults.timeout is 0'],
   [{ defaults: { minimumCalls: 500 } }, 'in defaults: minimumCalls is 500'],
-  [{ circuit: {} }, 'circuit is {}, but must be left out'],
+  [{ circuit: {} }, "there is no option 'circuit'"],
   [{ circuits: { '': {} } }, "name is '', but must be a text of 1 to 200 characters"],
   [{ store: {} }, 'store is {}, but must be a RedisCircuitStore'],
 ])('the module refuses %j', async (options, message) => {

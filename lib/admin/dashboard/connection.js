@@ -5,7 +5,10 @@ import { refreshNow } from './poll.js';
 import { Rows } from './rows.js';
 import { dotted, joined, moment } from './words.js';
 
-const SHARING = { up: 'Shared with the fleet', down: 'The store is away: deciding alone' };
+const SHARING = {
+  up: 'Shared with the fleet',
+  down: 'Redis is unavailable: this instance decides alone',
+};
 
 const picker = byId('instance');
 const choices = new Rows(

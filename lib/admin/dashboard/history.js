@@ -29,6 +29,6 @@ export async function refreshHistory(read, query) {
   });
   elsewhere.clear();
   for (const [circuit, text] of openElsewhere) elsewhere.set(circuit, text);
-  const alone = 'The store is away, so this is only what this instance has seen.';
+  const alone = 'Redis is unavailable, so this is only what this instance has seen.';
   write(historyTable.parts.warning, store === 'down' && alone);
 }

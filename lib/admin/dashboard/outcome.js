@@ -2,7 +2,7 @@ import { now } from './api.js';
 import { byId, partsOf, write } from './dom.js';
 import { joined, moment } from './words.js';
 
-/** It tells of one moment, so it must not stay until it reads as the present. */
+/** The message is about one moment, so it goes before it could be taken for the present state. */
 const SHOWN_FOR = { plain: 8000, noteworthy: 30_000 };
 
 const parts = partsOf(byId('done'));
@@ -24,10 +24,10 @@ function show(tone, headline, detail, shownFor) {
 export function showResult(what, { applied, kept, note, synced, instance }) {
   const reach = {
     true: 'It has reached the fleet.',
-    false: `It reached ${instance}, which passes it on when the store is back.`,
+    false: `It reached ${instance}, which passes it on when Redis is back.`,
     undefined: applied && `It reached ${instance} only.`,
   }[synced];
-  const otherwise = kept ? 'In force, but no call has met it' : 'No effect';
+  const otherwise = kept ? 'In force, but no call has used this key' : 'No effect';
   const headline = `${what}. ${applied ? `Applied at ${moment(now())}` : otherwise}.`;
   const plain = applied && !note && synced !== false;
   const shownFor = SHOWN_FOR[plain ? 'plain' : 'noteworthy'];

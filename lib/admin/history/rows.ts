@@ -161,7 +161,7 @@ function faultEndRow({ circuit, key, instance, end, endedBy }: Period, context: 
   const text = {
     expiry: `${fault} ran out.`,
     shutdown: `${fault} ended when the instance shut down.`,
-    silence: `${fault} is taken to have ended here, since nothing has been heard from it since.`,
+    silence: `${fault} counts as ended, as nothing has been heard from that instance since.`,
   }[endedBy as 'expiry' | 'shutdown' | 'silence'];
   const what = endedBy === 'expiry' ? 'Fault expired' : 'Fault ended';
   return {
