@@ -1,8 +1,9 @@
 import { CircuitBreakerHealthIndicator } from 'nestjs-circuit-breaker';
 import { describe, expect, test } from 'vitest';
-import { fail, succeed } from '../support/calls.js';
+import { fail, outcomeOf, succeed } from '../support/calls.js';
 import { keyOf } from '../support/fleet.js';
 import { rowsOf, throttle } from '../support/incidents.js';
+import { httpError } from '../support/load.js';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
 import { virtualShops } from '../support/virtual-shops.js';
@@ -45,6 +46,32 @@ describe('a row', () => {
         text: `${cause} It was open for 15 s, until a probe succeeded. 1 call was refused.`,
       },
     ]);
+  });
+
+  test("of a job's limit ends when the limit lifts, 10 s after the job's last call", async () => {
+    const { start, advance, until } = await virtualShops({
+      dep: { adaptive: true, maxWait: '1h', failureThreshold: 1000 },
+    });
+    const shop = await start('shop');
+    let inFlight = 0;
+    async function work() {
+      if (inFlight >= 3) throw httpError(429);
+      inFlight++;
+      await new Promise((resolve) => setTimeout(resolve, 50));
+      inFlight--;
+    }
+    const items = Array.from({ length: 200 }, () => outcomeOf(shop.circuit.execute(work)));
+    await until(Promise.all(items));
+    const jobEnd = Date.now();
+    await advance(9900);
+    expect([!!shop.circuit.snapshot().limit, (await rowsOf(shop))[0].until]).toEqual([
+      true,
+      undefined,
+    ]);
+    await advance(200);
+    const [row] = await rowsOf(shop);
+    expect([row.what, shop.circuit.snapshot().limit]).toEqual(['Was limited', undefined]);
+    expect(Date.parse(row.until) - jobEnd).toBeCloseTo(10_000, -3);
   });
 
   test("has its times in the reader's zone, or in UTC if that is not known", async () => {
@@ -151,6 +178,27 @@ describeWith('redis-server', "a fleet's history", () => {
       { type: 'limited' },
     ]);
     expect(west.logs.filter((line) => line.includes('Ignored a value in Redis'))).toEqual([]);
+  });
+
+  test("names the instance whose limit it gives, where another's differs", async () => {
+    const { start, advance } = await onRedis({ adaptive: true, failureThreshold: 1000 });
+    const [east, west] = [await start('east'), await start('west')];
+    const firstRate = (shop) =>
+      new Promise((resolve) => shop.registry.on('limited', ({ limit }) => resolve(limit.rate)));
+    const rates = Promise.all([east, west].map(firstRate));
+    for (let round = 0; round < 4; round++) {
+      await throttle(east.circuit, advance);
+      await throttle(west.circuit, (ms) => advance(10 * ms));
+      await advance(3000);
+    }
+    await advance(60_000);
+    const [eastRate, westRate] = await rates;
+    expect(eastRate).not.toBe(westRate);
+    expect(await told(west)).toEqual([
+      expect.stringContaining(
+        `so it was limited to ${String(eastRate)} calls a second on east. It was also limited on west. It was limited for`,
+      ),
+    ]);
   });
 
   test('gives an outage that outlives a restart its whole length', async () => {
