@@ -14,5 +14,7 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 60_000,
     restoreMocks: true,
+    unstubEnvs: true,
+    unstubGlobals: true,
   },
 });

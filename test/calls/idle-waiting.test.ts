@@ -1,4 +1,4 @@
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { tick } from '../support/app.js';
 import { begin, circuitWith } from '../support/calls.js';
 
@@ -14,6 +14,8 @@ describe.each([
     await tick(5000);
     expect(circuit.state).toBe('half-open');
     const timers = vi.spyOn(globalThis, 'setTimeout');
+    // Restored any later than the fake timers, the spy would put their setTimeout back.
+    onTestFinished(() => void vi.restoreAllMocks());
     const waiter = begin(circuit, { maxWait: '10s' });
     return { hung, waiter, timers };
   }
@@ -22,14 +24,12 @@ describe.each([
     const { waiter, timers } = await waitingCall();
     await tick(10_000);
     const count = timers.mock.calls.length;
-    timers.mockRestore();
     expect((await waiter.outcome).code).toBe('BULKHEAD_FULL');
     expect(count).toBeLessThanOrEqual(5);
   });
 
   test('starts as soon as the slot is free', async () => {
-    const { hung, waiter, timers } = await waitingCall();
-    timers.mockRestore();
+    const { hung, waiter } = await waitingCall();
     await tick(2345);
     expect(waiter.started).toBe(false);
     await hung.succeed();

@@ -4,6 +4,7 @@ import { defer, mergeMap, of, throwError, timer } from 'rxjs';
 import { expect, test, vi } from 'vitest';
 import { tick } from '../support/app.js';
 import { begin, boom, circuitWith, outcomeOf, sleep } from '../support/calls.js';
+import { lengthOf } from '../support/length.js';
 
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
 const time = fc.constantFrom(0, 1, 10, 20, 50, 120);
@@ -103,7 +104,7 @@ test('under any mix of stages, every call settles once and leaves nothing behind
       expect(passed).toHaveLength(state === 'closed' ? 4 : options.halfOpenMaxCalls);
     },
   );
-  await fc.assert(property, { seed: 20_261_225, numRuns: 400 });
+  await fc.assert(property, { seed: 20_261_225, numRuns: lengthOf({ short: 100, full: 400 }) });
 
   const reached = (total) => registry.list().some(({ totals }) => totals[total] > 0);
   expect(['ignored', 'refused', 'timeouts', 'retries', 'fallbacks'].every(reached)).toBe(true);

@@ -5,6 +5,7 @@ import { Registry } from 'prom-client';
 import { expect, test, vi } from 'vitest';
 import { boot } from '../support/app.js';
 import { outcomeOf } from '../support/calls.js';
+import { lengthOf } from '../support/length.js';
 import { Player, scenarios } from '../support/scenario.js';
 
 // The documented differences, and how the scenarios keep clear of them:
@@ -105,7 +106,7 @@ test.each(Object.keys(ADDITIONS))('%s changes no result, decision or count', asy
   });
   await fc.assert(property, {
     seed: Number(process.env.SEED ?? 20_261_227),
-    numRuns: Number(process.env.RUNS ?? 40),
+    numRuns: Number(process.env.RUNS ?? lengthOf({ short: 12, full: 40 })),
     examples: RARE_SCENARIOS.filter(suits).map((scenario) => [scenario]),
     unbiased: true,
     includeErrorInReport: true,

@@ -242,7 +242,7 @@ describe.each([
     }
     expect(circuit.snapshot().totals.failures).toBe(3);
     expect(logs).toEqual([
-      `error: Circuit "dep": ${name} threw, and the error was ignored: "Error: oops"`,
+      `error: Circuit "dep": ${name} threw, and the error was ignored: "Error: oops".`,
     ]);
   });
 

@@ -1,11 +1,12 @@
 // Each fleet is played twice, with a store and without, and the calls served are compared.
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import { lengthOf } from '../support/length.js';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
 import { type Call, play, type Scenario } from '../support/virtual-fleet.js';
 
-const RUNS = Number(process.env.FLEET_RUNS ?? 6);
+const RUNS = Number(process.env.FLEET_RUNS ?? lengthOf({ short: 2, full: 6 }));
 const runs = { seed: Number(process.env.FLEET_SEED ?? 1), numRuns: RUNS };
 const timeout = 30_000 + RUNS * 20_000;
 const UNTIL = 60_000;

@@ -3,11 +3,14 @@ import { CircuitOpenError } from 'nestjs-circuit-breaker';
 import { expect, it, onTestFinished } from 'vitest';
 import { boom, sleep } from '../support/calls.js';
 import { eventually, fleet } from '../support/fleet.js';
+import { lengthOf } from '../support/length.js';
 import { describeWith } from '../support/programs.js';
 
 const SIZE = 4;
 const KEYS = [undefined, 'a', 'b'];
-const SEEDS = (process.env.CHAOS_SEEDS ?? '1,2,3').split(',').map(Number);
+const SEEDS = (process.env.CHAOS_SEEDS ?? lengthOf({ short: '1', full: '1,2,3' }))
+  .split(',')
+  .map(Number);
 
 const step = fc.record({
   what: fc.constantFrom(

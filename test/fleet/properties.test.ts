@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import { lengthOf } from '../support/length.js';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
 import { type Member, play, type Scenario, timeAlone } from '../support/virtual-fleet.js';
 
-const RUNS = Number(process.env.FLEET_RUNS ?? 12);
+const RUNS = Number(process.env.FLEET_RUNS ?? lengthOf({ short: 4, full: 12 }));
 const runs = { seed: Number(process.env.FLEET_SEED ?? 1), numRuns: RUNS };
 const timeout = 30_000 + RUNS * 10_000;
 

@@ -1,24 +1,18 @@
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { CircuitBreakerAdminModule } from 'nestjs-circuit-breaker/admin';
-import { type Browser, chromium } from 'playwright-core';
+import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { serve } from '../support/app.js';
+import { launchBrowser } from '../support/browser.js';
 import { begin, fail, succeed } from '../support/calls.js';
-import { describeWith, onPath } from '../support/programs.js';
-
-const OFFLINE = [
-  '--disable-quic',
-  '--disable-background-networking',
-  '--disable-component-update',
-  '--disable-sync',
-];
+import { describeWith } from '../support/programs.js';
 
 const eventually = (read) => expect.poll(read, { timeout: 15_000 });
 
 describeWith('chromium', 'the dashboard', () => {
   let browser: Browser;
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath: onPath('chromium'), args: OFFLINE });
+    browser = await launchBrowser();
   });
   afterAll(() => browser.close());
 

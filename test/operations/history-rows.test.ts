@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { fail, outcomeOf, succeed } from '../support/calls.js';
 import { keyOf } from '../support/fleet.js';
 import { rowsOf, throttle } from '../support/incidents.js';
+import { lengthOf } from '../support/length.js';
 import { httpError } from '../support/load.js';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
@@ -249,10 +250,11 @@ describeWith('redis-server', "a fleet's history", () => {
     ]);
   });
 
-  test('takes little room for three outages of 200 instances, and keeps an action', async () => {
+  const size = lengthOf({ short: 60, full: 200 });
+  test(`takes little room for three outages of ${size} instances, and keeps an action`, async () => {
     const { start, advance, until, admin } = await onRedis({ openDuration: 100 });
     const shops = await Promise.all(
-      Array.from({ length: 200 }, (_, i) => start(`shop-${i}`, { routes: i === 0 })),
+      Array.from({ length: size }, (_, i) => start(`shop-${i}`, { routes: i === 0 })),
     );
     shops[1]!.circuit.configure({}, 'before it all');
     for (let outage = 0; outage < 3; outage++) {
@@ -264,7 +266,7 @@ describeWith('redis-server', "a fleet's history", () => {
       }
     }
     const outage = expect.stringMatching(
-      /^Was open: 2 failures in a row, so it opened on .* and 197 more\./,
+      new RegExp(`^Was open: 2 failures in a row, so it opened on .* and ${size - 3} more\\.`),
     );
     expect(await told(shops[0])).toEqual([
       outage,

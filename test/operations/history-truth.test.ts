@@ -3,11 +3,12 @@ import { describe, expect, test, vi } from 'vitest';
 import { seeded } from '../../bench/drills/world.js';
 import { fail, succeed } from '../support/calls.js';
 import { rowsOf, throttle } from '../support/incidents.js';
+import { lengthOf } from '../support/length.js';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
 import { HEARTBEAT, virtualShops } from '../support/virtual-shops.js';
 
-const SEEDS = Number(process.env.HISTORY_SEEDS ?? 4);
+const SEEDS = Number(process.env.HISTORY_SEEDS ?? lengthOf({ short: 1, full: 4 }));
 const STEPS = 40;
 const LOOK_EVERY = 500;
 const SLACK = LOOK_EVERY + 100;

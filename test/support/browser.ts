@@ -4,7 +4,25 @@ import { type Browser, chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { onPath } from './programs.js';
 
-const OFFLINE = ['quic', 'background-networking', 'component-update', 'sync'];
+const OFFLINE = [
+  '--disable-quic',
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-sync',
+  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
+];
+
+/**
+ * Each new window would render its address bar's popups, and emulate a GPU, at more cost than a
+ * test. This list of features replaces Playwright's, which turns off `PaintHolding` for input.
+ */
+const LEAN = [
+  '--disable-gpu',
+  '--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PaintHolding',
+];
+
+export const launchBrowser = () =>
+  chromium.launch({ executablePath: onPath('chromium'), args: [...OFFLINE, ...LEAN] });
 
 export const PHONE = { viewport: { width: 360, height: 740 }, hasTouch: true, isMobile: true };
 
@@ -14,8 +32,7 @@ export const soon = (read) => expect.poll(read, { timeout: 20_000 });
 export function useBrowser() {
   let browser: Browser;
   beforeAll(async () => {
-    const args = OFFLINE.map((what) => `--disable-${what}`);
-    browser = await chromium.launch({ executablePath: onPath('chromium'), args });
+    browser = await launchBrowser();
   });
   afterAll(() => browser.close());
 
