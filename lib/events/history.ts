@@ -5,14 +5,21 @@ import type { HistoryEntry, HistoryQuery } from './events.js';
 import { entriesOf } from './incidents/entries.js';
 import { type Incident, incidentsOf, withTrueStart } from './incidents/incidents.js';
 import type { FindCircuit } from './incidents/live-circuit.js';
-import { type Address, type HistoryRecords, MAX_ACTIONS, MAX_PERIODS } from './incidents/period.js';
-import type { Opening, Period, StampedEntry } from './incidents/period.js';
+import {
+  type Address,
+  type HistoryRecords,
+  MAX_ACTIONS,
+  MAX_PERIODS,
+  type Opening,
+  type Period,
+  type StampedEntry,
+} from './incidents/period.js';
 import { LISTED_PER_MINUTE, Recorder } from './incidents/recorder.js';
 import { PerMinute } from './per-minute.js';
 
 export const MAX_HISTORY = 1000;
 
-/** A microsecond, which a stamp still tells apart once it is on a store's clock. */
+/** The least gap between two records' times: a microsecond, which survives a shift to a store's clock. */
 const TICK = 0.001;
 
 export const historySchema = fields({
@@ -29,7 +36,7 @@ export interface HistoryStore {
   read(): Promise<HistoryRecords | undefined>;
 }
 
-/** The operations record. Memory always holds it, so that it can answer while a store is away. */
+/** Incidents and actions. They are always kept in memory too, for when a store is unavailable. */
 export class History {
   private readonly recorder: Recorder;
   /** Both as JSON, which takes less memory than objects. */

@@ -1,5 +1,6 @@
 import { Inject, Optional } from '@nestjs/common';
 import type { Catalog } from '../circuits/catalog.js';
+import { groupBy } from '../events/group-by.js';
 import { Binding, check, type Checked } from './binding.js';
 import { type Declaration, declarationsOf } from './declaration.js';
 import type { Listed } from './features.js';
@@ -18,7 +19,7 @@ export class Bindings {
   catalog?: Catalog;
   readonly known = new Map<Declaration, Binding>();
 
-  /** Declares late what the boot could not see. `user` is the instance or its prototype. */
+  /** A class that the boot did not find is declared now. `user` is the instance or its prototype. */
   of(declaration: Declaration, user: object): Binding | undefined {
     const found = this.known.get(declaration);
     if (found || !this.catalog) return found;
@@ -35,10 +36,7 @@ export class Bindings {
         fresh.set(declaration, check(declaration, prototype));
       }
     }
-    const byName = new Map<string, (Listed | Checked)[]>();
-    for (const one of [...listed, ...fresh.values()]) {
-      byName.set(one.name, [...(byName.get(one.name) ?? []), one]);
-    }
+    const byName = groupBy([...listed, ...fresh.values()], ({ name }) => name);
     for (const [name, declarations] of byName) this.catalog!.declare(name, declarations);
     for (const [declaration, use] of fresh) {
       this.known.set(declaration, new Binding(use, this.catalog!.get(use.name)));

@@ -72,11 +72,11 @@ export class CircuitBreakerHealthIndicator {
   }
 }
 
-/** A kill switch must not take away the instances through which it is lifted. */
+/** A forced circuit passes. Otherwise a kill switch would take every instance out of service. */
 const failsCheck = ({ state, critical, override, enforce }: CircuitHealth): boolean =>
   state === 'open' && critical && enforce !== false && !override;
 
-/** A key that no call has used, such as a mistyped one, has failed nobody. */
+/** A key that no call has used, such as a mistyped one, is no sign of trouble. */
 function isTroubled(circuit: NamedCircuit): boolean {
   const open = !circuit.root.breaker.closed && !awaitsKeyedCall(circuit);
   return open || openKeys(circuit).some(hasBeenCalled);

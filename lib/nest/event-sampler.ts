@@ -1,15 +1,19 @@
 import type { EventBus } from '../events/event-bus.js';
 import type { CircuitEventOf } from '../events/events.js';
+import {
+  type Closing,
+  kindOf,
+  type Opening,
+  periodKey,
+  topicOf,
+} from '../events/incidents/period.js';
 import { BRIEF_MS } from '../events/incidents/recorder.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
 
-type Beginning = CircuitEventOf<'opened' | 'limited'>;
-type Ending = CircuitEventOf<'closed' | 'unlimited'>;
+/** `unlisted` counts the circuit's similar events that were left out since the last that was not. */
+export type Sampled = (Opening | Closing) & { unlisted?: number };
 
-/** `unlisted` counts the circuit's like events that were left out since the last that was not. */
-export type Sampled = (Beginning | Ending) & { unlisted?: number };
-
-interface SampleReader {
+interface SampleWriter {
   isAdaptive(circuit: string): boolean;
   write(event: Sampled): void;
 }
@@ -27,12 +31,12 @@ export class EventSampler {
   private readonly limitedKeys = new Map<string, string>();
 
   constructor(
-    private readonly reader: SampleReader,
+    private readonly writer: SampleWriter,
     private readonly bus: EventBus,
   ) {}
 
   listen(): void {
-    const { bus, reader } = this;
+    const { bus, writer } = this;
     bus.on('opened', (event) => this.opened(event));
     bus.on('closed', (event) => this.end('opened', event));
     bus.on('limited', (event) =>
@@ -42,16 +46,16 @@ export class EventSampler {
       if (event.key === undefined) return this.end('limited', event);
       if (this.limitedKeys.get(event.circuit) !== event.key) return;
       this.limitedKeys.delete(event.circuit);
-      reader.write(event);
+      writer.write(event);
     });
   }
 
   private opened(event: CircuitEventOf<'opened'>): void {
-    if (this.pending.has(idOf('opened', event))) return;
+    if (this.pending.has(periodKey(event, 'open'))) return;
     const byRule =
       event.from === 'closed' && event.trigger !== 'manual' && event.trigger !== 'fleet';
-    if (byRule && this.reader.isAdaptive(event.circuit)) this.begin(event);
-    else this.reader.write(event);
+    if (byRule && this.writer.isAdaptive(event.circuit)) this.begin(event);
+    else this.writer.write(event);
   }
 
   /** Any number of keys may be limited for long, so only one a minute is written. */
@@ -62,41 +66,34 @@ export class EventSampler {
     this.write(event);
   }
 
-  private begin(event: Beginning): void {
-    const id = idOf(event.type, event);
+  private begin(event: Opening): void {
+    const id = periodKey(event, kindOf(event));
     const written = this.firsts.allows(topicOf(event.type, event));
     const outlasted = (): void => {
       this.pending.delete(id);
-      if (!written) this.bus.safely('Reporting an event', () => this.write(event));
+      if (!written) this.bus.safely("The app's logger", () => this.write(event));
     };
     this.pending.set(id, { written, timer: setTimeout(outlasted, BRIEF_MS[event.type]).unref() });
     if (written) this.write(event);
   }
 
-  private end(type: Beginning['type'], event: Ending): void {
-    const id = idOf(type, event);
+  private end(type: Opening['type'], event: Closing): void {
+    const id = periodKey(event, kindOf(event));
     const brief = this.pending.get(id);
     this.pending.delete(id);
     clearTimeout(brief?.timer);
     if (brief && !brief.written) this.leaveOut(topicOf(type, event));
-    else this.reader.write(event);
+    else this.writer.write(event);
   }
 
   private leaveOut(topic: string): void {
     this.unlisted.set(topic, (this.unlisted.get(topic) ?? 0) + 1);
   }
 
-  private write(event: Beginning): void {
+  private write(event: Opening): void {
     const topic = topicOf(event.type, event);
     const unlisted = this.unlisted.get(topic);
     this.unlisted.delete(topic);
-    this.reader.write(unlisted ? { ...event, unlisted } : event);
+    this.writer.write(unlisted ? { ...event, unlisted } : event);
   }
 }
-
-const idOf = (type: string, { circuit, key }: Sampled): string =>
-  JSON.stringify([type, circuit, key]);
-
-/** A circuit's keys share one. */
-const topicOf = (type: string, { circuit, key }: Sampled): string =>
-  JSON.stringify([type, circuit, key !== undefined]);

@@ -1,7 +1,5 @@
 import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
-import { ApplicationConfig, DiscoveryService, type ModulesContainer } from '@nestjs/core';
-import type * as v from 'valibot';
-import type { moduleSchema } from '../settings/schema.js';
+import { DiscoveryService, type ModulesContainer } from '@nestjs/core';
 import { resolveSettings } from '../settings/settings.js';
 import { isObject } from '../options/values.js';
 import { Catalog } from '../circuits/catalog.js';
@@ -9,16 +7,9 @@ import type { CircuitStore } from '../circuits/store.js';
 import { AppLog } from './app-log.js';
 import { BINDINGS, Bindings } from './bindings.js';
 import { hintAtBoot } from './boot-hints.js';
-import { CircuitBreakerInterceptor } from './circuit-breaker.interceptor.js';
-import { CircuitErrorFilter } from './circuit-error.filter.js';
 import { listed, plainFeatures } from './features.js';
 import { EventLog } from './logging.js';
-
-export const PLACE = 'CircuitBreakerModule';
-
-/** The token of the root module's options, once checked. */
-export const ROOT_SETTINGS = Symbol('CircuitBreaker settings');
-export type RootSettings = v.InferOutput<typeof moduleSchema>;
+import { PLACE, type RootSettings } from './root-settings.js';
 
 type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
 
@@ -54,6 +45,7 @@ export function createCatalog(
   return catalog;
 }
 
+/** Finishes the boot once every provider exists, and closes the circuits with the app. */
 @Injectable()
 export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
   constructor(
@@ -81,18 +73,5 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
 
   onApplicationShutdown(): Promise<void> {
     return this.catalog.close();
-  }
-}
-
-/** APP_INTERCEPTOR or APP_FILTER could not be left out by an option that arrives asynchronously. */
-@Injectable()
-export class ErrorTranslation {
-  constructor(
-    @Inject(ROOT_SETTINGS) { interceptor }: RootSettings,
-    @Inject(ApplicationConfig) config: ApplicationConfig,
-    @Inject(CircuitErrorFilter) filter: CircuitErrorFilter,
-  ) {
-    if (interceptor === 'filter') config.addGlobalFilter(filter);
-    else if (interceptor) config.addGlobalInterceptor(new CircuitBreakerInterceptor());
   }
 }

@@ -1,7 +1,7 @@
 import { defer, type Observable } from 'rxjs';
 import { microtask } from '../pipeline/timers.js';
 
-const PATIENCE = 1000;
+const WARN_AFTER_MS = 1000;
 
 /**
  * A protected method runs only when its Observable is subscribed to, though `ClientProxy.emit()`
@@ -22,7 +22,7 @@ export class UnsubscribedWatch {
       this.warn();
     };
     microtask(() => {
-      if (!settled) timer = setTimeout(warn, PATIENCE).unref();
+      if (!settled) timer = setTimeout(warn, WARN_AFTER_MS).unref();
     });
     return defer(() => {
       clearTimeout(timer);

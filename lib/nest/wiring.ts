@@ -8,15 +8,10 @@ import { Bindings } from './bindings.js';
 import { CircuitBreakerHealthIndicator } from './circuit-breaker.health.js';
 import { CircuitBreakerRegistry } from './circuit-breaker.registry.js';
 import { CircuitErrorFilter } from './circuit-error.filter.js';
+import { ErrorTranslation } from './error-translation.js';
 import { declareFeature, FEATURE_OPTIONS } from './features.js';
-import {
-  createCatalog,
-  ErrorTranslation,
-  Lifecycle,
-  PLACE,
-  ROOT_SETTINGS,
-  type RootSettings,
-} from './lifecycle.js';
+import { createCatalog, Lifecycle } from './lifecycle.js';
+import { PLACE, ROOT_SETTINGS, type RootSettings } from './root-settings.js';
 import { ShutdownModule } from './shutdown.module.js';
 import { withCatalog } from './with-catalog.js';
 

@@ -2,28 +2,31 @@
 import {
   type Incident,
   instancesOf,
+  ongoingPeriods,
+  periodsOfKind,
   timeSpent,
   totalOf,
 } from '../../events/incidents/incidents.js';
 import { type Period, toWallTime } from '../../events/incidents/period.js';
-import { capitalized, counted, duration, type FormatTime, limitInWords } from './wording.js';
-import { listed, onInstances, quoted, words } from './wording.js';
+import {
+  capitalized,
+  counted,
+  duration,
+  type FormatTime,
+  limitInWords,
+  listed,
+  onInstances,
+  quoted,
+  words,
+} from './wording.js';
 
 /** The closings of a fleet that follow from one cause are at most this far apart. */
 const SAME_CLOSING_MS = 5000;
 
-const ofKind = ({ periods }: Incident, kind: Period['kind']): Period[] =>
-  periods.filter((period) => period.kind === kind);
-
-export const hasOpened = (incident: Incident): boolean => ofKind(incident, 'open').length > 0;
-
-export const ongoingOf = ({ periods }: Incident): Period[] =>
-  periods.filter(({ end }) => end === undefined);
-
 /** Why it was limited and why it opened, as far as each happened. */
 export function causeText(incident: Incident): string {
   const { first } = incident;
-  const open = ofKind(incident, 'open');
+  const open = periodsOfKind(incident, 'open');
   const opening = first.kind === 'open' ? first : open.find((period) => period.opening);
   return words(
     limitText(incident),
@@ -32,13 +35,15 @@ export function causeText(incident: Incident): string {
   );
 }
 
-/** Each instance finds a limit of its own, so the first one's is told as that alone. */
+/** Each instance finds a limit of its own, so the sentence says whose limit it gives. */
 function limitText(incident: Incident): string | false {
   const { first } = incident;
   if (first.opening?.type !== 'limited') return false;
   const { reason, limit } = first.opening;
   const own = instancesOf([first]);
-  const others = instancesOf(ofKind(incident, 'limit')).filter((name) => !own.includes(name));
+  const others = instancesOf(periodsOfKind(incident, 'limit')).filter(
+    (name) => !own.includes(name),
+  );
   return words(
     `${capitalized(reason)}, so it was ${words(`limited to ${limitInWords(limit)}`, onInstances(own))}.`,
     others.length > 0 && `It was also limited ${onInstances(others)}.`,
@@ -56,6 +61,7 @@ function openingText({ opening }: Period, where: string): string {
   );
 }
 
+/** How it stands now or how it ended, and how many calls it refused. */
 export function courseText(incident: Incident, formatTime: FormatTime): string {
   const { end, last, periods } = incident;
   const silent = periods.filter(({ endedBy }) => endedBy === 'silence');
@@ -71,7 +77,7 @@ export function courseText(incident: Incident, formatTime: FormatTime): string {
 }
 
 function presentText(incident: Incident): string {
-  const ongoing = ongoingOf(incident);
+  const ongoing = ongoingPeriods(incident);
   const where = (periods: readonly Period[]): string => onInstances(instancesOf(periods));
   const open = ongoing.filter(({ kind, awaitsCall }) => kind === 'open' && !awaitsCall);
   const limited = ongoing.filter(({ kind }) => kind === 'limit');
@@ -99,9 +105,11 @@ function endingText(incident: Incident): string {
   if (last.endedBy === 'eviction') {
     return `${length}, until the key was dropped to make room for others. No recovery was seen.`;
   }
-  const parts = incident.periods.filter(({ end }) => end! < incident.end - SAME_CLOSING_MS);
-  const straggled = parts.some(({ instance, closing }) => closing && instance !== last.instance);
-  const lastToRecover = straggled && `The last to recover was ${last.instance}.`;
+  const earlier = incident.periods.filter(({ end }) => end! < incident.end - SAME_CLOSING_MS);
+  const recoveredLate = earlier.some(
+    ({ instance, closing }) => closing && instance !== last.instance,
+  );
+  const lastToRecover = recoveredLate && `The last to recover was ${last.instance}.`;
   return words(`${length}${recoveryText(incident)}.`, lastToRecover);
 }
 

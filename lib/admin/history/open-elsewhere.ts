@@ -1,5 +1,5 @@
-import { type Incident, instancesOf } from '../../events/incidents/incidents.js';
-import type { Period } from '../../events/incidents/period.js';
+import { groupBy } from '../../events/group-by.js';
+import { type Incident, instancesOf, ongoingPeriods } from '../../events/incidents/incidents.js';
 import { listed } from './wording.js';
 
 /**
@@ -10,16 +10,11 @@ export function openElsewhere(
   incidents: readonly Incident[],
   instance: string,
 ): [string, string][] {
-  const byCircuit = new Map<string, Period[]>();
-  for (const { circuit, periods } of incidents) {
-    const open = periods.filter(
-      (one) => one.kind === 'open' && one.end === undefined && !one.awaitsCall,
-    );
-    const others = open.every((one) => one.instance !== undefined && one.instance !== instance);
-    if (open.length > 0 && others)
-      byCircuit.set(circuit, [...(byCircuit.get(circuit) ?? []), ...open]);
-  }
-  return [...byCircuit].map(([circuit, periods]) => {
+  const elsewhere = incidents.flatMap((incident) => {
+    const open = ongoingPeriods(incident).filter((one) => one.kind === 'open' && !one.awaitsCall);
+    return open.every((one) => one.instance !== undefined && one.instance !== instance) ? open : [];
+  });
+  return [...groupBy(elsewhere, ({ circuit }) => circuit)].map(([circuit, periods]) => {
     const whole = periods.filter(({ key }) => key === undefined);
     const [what, where] = whole.length > 0 ? ['Open', whole] : ['Keys open', periods];
     return [circuit, `${what} on ${listed(instancesOf(where))}`];

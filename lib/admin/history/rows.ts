@@ -1,16 +1,28 @@
 // The history as the page shows it: a row for each incident, and for each action that began none.
 // The words are made here and not in the browser, so that a search finds all that a row shows.
-import { type Incident, instancesOf } from '../../events/incidents/incidents.js';
-import type { Address, Period, StampedEntry } from '../../events/incidents/period.js';
-import { addressOf, isSummary, toWallTime } from '../../events/incidents/period.js';
+import { groupBy } from '../../events/group-by.js';
+import {
+  hasOpened,
+  type Incident,
+  instancesOf,
+  ongoingPeriods,
+} from '../../events/incidents/incidents.js';
+import {
+  type Address,
+  addressOf,
+  isSummary,
+  type Period,
+  type StampedEntry,
+  toWallTime,
+} from '../../events/incidents/period.js';
 import { iso } from '../../events/reports.js';
 import { type Action, actionLabel, actionText } from './action-text.js';
-import { causeText, courseText, hasOpened, ongoingOf } from './incident-text.js';
+import { causeText, courseText } from './incident-text.js';
 import { keysText, summaryText, unrecovered } from './summary-text.js';
 import { counted, type FormatTime, onInstances, words } from './wording.js';
 
-/** An opening by an action is stamped within this of the action, whichever instance tells of it. */
-const ACTION_REACH_MS = 1000;
+/** An opening belongs to an action if their times are at most this far apart, on any instance. */
+const SAME_ACTION_MS = 1000;
 
 export interface Row extends Address {
   readonly type: 'incident' | 'action' | 'fault' | 'summary';
@@ -37,7 +49,7 @@ export function rowsOf(
   entries: readonly StampedEntry[],
   context: RowContext,
 ): (() => Row)[] {
-  const orders = openingActions(entries);
+  const openingActions = groupBy(entries.filter(isOpeningAction), ({ entry }) => addressOf(entry));
   const absorbed = new Set<StampedEntry>();
   const rows: [stamp: number, row: () => Row][] = [];
   for (const incident of incidents) {
@@ -48,30 +60,23 @@ export function rowsOf(
       // An action that begins or ends a fault has a row already.
       if (first.endedBy) rows.push([end, () => faultEndRow(first, context)]);
     } else {
-      const order = orderOf(incident, orders.get(addressOf(incident)), absorbed);
-      if (order) absorbed.add(order);
-      rows.push([order?.stamp ?? start, () => incidentRow(incident, order, context)]);
+      const cause = causingAction(incident, openingActions.get(addressOf(incident)), absorbed);
+      if (cause) absorbed.add(cause);
+      rows.push([cause?.stamp ?? start, () => incidentRow(incident, cause, context)]);
     }
   }
   for (const item of entries) {
-    const told = item.entry.type === 'action' || item.entry.type === 'keys';
-    if (told && !absorbed.has(item)) rows.push([item.stamp, () => entryRow(item, context)]);
+    const hasRow = item.entry.type === 'action' || item.entry.type === 'keys';
+    if (hasRow && !absorbed.has(item)) rows.push([item.stamp, () => entryRow(item, context)]);
   }
   return rows.sort(([a], [b]) => b - a).map(([, row]) => row);
 }
 
-function openingActions(entries: readonly StampedEntry[]): Map<string, StampedEntry[]> {
-  const byAddress = new Map<string, StampedEntry[]>();
-  for (const item of entries) {
-    const { entry } = item;
-    if (entry.type !== 'action' || !['trip', 'force-open'].includes(entry.action)) continue;
-    byAddress.set(addressOf(entry), [...(byAddress.get(addressOf(entry)) ?? []), item]);
-  }
-  return byAddress;
-}
+const isOpeningAction = ({ entry }: StampedEntry): boolean =>
+  entry.type === 'action' && (entry.action === 'trip' || entry.action === 'force-open');
 
 /** The action with which the incident began, if it began with one. */
-function orderOf(
+function causingAction(
   { first, start }: Incident,
   actions: readonly StampedEntry[] = [],
   taken: ReadonlySet<StampedEntry>,
@@ -80,7 +85,7 @@ function orderOf(
   if (first.kind !== 'open' || (trigger !== 'manual' && trigger !== 'fleet')) return undefined;
   const distance = ({ stamp }: StampedEntry): number => Math.abs(stamp - start);
   return actions
-    .filter((action) => !taken.has(action) && distance(action) < ACTION_REACH_MS)
+    .filter((action) => !taken.has(action) && distance(action) < SAME_ACTION_MS)
     .sort((a, b) => distance(a) - distance(b))[0];
 }
 
@@ -102,7 +107,7 @@ function span(
   const { at, when } = moment(from, context);
   if (last.endedBy === 'unrecorded') return { at, when };
   if (end === Infinity) {
-    return { at, when: `${when} – now`, ongoingOn: instancesOf(ongoingOf(incident)) };
+    return { at, when: `${when} – now`, ongoingOn: instancesOf(ongoingPeriods(incident)) };
   }
   const until = from + Math.round(end - start);
   const endText = context.formatTime(until, from);
@@ -111,12 +116,12 @@ function span(
 
 function incidentRow(
   incident: Incident,
-  order: StampedEntry | undefined,
+  cause: StampedEntry | undefined,
   context: RowContext,
 ): Row {
   const { circuit, key, end } = incident;
-  const action = order?.entry as Action | undefined;
-  const [tone, what] = standingOf(incident, context);
+  const action = cause?.entry as Action | undefined;
+  const [tone, what] = statusOf(incident, context);
   return {
     type: 'incident',
     circuit,
@@ -132,8 +137,8 @@ function incidentRow(
   };
 }
 
-function standingOf(incident: Incident, context: RowContext): [Row['tone'], what: string] {
-  const ongoing = ongoingOf(incident).filter(({ awaitsCall }) => !awaitsCall);
+function statusOf(incident: Incident, context: RowContext): [Row['tone'], what: string] {
+  const ongoing = ongoingPeriods(incident).filter(({ awaitsCall }) => !awaitsCall);
   if (ongoing.some(({ kind }) => kind === 'open')) return ['open', 'Opened'];
   if (ongoing.length === 0) return ['past', hasOpened(incident) ? 'Was open' : 'Was limited'];
   if (hasOpened(incident)) return ['warning', 'Was open'];
@@ -180,8 +185,8 @@ function entryRow({ stamp, entry }: StampedEntry, context: RowContext): Row {
   const common = { circuit, key, ...moment(wallTimeOf(stamp, instance, at), context) };
   if (entry.type !== 'keys') {
     const action = entry as Action;
-    const told = { what: actionLabel(action), text: actionText(action) };
-    return { type: 'action', ...common, tone: 'held', ...told };
+    const wording = { what: actionLabel(action), text: actionText(action) };
+    return { type: 'action', ...common, tone: 'held', ...wording };
   }
   // Releases 0.1 and 0.2 counted keys by the minute.
   const text = words(

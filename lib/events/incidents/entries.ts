@@ -1,14 +1,23 @@
 // The history as a list of entries, which is how `registry.history()` gives it.
 import type { HistoryEntry } from '../events.js';
+import { groupBy } from '../group-by.js';
 import { iso, present } from '../reports.js';
-import { type Incident, instancesOf } from './incidents.js';
-import { addressOf, type Closing, type Opening, type Period } from './period.js';
-import { type StampedEntry, toWallTime } from './period.js';
+import { hasOpened, type Incident, instancesOf, periodsOfKind } from './incidents.js';
+import {
+  addressOf,
+  type Closing,
+  type Opening,
+  type Period,
+  type StampedEntry,
+  toWallTime,
+} from './period.js';
 
 /** Of each incident, so that a large fleet's outage does not fill the list. */
 const OPENINGS_LISTED = 10;
 
-/** Following the fleet is no news, and an action's own entry tells what it did to a key. */
+const changesState = ({ type }: HistoryEntry): boolean => type === 'opened' || type === 'closed';
+
+/** A change gets no entry if it only follows the fleet, or if an action on a key has one already. */
 export function isListed(event: Opening | Closing): boolean {
   if (event.type === 'limited' || event.type === 'unlimited') return true;
   return event.trigger !== 'fleet' && !(event.trigger === 'manual' && event.key !== undefined);
@@ -28,8 +37,7 @@ export function entriesOf(
   fold: boolean,
 ): HistoryEntry[] {
   const changes = changesByOutage(incidents, stored);
-  const inOutage = new Set([...changes.values()].flat());
-  const all = stored.filter((item) => !inOutage.has(item));
+  const all = changes.get(undefined) ?? [];
   for (const incident of incidents) {
     const items = withPeriods(incident, changes.get(incident) ?? []);
     all.push(...(fold ? folded(incident, items) : items));
@@ -37,26 +45,20 @@ export function entriesOf(
   return all.sort((a, b) => b.stamp - a.stamp).map(({ entry }) => entry);
 }
 
-/** Each stored opening and closing belongs to the last incident that began before it. */
+/**
+ * Each stored opening and closing belongs to the last outage that began before it. Entries that
+ * belong to none are under `undefined`.
+ */
 function changesByOutage(
   incidents: readonly Incident[],
   stored: readonly StampedEntry[],
-): Map<Incident, StampedEntry[]> {
-  const changes = new Map<Incident, StampedEntry[]>();
-  const byAddress = new Map<string, Incident[]>();
-  for (const incident of incidents) {
-    if (!incident.periods.some(({ kind }) => kind === 'open')) continue;
-    const address = addressOf(incident);
-    byAddress.set(address, [...(byAddress.get(address) ?? []), incident]);
-  }
-  for (const item of stored) {
-    if (item.entry.type !== 'opened' && item.entry.type !== 'closed') continue;
-    const incident = byAddress
-      .get(addressOf(item.entry))
-      ?.findLast(({ start }) => start <= item.stamp);
-    if (incident) changes.set(incident, [...(changes.get(incident) ?? []), item]);
-  }
-  return changes;
+): Map<Incident | undefined, StampedEntry[]> {
+  const outages = groupBy(incidents.filter(hasOpened), addressOf);
+  return groupBy(stored, ({ entry, stamp }) =>
+    changesState(entry)
+      ? outages.get(addressOf(entry))?.findLast(({ start }) => start <= stamp)
+      : undefined,
+  );
 }
 
 /** An incident's entries, oldest first: those that were stored as such, and those of its periods. */
@@ -67,9 +69,8 @@ function withPeriods(incident: Incident, stored: readonly StampedEntry[]): Stamp
   };
   const { last } = incident;
   let room = OPENINGS_LISTED;
-  for (const period of incident.periods.filter(
-    ({ legacy, mergedFrom }) => !legacy && !mergedFrom,
-  )) {
+  for (const period of incident.periods) {
+    if (period.legacy || period.mergedFrom) continue;
     const { kind, opening, closing, start, end } = period;
     if (room <= 0 && period !== last) continue;
     const count = items.length;
@@ -99,14 +100,13 @@ function closingOf({ periods, last }: Incident, period: Period): Closing | undef
 function withOutage(incident: Incident, item: StampedEntry): StampedEntry {
   // Release 0.2 names an outage after its first opening, and both must agree during a deploy.
   const { id } = incident.periods.find(({ legacy, opening }) => legacy && opening) ?? incident;
-  const { type, instance } = item.entry;
-  const inFleet = instance !== undefined && (type === 'opened' || type === 'closed');
+  const inFleet = item.entry.instance !== undefined && changesState(item.entry);
   return inFleet ? { ...item, entry: { ...item.entry, outage: id } } : item;
 }
 
 function folded(incident: Incident, items: readonly StampedEntry[]): StampedEntry[] {
   const opening = items.find(({ entry }) => entry.type === 'opened');
-  const open = incident.periods.filter(({ kind }) => kind === 'open');
+  const open = periodsOfKind(incident, 'open');
   const over = open.every(({ end }) => end !== undefined);
   const closing = over ? items.findLast(({ entry }) => entry.type === 'closed') : undefined;
   const instances = instancesOf(open);
@@ -114,7 +114,6 @@ function folded(incident: Incident, items: readonly StampedEntry[]): StampedEntr
     const { entry } = item;
     if (item === opening && instances.length > 1)
       return { ...item, entry: { ...entry, instances } };
-    const repeats = entry.type === 'opened' || entry.type === 'closed';
-    return !repeats || item === opening || item === closing ? item : [];
+    return !changesState(entry) || item === opening || item === closing ? item : [];
   });
 }

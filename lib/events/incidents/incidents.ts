@@ -6,6 +6,7 @@ import {
   type Counts,
   isSummary,
   type Period,
+  type PeriodKind,
   type StampedEntry,
   subjectOf,
 } from './period.js';
@@ -49,21 +50,17 @@ export function incidentsOf(periods: readonly Period[]): Incident[] {
     }
     const { id, circuit, key } = period;
     const span = { start: startOf(period), end: endOf(period) };
-    latest.set(subject, {
-      id,
-      circuit,
-      key,
-      ...span,
-      periods: [period],
-      first: period,
-      last: period,
-    });
-    incidents.push(latest.get(subject)!);
+    const next = { id, circuit, key, ...span, periods: [period], first: period, last: period };
+    latest.set(subject, next);
+    incidents.push(next);
   }
   return incidents.filter((incident) => !isReplay(incident));
 }
 
-/** A newcomer obeys the stored overrides one by one, and a later one may close what the first opened. */
+/**
+ * An instance that joins applies the stored overrides one by one, and a later one may close what an
+ * earlier one opened. That is no incident.
+ */
 function isReplay(incident: Incident): boolean {
   const { start, end, periods } = incident;
   const followed = periods.every(({ opening, closing }) => opening?.trigger === 'fleet' && closing);
@@ -71,8 +68,8 @@ function isReplay(incident: Incident): boolean {
 }
 
 /**
- * A newcomer dates a key's outage from the key's override. But that was not in effect while the
- * whole circuit was forced closed, so the outage began no sooner than that was lifted.
+ * An instance that joins dates a key's outage from the key's override. But that was not in effect
+ * while the whole circuit was forced closed, so the outage began no sooner than that was lifted.
  */
 export function withTrueStart(period: Period, entries: readonly StampedEntry[]): Period {
   const { circuit, key, outageStart, start } = period;
@@ -109,10 +106,19 @@ function extend(incident: Incident, period: Period): void {
   if (last.mergedFrom || endOf(period) >= endOf(last)) incident.last = period;
 }
 
+export const periodsOfKind = ({ periods }: Incident, kind: PeriodKind): Period[] =>
+  periods.filter((period) => period.kind === kind);
+
+export const hasOpened = (incident: Incident): boolean =>
+  periodsOfKind(incident, 'open').length > 0;
+
+export const ongoingPeriods = ({ periods }: Incident): Period[] =>
+  periods.filter(({ end }) => end === undefined);
+
 /** For how long at least one instance was open, or limited, up to `now`. */
-export function timeSpent({ periods }: Incident, kind: 'open' | 'limit', now: number): number {
+export function timeSpent(incident: Incident, kind: 'open' | 'limit', now: number): number {
   let [total, coveredUntil] = [0, -Infinity];
-  for (const period of periods.filter((each) => each.kind === kind)) {
+  for (const period of periodsOfKind(incident, kind)) {
     const end = Math.min(endOf(period), now);
     total += Math.max(0, end - Math.max(startOf(period), coveredUntil));
     coveredUntil = Math.max(coveredUntil, end);

@@ -35,7 +35,7 @@ export interface Period extends Address {
   counts: Counts;
   /** No call had succeeded on this instance, so it may go on from an outage before a restart. */
   neverSucceeded?: boolean;
-  /** It was opened by an order, its wait is over, and no call has failed since. */
+  /** An operator or the fleet opened it, its wait is over, and no call has failed since. */
   awaitsCall?: boolean;
   dryRun?: boolean;
   /** For a summary: the first keys that it left out, and when it last counted an event. */
@@ -63,7 +63,18 @@ export interface HistoryRecords {
 export const MAX_PERIODS = 500;
 export const MAX_ACTIONS = 1000;
 
+/** An address as a key for a map. */
 export const addressOf = ({ circuit, key }: Address): string => JSON.stringify([circuit, key]);
+
+/** At most one period of a kind goes on at an address, so this finds it. */
+export const periodKey = (address: Address, kind: PeriodKind): string => kind + addressOf(address);
+
+export const kindOf = ({ type }: Opening | Closing): 'open' | 'limit' =>
+  type === 'opened' || type === 'closed' ? 'open' : 'limit';
+
+/** What openings and limits are counted by, where there may be too many. A circuit's keys share one. */
+export const topicOf = (type: Opening['type'], { circuit, key }: Address): string =>
+  JSON.stringify([type, circuit, key !== undefined]);
 
 /** Whether an action on `target` reaches `other`. One on a whole circuit reaches its keys. */
 export const covers = (target: Address, other: Address): boolean =>

@@ -4,8 +4,18 @@ import type { EventBus } from '../event-bus.js';
 import type { CircuitEventOf } from '../events.js';
 import { PerMinute } from '../per-minute.js';
 import type { FindCircuit } from './live-circuit.js';
-import { type Address, addressOf, type Closing, covers, type Opening } from './period.js';
-import { type Period, type PeriodKind, toWallTime } from './period.js';
+import {
+  type Address,
+  type Closing,
+  covers,
+  kindOf,
+  type Opening,
+  type Period,
+  periodKey,
+  type PeriodKind,
+  topicOf,
+  toWallTime,
+} from './period.js';
 import { Summaries } from './summaries.js';
 
 /** For each circuit. With more, one dependency's outage would push all else out of the history. */
@@ -27,20 +37,11 @@ export interface RecorderHost {
   changed(period: Period): void;
 }
 
-const kindOf = ({ type }: Opening | Closing): 'open' | 'limit' =>
-  type === 'opened' || type === 'closed' ? 'open' : 'limit';
-
-/** A circuit's keys share one. */
-const topicOf = ({ type, circuit, key }: Opening): string =>
-  JSON.stringify([type, circuit, key !== undefined]);
-
-const slotOf = (address: Address, kind: PeriodKind): string => kind + addressOf(address);
-
 export class Recorder {
   /** The periods that have not ended. */
   readonly ongoing = new Set<Period>();
-  /** The same, but for summaries, by kind and address. */
-  private readonly slots = new Map<string, Period>();
+  /** The same without the summaries, by `periodKey`. */
+  private readonly byKey = new Map<string, Period>();
   /** Those that are listed only if they outlast `BRIEF_MS`. */
   private readonly provisional = new Set<Period>();
   private readonly faultEnds = new Map<Period, number>();
@@ -70,10 +71,10 @@ export class Recorder {
     bus.on('action', (event) => this.acted(event));
   }
 
-  /** Catches up with what changes without an event: it is time alone that brings it about. */
+  /** Records what time alone has changed, with no event: a fault has expired, or a wait has ended. */
   review(): void {
     this.reviewFaults();
-    for (const period of this.slots.values()) {
+    for (const period of this.byKey.values()) {
       const live = this.host.find(period);
       if (period.kind === 'limit') live.expireLimit();
       if (period.end !== undefined) continue;
@@ -87,14 +88,14 @@ export class Recorder {
 
   /** The event with which the present limit came on, unless it is in a flood. */
   limitOf(address: Address): Opening | undefined {
-    return this.slots.get(slotOf(address, 'limit'))?.opening;
+    return this.byKey.get(periodKey(address, 'limit'))?.opening;
   }
 
   /** A key has been dropped to make room, and its state with it. */
   evicted(address: Address): void {
     if (this.ongoing.size === 0) return;
     for (const kind of ['open', 'limit'] as const) {
-      const period = this.slots.get(slotOf(address, kind));
+      const period = this.byKey.get(periodKey(address, kind));
       if (period) this.end(period, { endedBy: 'eviction' });
       else this.summaries.removeKey(address, kind);
     }
@@ -108,13 +109,13 @@ export class Recorder {
   }
 
   private opened(event: CircuitEventOf<'opened'>): void {
-    const period = this.slots.get(slotOf(event, 'open'));
+    const period = this.byKey.get(periodKey(event, 'open'));
     if (period) return this.explain(period, event);
     if (this.summaries.has(event, 'open')) return;
     // A key that was opened with its whole circuit gets a period of its own if a probe fails.
-    const ordered = event.trigger === 'manual' || event.trigger === 'fleet';
+    const imposed = event.trigger === 'manual' || event.trigger === 'fleet';
     const covered = event.from !== 'closed' || this.host.find(event).keysHeldOpen;
-    if (event.key === undefined || !ordered || !covered) this.begin(event);
+    if (event.key === undefined || !imposed || !covered) this.begin(event);
   }
 
   /** Gives its opening to a period that an action has begun. */
@@ -138,14 +139,14 @@ export class Recorder {
     if (kind === 'limit') this.watchLimits();
     if (byHand || event.trigger === 'fleet') return this.list(period);
     // In a fleet, even one brief change a minute from each instance would fill the history.
-    const adaptiveShare = this.host.isShared() ? 0 : 1;
-    const share = this.host.find(event).adaptive ? adaptiveShare : LISTED_PER_MINUTE;
-    if (this.openings.count(topicOf(event)) <= share) this.list(period);
+    const allowedIfAdaptive = this.host.isShared() ? 0 : 1;
+    const allowed = this.host.find(event).adaptive ? allowedIfAdaptive : LISTED_PER_MINUTE;
+    if (this.openings.count(topicOf(event.type, event)) <= allowed) this.list(period);
     else this.provisional.add(period);
   }
 
   private recovered(event: Closing): void {
-    const period = this.slots.get(slotOf(event, kindOf(event)));
+    const period = this.byKey.get(periodKey(event, kindOf(event)));
     if (!period) return this.summaries.removeKey(event, kindOf(event));
     this.end(period, { closing: structuredClone(event), counts: { refused: event.refused } });
   }
@@ -159,9 +160,9 @@ export class Recorder {
       this.faultEnds.set(period, live.faultEnd);
       this.host.changed(period);
     }
-    // A key that is open with its whole circuit has no event to tell of an order of its own.
+    // A key that is open with its whole circuit has no event when an action opens it too.
     const opensKey = key !== undefined && (action === 'trip' || action === 'force-open');
-    if (!opensKey || live.closed || this.slots.has(slotOf(event, 'open'))) return;
+    if (!opensKey || live.closed || this.byKey.has(periodKey(event, 'open'))) return;
     if (this.summaries.has(event, 'open')) return;
     this.list(this.beginPeriod(event, 'open', event.instance !== undefined));
   }
@@ -192,7 +193,7 @@ export class Recorder {
   private beginPeriod(address: Address, kind: PeriodKind, fromFleet: boolean): Period {
     const live = this.host.find(address);
     const period = this.create(address, kind);
-    this.slots.set(slotOf(address, kind), period);
+    this.byKey.set(periodKey(address, kind), period);
     if (!live.hasSucceeded) period.neverSucceeded = true;
     if (live.dryRun) period.dryRun = true;
     const outageStart = (fromFleet ? live.outageStart() : undefined) ?? Infinity;
@@ -218,9 +219,10 @@ export class Recorder {
   private list(period: Period): void {
     this.provisional.delete(period);
     const { opening } = period;
-    if (opening && this.unlisted.has(topicOf(opening))) {
-      opening.unlisted = this.unlisted.get(topicOf(opening));
-      this.unlisted.delete(topicOf(opening));
+    const topic = opening && topicOf(opening.type, opening);
+    if (topic && this.unlisted.has(topic)) {
+      opening.unlisted = this.unlisted.get(topic);
+      this.unlisted.delete(topic);
     }
     this.host.changed(period);
   }
@@ -228,11 +230,11 @@ export class Recorder {
   private end(period: Period, ending: Partial<Period>): void {
     Object.assign(period, { end: this.host.now() }, ending);
     this.ongoing.delete(period);
-    this.slots.delete(slotOf(period, period.kind));
+    this.byKey.delete(periodKey(period, period.kind));
     this.faultEnds.delete(period);
     if (!this.provisional.delete(period)) return this.host.changed(period);
     if (!isBrief(period) || period.endedBy === 'shutdown') return this.list(period);
-    const topic = topicOf(period.opening!);
+    const topic = topicOf(period.opening!.type, period);
     this.unlisted.set(topic, (this.unlisted.get(topic) ?? 0) + 1);
     this.summaries.addBrief(period.opening!, period.counts.refused);
   }

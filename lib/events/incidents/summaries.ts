@@ -1,5 +1,5 @@
 import { MINUTE } from '../once-a-minute.js';
-import { type Address, addressOf, type Closing, type Opening, type Period } from './period.js';
+import { type Address, type Closing, type Opening, type Period, periodKey } from './period.js';
 
 const KEYS_NAMED = 10;
 
@@ -12,8 +12,6 @@ export interface SummaryHost {
   update(summary: Period): void;
   end(summary: Period, at: number): void;
 }
-
-const memberOf = (address: Address, kind: 'open' | 'limit'): string => kind + addressOf(address);
 
 /**
  * Counts the periods that are too many to list. A summary takes in more of them until a minute
@@ -30,20 +28,20 @@ export class Summaries {
   constructor(private readonly host: SummaryHost) {}
 
   has(address: Address, kind: 'open' | 'limit'): boolean {
-    return this.members.has(memberOf(address, kind));
+    return this.members.has(periodKey(address, kind));
   }
 
   addKey(opening: Opening, kind: 'open' | 'limit'): void {
     const summary = this.add('flood', opening);
-    this.members.set(memberOf(opening, kind), summary);
+    this.members.set(periodKey(opening, kind), summary);
     this.ongoing.get(summary)!.members++;
   }
 
   /** Does nothing for a key that is in no flood. */
   removeKey(address: Address, kind: 'open' | 'limit'): void {
-    const summary = this.members.get(memberOf(address, kind));
+    const summary = this.members.get(periodKey(address, kind));
     if (!summary) return;
-    this.members.delete(memberOf(address, kind));
+    this.members.delete(periodKey(address, kind));
     this.ongoing.get(summary)!.members--;
     this.count(summary, kind === 'open' ? 'closed' : 'unlimited');
   }
