@@ -21,17 +21,17 @@ export const NO_COUNTS: Counts = { successes: 0, failures: 0, refused: 0 };
 const IDLE: Sample = { state: 'closed', ...NO_COUNTS, openKeys: 0 };
 const STATES = ['closed', 'open', 'half-open'] as const;
 
-/** A row is its head, then the three counts and the open keys. */
+/** A row is a header, then the three counts and the open keys. */
 const WIDTH = 5;
 
-/** A head has the state in its two lowest bits, then a bit for `limited`, and then the id. */
+/** A header has the state in its two lowest bits, then a bit for `limited`, and then the id. */
 const [STATE_MASK, LIMITED_BIT, ID_SHIFT] = [0b11, 0b100, 3];
 
-export const isWell = ({ state, openKeys, limited }: Condition): boolean =>
+export const isHealthy = ({ state, openKeys, limited }: Condition): boolean =>
   state === 'closed' && openKeys === 0 && !limited;
 
 export const isIdle = (sample: Sample): boolean =>
-  isWell(sample) && sample.successes + sample.failures + sample.refused === 0;
+  isHealthy(sample) && sample.successes + sample.failures + sample.refused === 0;
 
 /** One step of the timeline, packed. A circuit that was idle in it has no row. */
 export class Frame {
@@ -45,8 +45,8 @@ export class Frame {
     samples
       .toSorted(([a], [b]) => a - b)
       .forEach(([id, { state, successes, failures, refused, openKeys, limited }], row) => {
-        const head = (id << ID_SHIFT) | (limited ? LIMITED_BIT : 0) | STATES.indexOf(state);
-        this.rows.set([head, successes, failures, refused, openKeys], row * WIDTH);
+        const header = (id << ID_SHIFT) | (limited ? LIMITED_BIT : 0) | STATES.indexOf(state);
+        this.rows.set([header, successes, failures, refused, openKeys], row * WIDTH);
       });
   }
 

@@ -1,13 +1,13 @@
 import type { OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { awaitsKeyedCall, limitedKeys, openKeys } from '../circuits/readings.js';
+import { awaitsKeyedCall, openKeys } from '../circuits/readings.js';
 import {
   type Condition,
   type Counts,
   Frame,
+  isHealthy,
   isIdle,
-  isWell,
   NO_COUNTS,
   type Sample,
 } from './frame.js';
@@ -23,21 +23,25 @@ interface Point extends Sample {
   readonly at: number;
 }
 
-const WELL: Condition = { state: 'closed', openKeys: 0 };
+const HEALTHY: Condition = { state: 'closed', openKeys: 0 };
 const BEST_TO_WORST = ['closed', 'half-open', 'open'];
 
-const worstOf = (a: Condition, b: Condition = WELL): Condition => ({
-  state: BEST_TO_WORST.indexOf(a.state) > BEST_TO_WORST.indexOf(b.state) ? a.state : b.state,
-  openKeys: Math.max(a.openKeys, b.openKeys),
-  limited: a.limited ?? b.limited,
-});
+function worstOf(a: Condition, b: Condition | undefined): Condition {
+  if (!b) return a;
+  return {
+    state: BEST_TO_WORST.indexOf(a.state) > BEST_TO_WORST.indexOf(b.state) ? a.state : b.state,
+    openKeys: Math.max(a.openKeys, b.openKeys),
+    limited: a.limited ?? b.limited,
+  };
+}
 
 function conditionOf(circuit: NamedCircuit): Condition {
-  const { root } = circuit;
+  const { root, settings } = circuit;
+  const limited = settings.adaptive && circuit.partitions().some((one) => one.limit());
   return {
     state: awaitsKeyedCall(circuit) ? 'closed' : root.breaker.phaseAt(performance.now()).state,
     openKeys: openKeys(circuit).length,
-    limited: root.limit() || limitedKeys(circuit) ? true : undefined,
+    limited: limited || undefined,
   };
 }
 
@@ -55,7 +59,7 @@ export class Timeline implements OnModuleInit, OnApplicationShutdown {
 
   constructor(private readonly catalog: Catalog) {
     const note = (circuit: string, trouble: Partial<Condition>): void => {
-      this.worst.set(circuit, worstOf({ ...WELL, ...trouble }, this.worst.get(circuit)));
+      this.worst.set(circuit, worstOf({ ...HEALTHY, ...trouble }, this.worst.get(circuit)));
     };
     catalog.bus.on('opened', ({ circuit, key }) =>
       note(circuit, key === undefined ? { state: 'open' } : { openKeys: 1 }),
@@ -107,7 +111,7 @@ export class Timeline implements OnModuleInit, OnApplicationShutdown {
       const condition = conditionOf(circuit);
       const sample = this.sample(circuit, condition);
       if (isIdle(sample)) continue;
-      if (isWell(condition)) this.worst.delete(circuit.name);
+      if (isHealthy(condition)) this.worst.delete(circuit.name);
       else this.worst.set(circuit.name, condition);
       const { id = this.tracks.size } = this.tracks.get(circuit) ?? {};
       const { successes, failures, refused } = circuit.tally.totals;
@@ -117,10 +121,10 @@ export class Timeline implements OnModuleInit, OnApplicationShutdown {
     return samples;
   }
 
-  private sample(circuit: NamedCircuit, now: Condition): Sample {
+  private sample(circuit: NamedCircuit, current: Condition): Sample {
     const { totals } = circuit.tally;
     const before = this.tracks.get(circuit)?.before ?? NO_COUNTS;
-    const condition = worstOf(now, this.worst.get(circuit.name));
+    const condition = worstOf(current, this.worst.get(circuit.name));
     return {
       state: condition.state,
       openKeys: condition.openKeys,

@@ -1,3 +1,4 @@
+// What snapshots, metrics, the health check and the admin routes read from a circuit.
 import { iso, snapshotOf } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import { inEffect, type OptionsInEffect } from '../options/in-effect.js';
@@ -17,10 +18,11 @@ export function takeSnapshot(circuit: NamedCircuit, partition = circuit.root): C
   return snapshotOf(partition, { openedAt, totals, ...policyTotals(circuit), fault });
 }
 
-/** The fields that policies add to the snapshot of the whole circuit, with the count of its keys. */
+/** The fields that policies add to the whole circuit's snapshot. It visits every key, so it is slow. */
 export function policyTotals(circuit: NamedCircuit): Partial<CircuitSnapshot> {
   const whole = circuit.root.policySnapshot();
-  if (circuit.keyCount > 0) whole.keys = keyCounts(circuit);
+  if (circuit.keyCount === 0) return whole;
+  whole.keys = keyCounts(circuit);
   for (const partition of circuit.keyPartitions()) {
     for (const state of partition.states) state.addTo?.(whole);
   }
@@ -33,15 +35,9 @@ function keyCounts(circuit: NamedCircuit): CircuitSnapshot['keys'] {
   return { total: circuit.keyCount, open, ...(awaitingCall > 0 && { awaitingCall }) };
 }
 
-export const bulkheadLoad = (circuit: NamedCircuit): CircuitSnapshot['bulkhead'] =>
-  circuit.settings.bulkhead ? policyTotals(circuit).bulkhead : undefined;
-
-export const limitedKeys = (circuit: NamedCircuit): number | undefined =>
-  circuit.settings.adaptive ? (policyTotals(circuit).keys?.limited ?? 0) : undefined;
-
 /**
- * Whether it was opened by an order, its wait is over, and no call has failed since. Then nothing
- * speaks of an outage: it has just had too few calls to close.
+ * Whether an operator or the fleet opened it, its wait is over, and no call has failed since. Then
+ * there is no sign of an outage: it has just had too few calls to close.
  */
 export function awaitsCall({ openedByOrder, breaker }: Partition): boolean {
   // As of long ago, since looking at the present would move the state on.
@@ -65,7 +61,7 @@ export const awaitsKeyedCall = ({ root, keyCount }: NamedCircuit): boolean =>
 
 export const optionsInEffect = ({ settings }: NamedCircuit): OptionsInEffect => inEffect(settings);
 
-/** On the wall clock. The outage may be older than this process. */
+/** When the present outage began, on the wall clock. That may be before this process started. */
 export function outageStart(
   { control, app }: NamedCircuit,
   partition: Partition,

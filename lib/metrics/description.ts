@@ -1,10 +1,10 @@
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { bulkheadLoad, limitedKeys, openKeys, takeSnapshot } from '../circuits/readings.js';
+import { totalsInScrape } from './scrape.js';
 
 export type Sample = readonly [value: number, labels: Record<string, string>];
 
-/** A metric in no system's spelling. Keys are never labels, as there is no end to them. */
+/** A metric, which each exporter names in its own way from `path`. Keys are too many to be labels. */
 export interface Description {
   readonly path: readonly string[];
   readonly help: string;
@@ -43,11 +43,11 @@ const perCircuitBy = (
     ),
 });
 
-/** A window is named by its place in `rateLimit`, since two may have the same span. */
+/** A window is named by its index in `rateLimit`, since two may have the same span. */
 const perWindow = (field: 'used' | 'limit'): Reading =>
   perCircuitBy('window', (circuit) => {
-    const { quota = [] } = circuit.settings.rateLimit ? takeSnapshot(circuit) : {};
-    return Object.fromEntries(quota.map((window, place) => [place, window[field]]));
+    const { quota = [] } = totalsInScrape(circuit);
+    return Object.fromEntries(quota.map((window, index) => [index, window[field]]));
   });
 
 const observed =
@@ -135,19 +135,19 @@ export const OBSERVED: readonly Observed[] = [
     'bulkhead.active',
     'call',
     'Calls that hold a slot.',
-    perCircuit((circuit) => bulkheadLoad(circuit)?.active),
+    perCircuit((circuit) => totalsInScrape(circuit).bulkhead?.active),
   ),
   gauge(
     'bulkhead.queued',
     'call',
     'Calls that wait for a slot.',
-    perCircuit((circuit) => bulkheadLoad(circuit)?.queued),
+    perCircuit((circuit) => totalsInScrape(circuit).bulkhead?.queued),
   ),
   gauge(
     'waiting',
     'call',
     'Calls that wait for their turn, those of keys included.',
-    perCircuit((circuit) => takeSnapshot(circuit).waiting?.calls ?? 0),
+    perCircuit((circuit) => totalsInScrape(circuit).waiting?.calls ?? 0),
   ),
   gauge(
     'quota.used',
@@ -160,7 +160,7 @@ export const OBSERVED: readonly Observed[] = [
     'open_keys',
     'key',
     'Keys that are open or half-open, but for those that only await a call after a trip.',
-    perCircuit((circuit) => openKeys(circuit).length),
+    perCircuit((circuit) => totalsInScrape(circuit).keys?.open ?? 0),
   ),
   gauge(
     'limited',
@@ -184,7 +184,9 @@ export const OBSERVED: readonly Observed[] = [
     'limited_keys',
     'key',
     'Keys of an adaptive circuit that are limited.',
-    perCircuit(limitedKeys),
+    perCircuit((circuit) =>
+      circuit.settings.adaptive ? (totalsInScrape(circuit).keys?.limited ?? 0) : undefined,
+    ),
   ),
   gauge('store.up', 'store', '1 while the store answers. Absent without a store.', {
     labels: [],
