@@ -1,9 +1,9 @@
 import type { ManualAction, SharedPartition, StoreHost } from '../circuits/store.js';
 import type { RequestLoop } from './request-loop.js';
 import type { Decision } from './decisions.js';
-import type { Address, Entries, Reader } from './format.js';
-import { actionSchema, idOf, MAX_ENTRIES } from './format.js';
-import { type Entry, Outbox } from './outbox.js';
+import { actionSchema, type Address, type Entries, idOf, MAX_ENTRIES } from './format.js';
+import { type ActionEntry, Outbox } from './outbox.js';
+import type { Reader } from './reader.js';
 
 /** Puts an action after the last one on its circuit or key, even within one microsecond. */
 const TICK = 0.001;
@@ -11,7 +11,7 @@ const TICK = 0.001;
 /** Manual actions. Every instance remembers them all, and puts back any that Redis has lost. */
 export class Actions {
   /** The latest override or reset of each circuit and key. */
-  private readonly latest = new Map<string, Entry>();
+  private readonly latest = new Map<string, ActionEntry>();
   /** The time of each action in Redis. Their number shows when some have been deleted. */
   readonly stored = new Map<string, number>();
   readonly outbox: Outbox;
@@ -113,14 +113,14 @@ export class Actions {
     if (this.latest.get(id)?.action === 'reset') this.latest.delete(id);
   }
 
-  private remember(id: string, entry: Entry): void {
+  private remember(id: string, entry: ActionEntry): void {
     this.latest.set(id, entry);
     if (this.latest.size <= 2 * MAX_ENTRIES) return;
     const oldestReset = [...this.latest].find(([, { action }]) => action === 'reset');
     if (oldestReset) this.latest.delete(oldestReset[0]);
   }
 
-  private obey({ name, key, action, reason, actor, instance, at }: Entry): void {
+  private obey({ name, key, action, reason, actor, instance, at }: ActionEntry): void {
     const manual = { action, reason, actor, instance, at: this.requests.clock.toWall(at) };
     this.host.circuits.get(name)?.obey(key, manual);
   }

@@ -3,9 +3,7 @@ import { SCRIPT } from './fleet.generated.js';
 import { keyOf, KEYS } from './format.js';
 import type { StoredHistory } from './history-reading.js';
 import type { StoreSettings } from './settings.js';
-
-/** The longest wait for any answer from Redis. */
-export const REDIS_TIMEOUT_MS = 1000;
+import { REDIS_TIMEOUT_MS, withTimeout } from './timeout.js';
 
 /** A client may drop a command without ever settling it, so the wait for a late one has an end. */
 const OVERDUE_MS = 3000;
@@ -32,14 +30,6 @@ export interface ConnectionListener {
 }
 
 export const ignore = (): void => {};
-
-export function withTimeout<T>(ms: number, answer: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    // After our event loop has stalled, timers run before an answer that has arrived is read.
-    const timer = setTimeout(() => setImmediate(reject, new Error(`no answer in ${ms} ms`)), ms);
-    void answer.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
-}
 
 /** Sends commands on the user's client, and subscribes on a copy of it, which the store owns. */
 export class Connection {

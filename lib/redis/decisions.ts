@@ -1,6 +1,12 @@
 import type { RedisClock } from './clock.js';
-import type { Address, Entries, Reader, StoredDecision } from './format.js';
-import { decisionSchema, RECENT_MS } from './format.js';
+import {
+  type Address,
+  decisionSchema,
+  type Entries,
+  RECENT_MS,
+  type StoredDecision,
+} from './format.js';
+import type { Reader } from './reader.js';
 
 /** A stored decision, with what this instance knows about it. */
 export interface Decision extends StoredDecision, Address {
@@ -11,8 +17,8 @@ export interface Decision extends StoredDecision, Address {
     readonly since: number;
     readonly deadline: number;
     readonly failingSince: number;
-    /** Until then, recent failures back it. Each announced probe moves it on. */
-    backedUntil: number;
+    /** Until then, some instance's recent failure confirms it. Each announced probe moves it on. */
+    confirmedUntil: number;
   };
   /** This instance has seen the outage end, and wants the fleet to close. */
   ended?: boolean;
@@ -104,7 +110,7 @@ export class Decisions {
       since: clock.toLocal(stored.since),
       deadline: clock.toLocal(stored.deadline),
       failingSince: clock.toLocal(failingSince),
-      backedUntil: clock.toLocal(stored.deadline) + RECENT_MS,
+      confirmedUntil: clock.toLocal(stored.deadline) + RECENT_MS,
     };
     return { ...stored, id, local };
   }

@@ -1,8 +1,5 @@
 // What is stored and sent. docs/reference/fleet-format.md describes it, and script/ is the other side.
 import * as v from 'valibot';
-import type { Log } from '../events/event-bus.js';
-import { OnceAMinute } from '../events/once-a-minute.js';
-import { shorten } from '../events/failure-summary.js';
 import { MANUAL_ACTIONS } from '../circuits/store.js';
 
 export const FORMAT_VERSION = 1;
@@ -11,8 +8,9 @@ export const FORMAT_VERSION = 1;
 export const MAX_ENTRIES = 10_000;
 
 /**
- * How long failures back a vote after the wait that followed them has ended. It has to outlast a
- * heartbeat, which renews the vote. If it were longer, old failures would open healthy instances.
+ * How long failures still justify a vote after the wait that followed them has ended. It has to
+ * outlast a heartbeat, which renews the vote. If it were longer, old failures would open healthy
+ * instances.
  */
 export const RECENT_MS = 5000;
 
@@ -54,7 +52,7 @@ export const json = <T>(schema: v.GenericSchema<unknown, T>): v.GenericSchema<un
 
 export const time = v.pipe(v.number(), v.finite());
 
-const addressSchema = json(
+export const addressSchema = json(
   v.pipe(
     v.strictTuple([v.string(), v.optional(v.string())]),
     v.transform(([name, key]): Address => ({ name, key })),
@@ -135,36 +133,3 @@ export type PageCursor = v.InferOutput<typeof pageCursor>;
 /** What the script publishes. */
 export type Update = v.InferOutput<typeof updateSchema>;
 export type Reply = v.InferOutput<typeof replySchema>;
-
-/** Reads what another release, or another program, may have written. */
-export class Reader {
-  private readonly warnings = new OnceAMinute();
-
-  constructor(private readonly log: Log) {}
-
-  read<T>(schema: v.GenericSchema<unknown, T>, text: unknown): T | undefined {
-    const result = v.safeParse(schema, text);
-    if (result.success) return result.output;
-    if (this.warnings.allows()) {
-      this.log.warn(
-        `Ignored a value in Redis that is not in the expected format: ${JSON.stringify(shorten(text))}. ` +
-          'Check that nothing else writes under this prefix.',
-      );
-    }
-    return undefined;
-  }
-
-  /** The readable entries of a hash, each with its id and its address. */
-  entries<T>(
-    schema: v.GenericSchema<unknown, T>,
-    hash: Record<string, string>,
-  ): Map<string, T & Address> {
-    const found = new Map<string, T & Address>();
-    for (const [id, text] of Object.entries(hash)) {
-      const value = text === '' ? undefined : this.read(schema, text);
-      const address = value && this.read(addressSchema, id);
-      if (address) found.set(id, { ...value, ...address });
-    }
-    return found;
-  }
-}

@@ -82,7 +82,7 @@ export function envelopeOf(period: Period): object {
   };
 }
 
-/** A period's entries for releases 0.1 and 0.2, which would warn of a limit's as unreadable. */
+/** A period as entries of the stream, for releases 0.1 and 0.2. They cannot read those of a limit. */
 export function mirrorOf(period: Period): { part: string; time: number; entry: HistoryEntry }[] {
   const { kind, opening, closing, start, end } = period;
   const flood = kind === 'flood' && end !== undefined && floodEntry(period);

@@ -1,8 +1,8 @@
 import type * as v from 'valibot';
 import type { HistoryRecords, Period, StampedEntry } from '../events/incidents/period.js';
-import type { Reader } from './format.js';
 import { groupSchema, ongoingSchema, streamItemSchema } from './history-format.js';
 import { legacyPeriods } from './history-legacy.js';
+import type { Reader } from './reader.js';
 
 /** What Redis holds of the history. */
 export interface StoredHistory {

@@ -7,20 +7,20 @@ import { placeOf } from '../options/values.js';
 const NO_ROOM = -1;
 const MAX_NAMED = 10;
 
-export interface Entry extends Action, Address {
+export interface ActionEntry extends Action, Address {
   /** The length of a trip. */
   readonly wait?: number;
   /** A trip that Redis had, and has lost. */
   readonly restored?: boolean;
 }
 
-const describe = ({ action, name, key }: Entry): string =>
+const describe = ({ action, name, key }: ActionEntry): string =>
   `${action} of ${placeOf(name)}${key === undefined ? '' : `, key ${JSON.stringify(key)}`}`;
 
 /** This instance's own manual actions, until Redis has them. */
 export class Outbox {
   /** With the local time of each. */
-  private readonly unshared = new Map<Entry, number>();
+  private readonly unshared = new Map<ActionEntry, number>();
   private readonly warnings = new OnceAMinute();
 
   constructor(
@@ -28,13 +28,13 @@ export class Outbox {
     private readonly log: Log,
   ) {}
 
-  add(entry: Entry): void {
+  add(entry: ActionEntry): void {
     if (this.unshared.size >= MAX_ENTRIES) this.unshared.delete(this.unshared.keys().next().value!);
     this.unshared.set(entry, performance.now());
     void this.send(entry);
   }
 
-  has(entry: Entry): boolean {
+  has(entry: ActionEntry): boolean {
     return this.unshared.has(entry);
   }
 
@@ -67,7 +67,7 @@ export class Outbox {
     );
   }
 
-  async send(entry: Entry): Promise<void> {
+  async send(entry: ActionEntry): Promise<void> {
     const { at, action, reason, actor, instance, session, wait, restored } = entry;
     const text = JSON.stringify({ at, action, reason, actor, instance, session });
     const op = action === 'trip' ? 'trip' : 'act';

@@ -7,7 +7,7 @@ import { Evidence } from './evidence.js';
 import { idOf, RECENT_MS } from './format.js';
 import { Prober } from './prober.js';
 import type { RequestLoop } from './request-loop.js';
-import type { Grounds, Voter, Votes } from './votes.js';
+import type { VoteTimes, Voter, Votes } from './votes.js';
 
 /** The reason that every release gives when an instance takes itself for the whole fleet. */
 const LONE_VOTE = '1 instance opened it';
@@ -33,7 +33,7 @@ export class Participant implements PartitionObserver, Voter {
   private openedBy?: 'own rules' | 'votes';
   /** The length of the last wait that it chose itself. */
   private ownWait = 0;
-  /** When the fleet last closed it. If it opens again with no success since, it is just sick. */
+  /** When the fleet last closed it. If it reopens with no success since, the fault is its own. */
   private closedByFleetAt = -Infinity;
   /** Successes in a row, of calls that were sent during the fleet's outage. */
   private successes = 0;
@@ -91,7 +91,7 @@ export class Participant implements PartitionObserver, Voter {
     this.fleet.participants.delete(this.id);
   }
 
-  grounds(): Grounds | undefined {
+  voteTimes(): VoteTimes | undefined {
     const { failedAt, failingSince, throttled } = this.evidence;
     const expiresAt = failedAt + this.ownWait + RECENT_MS;
     if (throttled || performance.now() >= expiresAt) return undefined;
@@ -107,7 +107,7 @@ export class Participant implements PartitionObserver, Voter {
     else if (this.partition.takesPart()) this.applyClosing(decision);
   }
 
-  /** Obeys a trip, or else weighs the votes. */
+  /** Obeys a trip, or else decides whether to follow the fleet's vote. */
   applyOutage(): void {
     const { host, requests, decisions } = this.fleet;
     const { name, key } = this.partition;
@@ -131,21 +131,22 @@ export class Participant implements PartitionObserver, Voter {
     this.prober?.heardSuccess();
   }
 
-  /** Closes if only others' votes opened it, and no recent failure backs them. */
-  closeIfUnbacked(): void {
+  /** Closes if only others' votes opened it, and no instance has failed lately. */
+  closeIfUnconfirmed(): void {
     if (this.openedBy !== 'votes' || !this.partition.incident()?.unconfirmed) return;
-    if (performance.now() < (this.outage?.local.backedUntil ?? 0)) return;
+    if (performance.now() < (this.outage?.local.confirmedUntil ?? 0)) return;
     this.partition.follow('closed', 'no instance has failed lately');
   }
 
   private review(): void {
     const { outage } = this;
     if (!outage || !this.fleet.requests.joined) return;
-    if (!this.partition.incident()) this.weighVotes(outage);
+    if (!this.partition.incident()) this.followIfConvinced(outage);
     this.proberFor(outage)?.review();
   }
 
-  private weighVotes(outage: Decision): void {
+  /** Opens with the fleet if its own failures confirm the outage, or if it has made no calls. */
+  private followIfConvinced(outage: Decision): void {
     const { partition, fleet, evidence } = this;
     const { since, deadline, failingSince } = outage.local;
     // We were running, so the voter was not alone, whatever Redis had forgotten.
@@ -162,7 +163,7 @@ export class Participant implements PartitionObserver, Voter {
   private failuresConfirm({ local }: Decision): boolean {
     const { succeededAt, failuresInARow, throttled } = this.evidence;
     const needed = succeededAt >= local.failingSince ? FAILURES_TO_OUTWEIGH_SUCCESS : 1;
-    return failuresInARow >= needed && !throttled && performance.now() < local.backedUntil;
+    return failuresInARow >= needed && !throttled && performance.now() < local.confirmedUntil;
   }
 
   /** With no call since the failures began, it takes the others' word, but only while that is new. */
@@ -182,7 +183,7 @@ export class Participant implements PartitionObserver, Voter {
     // A scan may find the closing of an outage that ended before this one began.
     if (!incident || incident.openedAt > local.since) return;
     if (this.openedBy === 'own rules') {
-      // Its vote is used up, so that sick instances cannot keep reopening the rest.
+      // Its vote is used up, so that instances with a fault of their own cannot keep reopening the rest.
       this.fleet.votes.withdraw(this.id);
       this.prober = undefined;
       if (!this.evidence.throttled) this.partition.follow('half-open', reason);

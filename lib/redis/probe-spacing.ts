@@ -8,8 +8,9 @@ import type { Incident } from '../breaker/state.js';
 import type { SharedPartition } from '../circuits/store.js';
 
 /**
- * The others may all be sick, so there is a longest delay: one cycle for each of them beyond this
- * many. The probes of so few do no harm, and holding them back would cost more calls than it saves.
+ * The others may all fail for reasons of their own, so there is a longest delay: one cycle for
+ * each of them beyond this many. The probes of so few do no harm, and holding them back would cost
+ * more calls than it saves.
  */
 const HARMLESS_OTHERS = 5;
 /**

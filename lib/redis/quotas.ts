@@ -3,10 +3,11 @@ import type { QuotaLedger, QuotaReply, QuotaRequest } from '../pipeline/quota-le
 import type { Log } from '../events/event-bus.js';
 import { summarize } from '../events/failure-summary.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
-import { type Connection, type Script, withTimeout } from './connection.js';
+import type { Connection, Script } from './connection.js';
 import { QUOTA_SCRIPT } from './fleet.generated.js';
 import { type Address, idOf, keyOf } from './format.js';
 import type { RequestLoop } from './request-loop.js';
+import { withTimeout } from './timeout.js';
 
 /**
  * The longest wait for a reservation. With less, a hiccup of Redis would put every instance on
@@ -37,7 +38,9 @@ const PROBE: QuotaRequest = {
 
 /** Keeps the shared windows of `rateLimit` in Redis, with script/quota.lua. */
 export class Quotas implements QuotaLedger {
+  /** Since when reservations fail, though the store's other requests may not. */
   private failedAt?: number;
+  /** Since when the store as a whole has been without Redis. */
   private leftAt?: number = performance.now();
   private probe?: NodeJS.Timeout;
   private closed = false;
@@ -85,6 +88,7 @@ export class Quotas implements QuotaLedger {
     clearTimeout(this.probe);
   }
 
+  /** If Redis has lost a window's log, asks again with what this instance remembers of it. */
   private async exchange(
     address: Address,
     request: (lost: readonly number[]) => QuotaRequest,

@@ -3,16 +3,17 @@ import type { ManualAction, SharedPartition, StoreHost, StoreSession } from '../
 import { summarize } from '../events/failure-summary.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
 import { Actions } from './actions.js';
-import type { ConnectionListener } from './connection.js';
-import { Connection, ignore, REDIS_TIMEOUT_MS, withTimeout } from './connection.js';
+import { Connection, type ConnectionListener, ignore } from './connection.js';
 import { Decisions } from './decisions.js';
-import { type Entries, idOf, Reader, RECENT_MS, type Reply, updateSchema } from './format.js';
+import { type Entries, idOf, RECENT_MS, type Reply, updateSchema } from './format.js';
 import { Health } from './health.js';
 import { type Fleet, Participant } from './participant.js';
 import { Quotas } from './quotas.js';
+import { Reader } from './reader.js';
 import { type RequestListener, RequestLoop } from './request-loop.js';
 import type { StoreSettings } from './settings.js';
 import { SharedHistory } from './shared-history.js';
+import { REDIS_TIMEOUT_MS, withTimeout } from './timeout.js';
 import { Usage } from './usage.js';
 import { Votes } from './votes.js';
 
@@ -47,26 +48,25 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     const { instance, quorum } = settings;
     const session = randomUUID();
     const lifetime = settings.syncInterval * LIFETIME_IN_HEARTBEATS;
-    const reader = new Reader(host.log);
-    const connection = new Connection(settings, session, this);
-    const requests = new RequestLoop(connection, session, lifetime, this);
-    const actions = new Actions(host, requests, reader, instance);
-    const decisions = new Decisions(reader, requests.clock, (address) => actions.lastAt(address));
-    const votes = new Votes(host, requests, decisions, settings);
-    const { participants } = this;
-    const startedAt = performance.now();
-    this.fleet = { host, requests, decisions, votes, participants, quorum, startedAt };
     this.instance = instance;
-    this.reader = reader;
-    this.connection = connection;
-    this.requests = requests;
-    this.actions = actions;
-    this.decisions = decisions;
-    this.votes = votes;
     this.health = new Health(host.bus);
+    this.reader = new Reader(host.log);
+    this.connection = new Connection(settings, session, this);
+    this.requests = new RequestLoop(this.connection, session, lifetime, this);
+
+    const { reader, connection, requests } = this;
+    this.actions = new Actions(host, requests, reader, instance);
+    this.decisions = new Decisions(reader, requests.clock, (address) =>
+      this.actions.lastAt(address),
+    );
+    this.votes = new Votes(host, requests, this.decisions, settings);
     this.history = new SharedHistory(host, connection, requests, reader, instance);
     this.usage = new Usage(host, requests);
     this.quotas = new Quotas(connection, requests, settings.prefix, host.log);
+
+    const { decisions, votes, participants } = this;
+    const startedAt = performance.now();
+    this.fleet = { host, requests, decisions, votes, participants, quorum, startedAt };
   }
 
   get status(): 'up' | 'down' {
@@ -132,8 +132,8 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     for (const { id, session, wait } of update.probing ?? []) {
       const outage = this.decisions.outage(id);
       if (!outage) continue;
-      const backedUntil = performance.now() + wait + RECENT_MS;
-      outage.local.backedUntil = Math.max(outage.local.backedUntil, backedUntil);
+      const confirmedUntil = performance.now() + wait + RECENT_MS;
+      outage.local.confirmedUntil = Math.max(outage.local.confirmedUntil, confirmedUntil);
       this.participants.get(id)?.onProbeAnnounced(session);
     }
     for (const id of update.succeeded ?? []) this.participants.get(id)?.onSuccessAnnounced();
@@ -218,7 +218,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     this.connection.keepConnected();
     if (this.writesRefused) this.connection.tryPlainWrite();
     if (this.requests.joined) this.votes.onHeartbeat();
-    for (const participant of this.participants.values()) participant.closeIfUnbacked();
+    for (const participant of this.participants.values()) participant.closeIfUnconfirmed();
     this.usage.report();
     this.history.onHeartbeat();
     this.requests.heartbeat();

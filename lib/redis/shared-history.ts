@@ -5,7 +5,7 @@ import type { HistoryRecords, Period, StampedEntry } from '../events/incidents/p
 import { MINUTE } from '../events/once-a-minute.js';
 import type { Connection } from './connection.js';
 import type { RequestLoop } from './request-loop.js';
-import type { Reader } from './format.js';
+import type { Reader } from './reader.js';
 import { envelopeOf, mirrorOf, shifted } from './history-format.js';
 import { latestVersions, recordsOf } from './history-reading.js';
 
@@ -28,7 +28,7 @@ export class SharedHistory implements HistoryStore {
   private actionsKeptAt = -Infinity;
   private keepingActions = false;
   /** Whether Redis has stored one of the `shared` periods since they were last sent afresh. */
-  private known = false;
+  private anyStored = false;
 
   constructor(
     private readonly host: StoreHost,
@@ -49,7 +49,7 @@ export class SharedHistory implements HistoryStore {
 
   changed(period: Period): void {
     if (period.end === undefined) return this.share(period);
-    // A whole fleet obeys one action, and the instance that took it tells of that.
+    // A whole fleet obeys one action, and the instance that took it records that.
     const follows =
       period.opening?.trigger === 'fleet' || (period.kind === 'open' && !period.opening);
     if (this.heldBack.delete(period) && follows) return;
@@ -68,7 +68,7 @@ export class SharedHistory implements HistoryStore {
 
   /** Redis may have none of what was sent before. */
   resend(): void {
-    this.known = false;
+    this.anyStored = false;
     for (const item of this.unsentEntries) void this.sendEntry(item);
     for (const period of new Set([...this.unsentEnds, ...this.shared]))
       void this.sendPeriod(period);
@@ -146,7 +146,7 @@ export class SharedHistory implements HistoryStore {
       this.unsentEnds.delete(period);
       this.shared.delete(period);
     } else {
-      this.known = true;
+      this.anyStored = true;
     }
   }
 
@@ -158,7 +158,7 @@ export class SharedHistory implements HistoryStore {
       lifetime: requests.lifetime,
       ...records,
     });
-    if (forgotten && this.known) this.resend();
+    if (forgotten && this.anyStored) this.resend();
     return forgotten !== undefined;
   }
 

@@ -16,11 +16,11 @@ const RENEWALS_PER_HEARTBEAT = 60;
 const MIN_CHANGES = 5;
 /** Just after an outage of Redis each instance seems to be alone, so a smaller size is believed late. */
 const HEARTBEATS_TO_SHRINK = 3;
-/** An adaptive circuit opens for a moment at a hiccup, which is no business of the fleet's. */
-const HICCUP_MS = 1000;
+/** An adaptive circuit often opens for less than this, which the fleet need not hear of. */
+const BRIEF_OPENING_MS = 1000;
 
 /** What a vote says, in local times. */
-export interface Grounds {
+export interface VoteTimes {
   readonly openedAt: number;
   readonly failingSince: number;
   readonly expiresAt: number;
@@ -29,13 +29,13 @@ export interface Grounds {
 export interface Voter {
   readonly id: string;
   readonly partition: SharedPartition;
-  /** Nothing, unless recent failures of its own back a vote. */
-  grounds(): Grounds | undefined;
+  /** Nothing, unless its own recent failures justify a vote. */
+  voteTimes(): VoteTimes | undefined;
 }
 
 interface Vote {
   readonly voter: Voter;
-  /** Set while it is held back as a possible hiccup. */
+  /** Set while it waits for `BRIEF_OPENING_MS` to pass. */
   timer?: NodeJS.Timeout;
   /** Until then, Redis may count it. */
   expiresAt: number;
@@ -76,7 +76,8 @@ export class Votes {
       if (this.takeChange()) void this.send(vote);
     };
     // The failure that opened it is recorded later in this tick.
-    if (voter.partition.settings().adaptive) vote.timer = setTimeout(sendFirst, HICCUP_MS).unref();
+    const { adaptive } = voter.partition.settings();
+    if (adaptive) vote.timer = setTimeout(sendFirst, BRIEF_OPENING_MS).unref();
     else queueMicrotask(sendFirst);
   }
 
@@ -119,7 +120,7 @@ export class Votes {
     const due: Vote[] = [];
     for (const [id, vote] of this.votes) {
       if (due.length >= share) break;
-      if (!vote.timer && !this.decisions.get(id)?.open && vote.voter.grounds()) due.push(vote);
+      if (!vote.timer && !this.decisions.get(id)?.open && vote.voter.voteTimes()) due.push(vote);
     }
     for (const vote of due) void this.send(vote);
   }
@@ -141,11 +142,11 @@ export class Votes {
 
   private async send(vote: Vote): Promise<void> {
     const { id, partition } = vote.voter;
-    const grounds = vote.voter.grounds();
-    if (!grounds || this.votes.get(id) !== vote) return;
+    const times = vote.voter.voteTimes();
+    if (!times || this.votes.get(id) !== vote) return;
     this.votes.delete(id);
     this.votes.set(id, vote);
-    vote.expiresAt = grounds.expiresAt;
+    vote.expiresAt = times.expiresAt;
     this.withdrawals.delete(id);
 
     const { clock, joinedAt, lifetime } = this.requests;
@@ -155,9 +156,9 @@ export class Votes {
       ...targetOf(partition),
       vote: {
         name: JSON.stringify(this.settings.instance),
-        openedAt: Math.round(clock.fromLocal(grounds.openedAt)),
-        failingSince: Math.round(clock.fromLocal(grounds.failingSince)),
-        expiresAt: Math.round(clock.fromLocal(grounds.expiresAt)),
+        openedAt: Math.round(clock.fromLocal(times.openedAt)),
+        failingSince: Math.round(clock.fromLocal(times.failingSince)),
+        expiresAt: Math.round(clock.fromLocal(times.expiresAt)),
         joinedAt,
         lifetime,
       },

@@ -8,7 +8,7 @@ local function stampOf(text)
   return tonumber(at) or 0, action
 end
 
--- Reading all the actions is slow, so it is done once a request at most, and frees many places.
+-- Reading all the actions is slow, so it is done once a request at most, and removes many.
 local swept = false
 
 local function dropOldestResets()

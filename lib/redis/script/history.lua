@@ -105,11 +105,11 @@ local function storeEnded(period)
   end
   if from < tonumber(group.from) then group.from = period.from end
   if to > tonumber(group.to) then group.to = period.to end
-  local place = #group.periods + 1
+  local index = #group.periods + 1
   for i, other in ipairs(group.periods) do
-    if other.id == period.id then place = i end
+    if other.id == period.id then index = i end
   end
-  group.periods[place] = period
+  group.periods[index] = period
   if #group.periods > PERIODS_PER_GROUP then mergeOne(group) end
   local stored, dropped = putInRing('ended', cjson.encode(group), number)
   if tonumber(stored) > dropped then redis.call('HSET', INCIDENTS, 'latest:' .. period.subject, stored) end

@@ -48,9 +48,9 @@ end
 
 local function add(window, at, amount, byWaiters)
   local entries, slot = window.state.entries, window.per / SLOTS
-  local place = #entries + 1
-  while place > 1 and entries[place - 1][AT] > at do place = place - 1 end
-  for near = place - 1, #entries >= EXACT_ENTRIES and place or 0 do
+  local position = #entries + 1
+  while position > 1 and entries[position - 1][AT] > at do position = position - 1 end
+  for near = position - 1, #entries >= EXACT_ENTRIES and position or 0 do
     local entry = entries[near]
     if entry and math.floor(entry[AT] / slot) == math.floor(at / slot) then
       entry[AT], entry[OPEN] = math.max(entry[AT], at), entry[OPEN] + 1
@@ -59,7 +59,7 @@ local function add(window, at, amount, byWaiters)
     end
   end
   window.state.serial = window.state.serial + 1
-  table.insert(entries, place, { window.state.serial, at, amount, byWaiters, 1, at })
+  table.insert(entries, position, { window.state.serial, at, amount, byWaiters, 1, at })
   return window.state.serial
 end
 
@@ -129,11 +129,11 @@ local function starvedClaim(window)
   return window.now > first.firstSince + window.per + window.margin and first or nil
 end
 
--- This instance's place among the claims, and the sum of those before it.
-local function placeInQueue(window)
+-- This instance's position among the claims, and the sum of those before it.
+local function positionInQueue(window)
   local ahead = 0
-  for place, claim in ipairs(window.state.claims) do
-    if claim.session == session then return place, ahead end
+  for position, claim in ipairs(window.state.claims) do
+    if claim.session == session then return position, ahead end
     ahead = ahead + claim.amount
   end
   return #window.state.claims + 1, ahead
@@ -146,7 +146,7 @@ local function mostFor(window, cost, canWait)
   if not canWait then
     return room - (starved and starved.amount > amount and starved.amount or 0), math.huge
   end
-  local _, ahead = placeInQueue(window)
+  local _, ahead = positionInQueue(window)
   local reserve = 0
   if window.expected > 0 and not (starved and starved.session == session) then
     local oneMore = window.used - window.byWaiters + window.state.latest
@@ -193,15 +193,15 @@ local function admit(window, cost, canWait)
   window.used, window.byWaiters = window.used + amount, window.byWaiters + byWaiters
   window.taken, window.takenByWaiters = (window.taken or 0) + amount, (window.takenByWaiters or 0) + byWaiters
   if not canWait then return end
-  local place = placeInQueue(window)
-  if window.state.claims[place] then table.remove(window.state.claims, place) end
+  local position = positionInQueue(window)
+  if window.state.claims[position] then table.remove(window.state.claims, position) end
 end
 
 local function claim(window, cost, askAgainMs)
-  local claims, place = window.state.claims, placeInQueue(window)
-  claims[place] = claims[place] or { session = session }
-  claims[place].amount = amountIn(window, cost)
-  claims[place].expiresAt = window.now + askAgainMs + CLAIM_GRACE_MS
+  local claims, position = window.state.claims, positionInQueue(window)
+  claims[position] = claims[position] or { session = session }
+  claims[position].amount = amountIn(window, cost)
+  claims[position].expiresAt = window.now + askAgainMs + CLAIM_GRACE_MS
   starvedClaim(window)
 end
 
@@ -227,7 +227,8 @@ for _, window in ipairs(windows) do
   dropExpired(window)
 end
 
--- The costs of the first waiter that is refused, which no later one overtakes, and of a live call.
+-- The costs of the first waiter that is refused, which no later one overtakes, and of a refused call
+-- that cannot wait.
 local admitted, blocked, refused = {}, nil, nil
 for i, call in ipairs(request.calls) do
   local cost, canWait = call[1], call[2]
