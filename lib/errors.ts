@@ -21,7 +21,7 @@ export abstract class CircuitError<Code extends string = string> extends HttpExc
   declare readonly key?: string;
   /** The time until it is worth calling again, where a refusal knows that. */
   declare readonly retryAfterMs?: number;
-  /** For the library's own use. An entry in a `WeakMap` would add a quarter to a refusal's cost. */
+  /** Which call was refused, for `postponeJob`. A `WeakMap` would make each refusal slower. */
   #note: unknown;
 
   protected constructor(

@@ -14,23 +14,22 @@ function isFailing({ breaker: { override, window } }: Partition): boolean {
 export const byUrgency = (a: Partition, b: Partition): number =>
   Number(a.openedByOrder) - Number(b.openedByOrder) || (a.openedAt ?? 0) - (b.openedAt ?? 0);
 
-/** The outage of a circuit that is called by key began with this key's. */
+/** Where only keys are open, the card shows the start and the cause of this one's outage. */
 function oldestOpenKey(circuit: NamedCircuit): CircuitSnapshot | undefined {
   if (!circuit.root.breaker.closed && !awaitsKeyedCall(circuit)) return undefined;
   const [oldest] = openKeys(circuit).sort(byUrgency);
   return oldest && takeSnapshot(circuit, oldest);
 }
 
-/** Since when and why it is limited. A circuit that is not tells of its first key that is. */
+/** Since when and why it is limited. For a circuit with only limited keys, that of the first. */
 function limitCause(
   circuit: NamedCircuit,
   partition: Partition,
   snapshot: CircuitSnapshot,
 ): object | undefined {
   if (!snapshot.limit && !snapshot.keys?.limited) return undefined;
-  for (const key of snapshot.limit
-    ? [partition.key]
-    : circuit.keyPartitions().map((one) => one.key)) {
+  const candidates = snapshot.limit ? [partition] : circuit.keyPartitions();
+  for (const { key } of candidates) {
     const event = circuit.app.history.limitOf({ circuit: circuit.name, key });
     if (event) return { key, since: event.at, reason: event.reason };
   }

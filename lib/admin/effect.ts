@@ -57,9 +57,9 @@ export function effectOf(
   if (action === 'reset') return effectOfReset(circuit, key);
   const unused = keptForLater(circuit, key);
   if (unused) return unused;
-  const standing = overrides.get(key);
-  if (standing?.action === action) {
-    return noEffect(`It was already forced ${standing.override}. The reason is replaced.`);
+  const existing = overrides.get(key);
+  if (existing?.action === action) {
+    return noEffect(`It was already forced ${existing.override}. The reason is replaced.`);
   }
   const dryRun = action === 'trip' && !circuit.settings.enforce;
   return dryRun

@@ -95,7 +95,7 @@ export class Operations {
     return { circuit: describe(circuit, circuit.peek(key)), ...effect };
   }
 
-  /** A mistake in `actor` must not stand in the way of a kill switch. */
+  /** A mistake in `actor` must not keep an action from being taken. */
   private actorOf(request: unknown): string | undefined {
     return this.catalog.bus.safely("The admin module's actor", () => {
       const actor: unknown = this.settings.actor?.(request) ?? '';

@@ -78,7 +78,7 @@ export function protectAxios(
     } catch (thrown) {
       // Each adapter has its own way to say that a request in flight was cancelled.
       const error = (cancellation.signal?.aborted && (await errorOf(latest))) || thrown;
-      if (error instanceof CircuitError) shield(error);
+      if (error instanceof CircuitError) hideAxiosFields(error);
       withConfig(read(error, 'response'), own);
       throw withConfig(error, own);
     } finally {
@@ -147,7 +147,7 @@ function withConfig(holder: unknown, config: Config): unknown {
 }
 
 /** axios writes these to any error's `response`, which in ours is the body that clients get. */
-function shield(error: HttpException): void {
+function hideAxiosFields(error: HttpException): void {
   for (const field of ['data', 'headers', 'duration']) {
     Object.defineProperty(error.getResponse(), field, { writable: true, enumerable: false });
   }

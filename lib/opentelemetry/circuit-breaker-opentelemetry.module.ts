@@ -27,7 +27,7 @@ class Telemetry implements OnModuleInit, OnApplicationShutdown {
 }
 
 /**
- * Reports the circuits' metrics to the global meter provider, and what befalls a call to its
+ * Reports the circuits' metrics to the global meter provider, and what happens to a call to its
  * caller's active span. Start the SDK before the app.
  */
 @Module({})

@@ -4,7 +4,7 @@ import type { CircuitEventOf } from '../events/events.js';
 
 const OF_A_CALL = ['refused', 'wait', 'timeout', 'retry', 'hedge', 'fallback'] as const;
 
-/** Marks the caller's active span with what befalls its call. Returns the functions that end that. */
+/** Marks the caller's active span with what happens to its call. Returns the functions that end that. */
 export const markSpans = (bus: EventBus): (() => void)[] =>
   OF_A_CALL.map((type) => bus.on(type, mark));
 

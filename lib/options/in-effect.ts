@@ -33,10 +33,10 @@ export const toJson = (options: unknown): string =>
 export function inEffect(settings: object): OptionsInEffect {
   const options = JSON.parse(toJson(settings)) as OptionsInEffect;
   const { rateLimit } = options;
-  // Programs that know of one window only read `rateLimit.limit`. These fields stay out of JSON.
-  for (const [field, value] of Array.isArray(rateLimit)
-    ? Object.entries(rateLimit[0] as object)
-    : []) {
+  if (!Array.isArray(rateLimit)) return options;
+  // A program written for a single window reads `rateLimit.limit`, so a list also has the fields of
+  // its first window. They are not enumerable, and so stay out of JSON.
+  for (const [field, value] of Object.entries(rateLimit[0] as object)) {
     Object.defineProperty(rateLimit, field, { value });
   }
   return options;

@@ -14,7 +14,7 @@ const parts = partsOf(byId('chart'));
 const plot = new Plot(parts.area);
 const ticks = new Rows(
   parts.ticks,
-  (_, place) => place,
+  (_, index) => index,
   () => fromTemplate('tick'),
 );
 let shown;

@@ -16,6 +16,7 @@ const choices = new Rows(
   (name) => name,
   (name) => ({ root: new Option(name, name) }),
 );
+/** The process that was last shown, and whether contact with it has been lost. */
 let run;
 
 /** Says whose figures these are, or why there are none. Returns whether to go on asking. */

@@ -15,7 +15,7 @@ function draw(row, { circuit, key, tone, when, what, text }) {
 }
 
 export const historyTable = new Table('history', {
-  idOf: (_, place) => place,
+  idOf: (_, index) => index,
   create: () => fromTemplate('history-row'),
   draw,
 });

@@ -36,7 +36,7 @@ export class QuotaList {
   constructor(holder) {
     this.rows = new Rows(
       holder,
-      (_, place) => place,
+      (_, index) => index,
       () => fromTemplate('quota'),
     );
   }

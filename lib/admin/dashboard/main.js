@@ -34,10 +34,10 @@ async function refresh(read, withHistory) {
   await refreshOverrides(read, circuits, query);
   keepFocus();
   const labels = circuits.map((one) => [conditionOf(one).rank, one.keys?.open]);
-  const standing = `${server.source.startedAt} ${labels.join()}`;
-  if (!withHistory && historyFrom === standing) return;
+  const summary = `${server.source.startedAt} ${labels.join()}`;
+  if (!withHistory && historyFrom === summary) return;
   await refreshHistory(read, query);
-  historyFrom = standing;
+  historyFrom = summary;
 }
 
 addEventListener('hashchange', () => {

@@ -43,7 +43,7 @@ export class Plot {
     this.bars = bars;
     this.gaps = new Rows(
       gaps,
-      (_, place) => place,
+      (_, index) => index,
       () => fromTemplate('gap'),
     );
   }

@@ -16,15 +16,15 @@ export class Rows {
     parent.addEventListener('pointerdown', () => (this.heldUntil = performance.now() + HOLD));
   }
 
-  /** Those that are shown keep their places while the pointer is among them. */
+  /** Those that are shown keep their positions while the pointer is among them. */
   holdOrder(items) {
     const hovered = canHover.matches && this.parent.matches(':hover');
     const held = hovered || performance.now() < this.heldUntil;
     if (!held) return items;
     if (document.querySelector('dialog').open) this.heldUntil = performance.now() + HOLD;
-    const places = new Map([...this.byId.keys()].map((id, place) => [id, place]));
-    const placeOf = (item) => places.get(this.idOf(item)) ?? places.size;
-    return items.toSorted((a, b) => placeOf(a) - placeOf(b));
+    const indexes = new Map([...this.byId.keys()].map((id, index) => [id, index]));
+    const indexOf = (item) => indexes.get(this.idOf(item)) ?? indexes.size;
+    return items.toSorted((a, b) => indexOf(a) - indexOf(b));
   }
 
   release() {
@@ -32,8 +32,8 @@ export class Rows {
   }
 
   show(items, draw) {
-    const rows = items.map((item, place) => {
-      const id = this.idOf(item, place);
+    const rows = items.map((item, index) => {
+      const id = this.idOf(item, index);
       const row = this.byId.get(id) ?? this.create(item);
       row.item = item;
       draw(row, item);
