@@ -122,7 +122,7 @@ export function actionLine(event: CircuitEventOf<'action'>): string {
 
 export const timeoutLine = (event: CircuitEventOf<'timeout'>): string =>
   `${subject(event)} had a call time out after ${event.timeoutMs} ms. ` +
-  'Its timeouts are logged at most once a minute.';
+  'Check the dependency, and that the timeout suits it. This is logged at most once a minute.';
 
 export const storeLine = ({ status, reason = '' }: CircuitEventOf<'store'>): string =>
   status === 'up'
