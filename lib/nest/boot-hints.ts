@@ -4,6 +4,7 @@ import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Declared } from '../circuits/option-layers.js';
 import type { AppLog } from './app-log.js';
 import type { Checked } from './binding.js';
+import { isTypo } from '../options/typo.js';
 import { placeOf } from '../options/values.js';
 
 type SharedOption = keyof ParsedOptions & keyof GivenCallOptions;
@@ -63,16 +64,6 @@ function misspelt({ circuit, uses }: Used, named: readonly Used[]): string | und
     );
   }
   return undefined;
-}
-
-/** Whether two names differ only by capitals and one character, or by two that are swapped. */
-function isTypo(one: string, other: string): boolean {
-  let [a, b] = [one.toLowerCase(), other.toLowerCase()];
-  while (a && a[0] === b[0]) [a, b] = [a.slice(1), b.slice(1)];
-  while (a && a.at(-1) === b.at(-1)) [a, b] = [a.slice(0, -1), b.slice(0, -1)];
-  // Numbered circuits are alike on purpose.
-  if (/^\d+$/.test(a + b)) return false;
-  return (a.length <= 1 && b.length <= 1) || (b.length === 2 && a === b[1]! + b[0]!);
 }
 
 function overridden({ circuit, uses }: Used, option: SharedOption): string | undefined {

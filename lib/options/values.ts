@@ -4,6 +4,7 @@ import { inspect, types } from 'node:util';
 import ms from 'ms';
 import * as v from 'valibot';
 import type { Schema } from './definition.js';
+import { isTypo } from './typo.js';
 
 /** The longest delay that a timer can hold. */
 export const MAX_DURATION = 2 ** 31 - 1;
@@ -108,16 +109,26 @@ export const anyObject = v.custom<Record<string, unknown>>(isObject, 'an object'
 const isUnknownField = ({ type, expected }: v.BaseIssue<unknown>): boolean =>
   type === 'strict_object' && expected === 'never';
 
-/** An object with these fields and no others. */
-export const fields = <Entries extends v.ObjectEntries>(
+function knownOptions(names: string[], given: string, advice?: string): string {
+  const meant = names.find((name) => isTypo(name, given));
+  const list = `the known options are ${names.join(', ')}`;
+  if (meant) return `${list}. Did you mean ${meant}?`;
+  return advice ? `${list}. ${advice}` : `${list}.`;
+}
+
+/** An object with these fields and no others. `advice` is for one who gives another. */
+export function fields<Entries extends v.ObjectEntries>(
   entries: Entries,
-): Schema<v.InferOutput<v.StrictObjectSchema<Entries, undefined>>> =>
-  v.pipe(
-    anyObject,
+  advice?: string,
+): Schema<v.InferOutput<v.StrictObjectSchema<Entries, undefined>>> {
+  const names = Object.keys(entries);
+  return v.pipe(
+    v.custom<Record<string, unknown>>(isObject, `an object, with options from ${names.join(', ')}`),
     v.strictObject(entries, (issue) =>
-      isUnknownField(issue) ? `the known options are ${Object.keys(entries).join(', ')}` : 'set',
+      isUnknownField(issue) ? knownOptions(names, String(issue.input), advice) : 'set',
     ),
   );
+}
 
 export const quote = (value: unknown): string =>
   inspect(value, { breakLength: Infinity, depth: 1, maxStringLength: 200, maxArrayLength: 10 });
@@ -136,7 +147,7 @@ export function parse<T>(schema: Schema<T>, input: unknown, place: string, what 
   const { path, message } = issue;
   const option = path?.map((step) => step.key).join('.') ?? what;
   if (isUnknownField(issue)) {
-    throw new TypeError(`${place}: there is no option ${quote(option)}; ${message}.`);
+    throw new TypeError(`${place}: there is no option ${quote(option)}; ${message}`);
   }
   throw invalid(place, option, path ? path.at(-1)?.value : input, message);
 }

@@ -4,6 +4,15 @@ import type { Call, Permit, Refusal, Result, Wait } from './contracts.js';
 export const OPEN: Refusal = { reason: 'open' };
 export const FULL: Refusal = { reason: 'bulkhead' };
 
+/** An opening or an adaptive limit is logged as it begins. These limits are always on. */
+const WARNINGS: Partial<Record<Refusal['reason'], string>> = {
+  bulkhead:
+    'a call was refused, as its bulkhead is full. ' +
+    'To have calls wait, raise bulkhead.maxQueue or maxWait.',
+  'rate-limit':
+    'a call was refused, as its rateLimit has no room. To have calls wait, set or raise maxWait.',
+};
+
 export const isRefusal = (answer: Permit | Refusal | Wait): answer is Refusal =>
   (answer as Partial<Refusal>).reason !== undefined;
 
@@ -19,6 +28,8 @@ export const callerError = (error: unknown): Result => ({
 export function refuse(call: Call, refusal: Refusal): Result {
   const error = errorFor(call, refusal);
   call.circuit.note({ type: 'refused', reason: refusal.reason });
+  const warning = WARNINGS[refusal.reason];
+  if (warning) call.circuit.warn(warning);
   for (const limiter of call.circuit.limiters) limiter.refused?.(call);
   return { outcome: 'ignored', threw: true, value: error, error, refused: true };
 }

@@ -22,6 +22,10 @@ import { definePolicy } from './policy.js';
 
 const DEFAULT_DELAY = 200;
 
+const BUDGET_SPENT =
+  'a call was not retried, as many calls have failed and the retryBudget is spent. ' +
+  'If the dependency can take more retries, raise it or set it to false.';
+
 const retryFields = v.pipe(
   fields({
     attempts: v.optional(whole(1, 100), 3),
@@ -35,7 +39,7 @@ const retryFields = v.pipe(
 );
 
 const retrySwitch = v.pipe(
-  flag(', or an object'),
+  flag(', or an object like { attempts: 3 }'),
   v.transform((on) => on && v.parse(retryFields, {})),
 );
 
@@ -102,7 +106,9 @@ class Retries implements Sink {
     const wouldBeRefused = open && !call.canWait;
     // After another call's abort, the dependency has not failed and needs no sparing.
     const needsBudget = !wouldBeRefused && !result.foreign && !this.isPaced;
-    if (needsBudget && (circuit.saturated() || !budget.spend(settings.retryBudget, now))) {
+    if (needsBudget && circuit.saturated()) return sink.settle(result);
+    if (needsBudget && !budget.spend(settings.retryBudget, now)) {
+      circuit.warn(BUDGET_SPENT);
       return sink.settle(result);
     }
     call.lastError = result.error;

@@ -83,7 +83,10 @@ function publish(catalog: Catalog, registry: Registry): OnApplicationShutdown {
   );
   const taken = [...metrics, durations].map(nameOf).find((name) => registry.getSingleMetric(name));
   if (taken) {
-    throw new Error(`${PLACE}: the registry already has ${taken}. Give each app its own registry.`);
+    throw new Error(
+      `${PLACE}: the registry already has ${taken}. ` +
+        'Give each app its own registry, or close the other app first.',
+    );
   }
 
   for (const metric of [...metrics, durations]) registry.registerMetric(metric);

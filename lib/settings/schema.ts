@@ -74,7 +74,7 @@ export const faultSchema = orFalse(
   ),
 );
 
-export const moduleSchema = fields({
+const moduleFields = {
   defaults: v.optional(circuitSchema, {}),
   // Each circuit is checked on its own, so that the error can name it.
   circuits: v.optional(anyObject, {}),
@@ -87,7 +87,12 @@ export const moduleSchema = fields({
   allowFaults: v.optional(flag(), false),
   interceptor: v.optional(flagOr('filter'), true),
   logs: v.optional(flagOr('text', 'json'), 'text'),
-});
+};
+
+export const moduleSchema = fields(
+  moduleFields,
+  "A circuit's options belong in defaults, or under its name in circuits.",
+);
 
 export type FaultSettings = v.InferOutput<typeof faultSchema>;
 export type DecoratorSettings = v.InferOutput<typeof decoratorSchema>;

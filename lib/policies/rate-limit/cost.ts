@@ -14,6 +14,10 @@ import { type options as rateLimitOptions, windowsOf } from './options.js';
 
 const ALLOWED = 'a finite number of 0 or more';
 
+const NOT_WEIGHTED =
+  'a call has a cost, but its rateLimit counts only calls. ' +
+  'Set weighted: true on the window that is meant to count the cost.';
+
 const amount = v.message(decimal(0, Number.MAX_VALUE), ALLOWED);
 
 /** For the decorator and the HTTP clients, which have a request to work the cost out from. */
@@ -75,11 +79,18 @@ function errorIn(call: Call<typeof options>): unknown {
   }
 }
 
+function warnIfUnused(circuit: CircuitContext): void {
+  const { rateLimit } = (circuit as CircuitContext<typeof rateLimitOptions>).settings;
+  const counted = windowsOf(rateLimit).some(({ weighted }) => weighted);
+  if (rateLimit && !counted) circuit.warn(NOT_WEIGHTED);
+}
+
 /** Works out and checks what a call takes of a `weighted` window, before it joins any queue. */
 export const cost = definePolicy({
   options,
   enabledBy: 'cost',
   stage: (inner) => (call, sink) => {
+    warnIfUnused(call.circuit);
     const error = errorIn(call);
     if (error) sink.settle(callerError(error));
     else inner(call, sink);
