@@ -7,17 +7,24 @@ import { NestFactory } from '@nestjs/core';
 import { CircuitBreakerRegistry } from 'nestjs-circuit-breaker';
 import { AppModule } from '../../sample-app/app.module.js';
 import { type Mode, Provider } from '../../sample-app/stand-in/provider.js';
-import { median, percentile, table, whole } from '../report.js';
+import { startRedis } from '../fleet/redis.js';
+import { median, percentile, sum, table, whole } from '../report.js';
+import { type Round, startJobs } from './jobs.js';
 import type { Visit } from './load.js';
 
-const CYCLES = 8;
+const SHORT = process.argv.includes('--short');
+const CYCLES = SHORT ? 2 : 8;
 const PHASE_SECONDS = 5;
-const HANG_SECONDS = 20;
+const HANG_SECONDS = SHORT ? 2 : 20;
 const MAX_GROWTH = 2 ** 21;
 
 const handles = (): string[] =>
   process.getActiveResourcesInfo().filter((kind) => /Timeout|TCP/.test(kind));
 
+const redis = await startRedis();
+// The connection with which it was started stays open.
+const handlesBefore = handles();
+const jobs = await startJobs(redis.port);
 const provider = await new Provider().listen();
 const config = { providerUrl: provider.url, operatorPassword: 'soak' };
 const app = await NestFactory.create(AppModule.with(config), { logger: ['error'] });
@@ -37,6 +44,7 @@ let answered = 0;
 function setProvider(mode: Mode): void {
   const paths = ['/payments', '/recommendations', '/search', '/shipping', '/advice'];
   for (const path of paths) provider.set(path, mode);
+  jobs.setProvider(mode);
 }
 
 /** The provider is in each mode for an equal share of the load, and healthy after it. */
@@ -61,8 +69,11 @@ async function load(modes: Mode[], secondsEach: number): Promise<Visit[]> {
 }
 
 const heaps: number[] = [];
+const rounds: Round[] = [];
 for (let cycle = 0; cycle < CYCLES; cycle++) {
-  await load(['failing', 'healthy', 'hanging', 'healthy'], PHASE_SECONDS);
+  const modes: Mode[] = ['failing', 'healthy', 'hanging', 'healthy'];
+  const [round] = await Promise.all([jobs.round(), load(modes, PHASE_SECONDS)]);
+  rounds.push(round);
   assert.equal(payments.state, 'closed', 'the circuit recovers');
   // Twice, since what the first one finalizes goes in the second.
   for (let i = 0; i < 2; i++) await sleep(200).then(() => globalThis.gc!());
@@ -73,7 +84,7 @@ for (const type of ['wait', 'hedge', 'limited'])
   assert.ok(heard.has(type), `there was a ${type} event`);
 
 const latencies = [
-  ['Orders during a 20 s hang', 'p50', 'p90', 'p99', 'Most hanging at the provider'],
+  [`Orders during a ${HANG_SECONDS} s hang`, 'p50', 'p90', 'p99', 'Most hanging at the provider'],
 ];
 for (const [name, prepare] of Object.entries({
   'with the breaker': () => {},
@@ -95,14 +106,21 @@ for (const [name, prepare] of Object.entries({
 assert.equal(provider.hanging.size, 0, 'no request is left at the provider');
 await app.close();
 await provider.close();
+await jobs.close();
 await sleep(500);
 await new Promise((resolve) => setImmediate(resolve));
 
 table('Latency', latencies);
 console.log(`\nRequests, all answered: ${whole(answered)}`);
+const total = (field: 'items' | 'attempts'): string => whole(sum(rounds.map((one) => one[field])));
+console.log(`Items of jobs, none lost: ${total('items')}, in ${total('attempts')} attempts`);
+const fullest = Math.max(...rounds.flatMap((round) => round.fullest));
+console.log(`Fullest span of the shared quota: ${(100 * fullest).toFixed(1)}%`);
 console.log(
   `Heap after each cycle, in MB: ${heaps.map((n) => (n / 2 ** 20).toFixed(1)).join(', ')}`,
 );
-console.log(`Sockets and timers left: ${handles().length}`);
+console.log(`Sockets and timers left: ${handles().length - handlesBefore.length}`);
+assert.ok(fullest <= 1, 'the shared quota holds');
 assert.ok(heaps.at(-1)! - heaps[CYCLES / 2 - 1]! < MAX_GROWTH, 'the heap is flat once it is warm');
-assert.deepEqual(handles(), []);
+assert.deepEqual(handles(), handlesBefore);
+process.exit();
