@@ -4,13 +4,13 @@ import { BadGatewayException, HttpException, NotFoundException } from '@nestjs/c
 import axios from 'axios';
 import { BulkheadFullError, CallTimeoutError, CircuitOpenError } from 'nestjs-circuit-breaker';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { boot } from '../support/app.js';
+import { boot, bootBlindToStalls } from '../support/app.js';
 import { boom, fail, outcomeOf } from '../support/calls.js';
 import { upstream } from '../support/upstream.js';
 
 /** Returns a function that says what some work counts as. */
 async function judge(options = {}) {
-  const { registry } = await boot();
+  const { registry } = await bootBlindToStalls();
   return async (work) => {
     const circuit = registry.getOrCreate(`${registry.list().length}`, options);
     await outcomeOf(circuit.execute(work));

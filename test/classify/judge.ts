@@ -1,10 +1,10 @@
 import { expect } from 'vitest';
-import { boot } from '../support/app.js';
+import { bootBlindToStalls } from '../support/app.js';
 import { outcomeOf } from '../support/calls.js';
 
 /** Runs some work in a new circuit, and tells what came of it. */
 export async function judge() {
-  const { registry } = await boot();
+  const { registry } = await bootBlindToStalls();
   const fresh = (options = {}) => registry.getOrCreate(`${registry.list().length}`, options);
 
   async function run(work) {

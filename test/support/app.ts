@@ -31,6 +31,19 @@ export async function boot(options = {}, metadata = {}) {
   return { app, logs, registry };
 }
 
+/**
+ * An app in real time that does not watch its event loop, since it starts under fake timers. One
+ * that watches ignores a client's short timeout whenever a busy machine has held the process up.
+ */
+export async function bootBlindToStalls(options = {}) {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  try {
+    return await boot(options);
+  } finally {
+    vi.useRealTimers();
+  }
+}
+
 /** An app on a free loopback port. */
 export async function serve(options, metadata, { adapter, prepare }: any = {}) {
   const { module, logs, registry } = await compile(options, metadata);
