@@ -1,0 +1,233 @@
+import { describe, expect, test } from 'vitest';
+import { expectWithin, NEVER_OPENS } from '../support/adaptive.js';
+import { tick } from '../support/app.js';
+import { begin, fail, never, outcomeOf, succeed } from '../support/calls.js';
+import { CAN_WAIT, gapsOf, jobAgainst, peakOf } from '../support/jobs.js';
+import { httpError } from '../support/load.js';
+
+const healthy = () => ({ ms: 100 });
+const hangs = () => ({ ms: Infinity });
+const down = () => ({ ms: 10, status: 503 });
+
+/** A job that rejections have limited to 3 calls in flight, and whose answers take `ms`. */
+async function limitedToThree(ms) {
+  const job = await jobAgainst(() => ({ ms }));
+  const calls = Array.from({ length: 8 }, () => begin(job.circuit, CAN_WAIT));
+  for (const call of calls.slice(0, 5)) await call.fail();
+  await tick(ms);
+  for (const call of calls.slice(5)) await call.succeed();
+  return job;
+}
+
+describe('a window', () => {
+  test.each([
+    [2, 8],
+    [10, 21],
+  ])('that %d workers use grows to no more than %d', async (workers, size) => {
+    const job = await jobAgainst(healthy);
+    await job.run(workers, 1000);
+    await job.run(0, 100);
+    expect(await job.room()).toBe(size);
+  });
+
+  test.each([
+    [9900, 21],
+    [10_200, 8],
+  ])('is, %d ms after its last answer, %d', async (ms, size) => {
+    const job = await jobAgainst(() => ({ ms: 1000 }));
+    await job.run(10, 5000);
+    await job.run(0, 1000 + ms);
+    expect(await job.room()).toBe(size);
+  });
+
+  test('is kept while a call is in flight, however long that takes', async () => {
+    const job = await jobAgainst(healthy);
+    await job.run(10, 1000);
+    await job.run(0, 100);
+    begin(job.circuit, CAN_WAIT);
+    await tick(20_000);
+    expect(await job.room()).toBeGreaterThanOrEqual(20);
+  });
+
+  test('is forgotten at a reset', async () => {
+    const job = await limitedToThree(100);
+    job.circuit.reset();
+    expect(await job.room()).toBe(8);
+  });
+
+  test('that is limited refuses a call whose maxWait ends, and counts it', async () => {
+    const job = await limitedToThree(1000);
+    await job.run(4, 0);
+    const call = begin(job.circuit, { maxWait: 50 });
+    await job.run(0, 50);
+    expect(await call.outcome).toMatchObject({ name: 'ThrottledError' });
+    await tick(15_000);
+    expect([job.limit(), job.eventsOf('unlimited')]).toMatchObject([undefined, [{ refused: 1 }]]);
+  });
+
+  test('stays limited for about a minute after it last held a call back', async () => {
+    const job = await limitedToThree(1000);
+    await job.run(10, 5000);
+    await job.run(1, 67_000);
+    expect(job.limit()).toBeDefined();
+    await job.run(1, 15_000);
+    expect(job.limit()).toBeUndefined();
+  });
+
+  test('that is cut late in a long job stays limited', async () => {
+    const job = await jobAgainst(() => ({ ms: 1000 }));
+    await job.run(2, 100_500);
+    await job.run(0, 1000);
+    for (let i = 0; i < 4; i++) await begin(job.circuit, CAN_WAIT).fail();
+    expect(await job.room()).toBe(1);
+  });
+
+  test.each([
+    [1, 2],
+    [5, 5],
+    [12, 8],
+    [40, 20],
+  ])('with a load of %d before an outage starts again from about %d', async (workers, size) => {
+    const job = await jobAgainst(healthy, { ...NEVER_OPENS, openDuration: '20s' });
+    await job.run(workers, 100 * Math.max(8, 60 / workers));
+    await job.run(0, 100);
+    job.circuit.trip();
+    await tick(20_000);
+    while (job.circuit.state !== 'closed') await succeed(job.circuit);
+    expectWithin(await job.room(), Math.max(2, size - 1), size);
+  });
+});
+
+describe('lost calls', () => {
+  test.each([
+    [50, 400],
+    [5, 100],
+  ])('that took %d ms let one more go after %d, and each next after twice as long', async (ms, gap) => {
+    const job = await limitedToThree(ms);
+    job.dep.answer = hangs;
+    const calls = await job.run(10, 7 * gap);
+    expect(gapsOf(calls)).toEqual([0, 0, gap, 2 * gap, 4 * gap]);
+  });
+
+  test('let one more go after 10 s if none has ever been answered', async () => {
+    const job = await jobAgainst(hangs);
+    expect(gapsOf(await job.run(12, 30_000)).slice(7)).toEqual([10_000, 20_000]);
+  });
+
+  test('give up their slots once later calls are answered, one for ten successes', async () => {
+    const job = await limitedToThree(50);
+    job.dep.answer = ({ number }) => ({ ms: number <= 2 ? Infinity : 50 });
+    const peaks: number[] = [];
+    for (const ms of [340, 210, 400]) peaks.push(peakOf(await job.run(10, ms)));
+    expect(peaks).toEqual([3, 4, 5]);
+  });
+
+  test('keep them for 8 times the usual time, however many have succeeded', async () => {
+    const job = await limitedToThree(50);
+    await job.run(2, 1500);
+    await job.run(0, 50);
+    const hung = job.dep.calls.length + 2;
+    job.dep.answer = ({ number }) => ({ ms: number <= hung ? Infinity : 50 });
+    expect([peakOf(await job.run(10, 390)), peakOf(await job.run(10, 70))]).toEqual([3, 5]);
+  });
+
+  test('are not calls that no later one has overtaken', async () => {
+    const job = await limitedToThree(10);
+    await job.run(2, 500);
+    await job.run(0, 10);
+    const calls = Array.from({ length: 3 }, () => begin(job.circuit, CAN_WAIT));
+    await tick(90);
+    await tick(900);
+    await calls[0].succeed();
+    expect(await job.room()).toBe(1);
+  });
+});
+
+describe('failures of a job', () => {
+  test.each([
+    ['open the circuit when they come one at a time', 0, 'open'],
+    ['count for less while other calls are in flight', 1, 'closed'],
+  ])('%s', async (_, others, state) => {
+    const { circuit } = await jobAgainst(healthy, {});
+    for (let i = 0; i < others; i++) begin(circuit, CAN_WAIT);
+    for (let i = 0; i < 4; i++) await begin(circuit, CAN_WAIT).fail();
+    expect(circuit.state).toBe(state);
+  });
+
+  test.each([
+    [400, 'open'],
+    [600, 'closed'],
+  ])('by timeouts of 1 s, with a last success after %d ms, leave it %s', async (ms, state) => {
+    const job = await jobAgainst(() => ({ ms }), { timeout: '1s' });
+    await tick(5000);
+    void job.circuit.execute(job.work, CAN_WAIT);
+    for (let i = 0; i < 5; i++) void outcomeOf(job.circuit.execute(never, CAN_WAIT));
+    await tick(1010);
+    expect(job.circuit.state).toBe(state);
+  });
+});
+
+describe('the retries of a job skip their backoff', () => {
+  const broken = () => Promise.reject(httpError(503));
+
+  test.each([
+    ['while another call is in flight', Infinity, 0, 4],
+    ['soon after a success', 50, 440, 4],
+    ['but not long after one', 50, 460, 0],
+  ])('%s', async (_, ms, later, skipped) => {
+    const job = await jobAgainst(() => ({ ms }));
+    void outcomeOf(job.circuit.execute(job.work, CAN_WAIT));
+    await tick(later);
+    const retry = { attempts: 10, jitter: false };
+    void outcomeOf(job.circuit.execute(broken, { ...CAN_WAIT, retry }));
+    await tick(9);
+    expect(job.eventsOf('retry').filter(({ delayMs }) => delayMs === 0)).toHaveLength(skipped);
+  });
+});
+
+describe('while a job waits out an outage, probes', () => {
+  async function probesOf(workers, retry, ms) {
+    const job = await jobAgainst(down, { retry, successThreshold: 1 });
+    const calls = await job.run(workers, ms);
+    const gaps = gapsOf(calls);
+    return gaps.map((gap, i) => ({ gap, age: calls[i].at }));
+  }
+
+  test.each([
+    [5, false],
+    [20, { attempts: 10, jitter: false }],
+  ])('of %d workers with retry %j come within 9% of its age, or 500 ms', async (workers, retry) => {
+    const probes = await probesOf(workers, retry, 60_000);
+    const old = probes.filter(({ age }) => age > 10_000);
+    const young = probes.filter(({ age }) => age > 2000 && age < 5000);
+    expect(Math.min(old.length, young.length)).toBeGreaterThan(3);
+    for (const { gap, age } of old) expectWithin(gap / age, 0.08, 0.1);
+    for (const { gap } of young) expectWithin(gap, 350, 520);
+  });
+
+  test('are so few that one call with 30 attempts outlasts 5 minutes', async () => {
+    const job = await jobAgainst(({ at }) => (at < 300_000 ? down() : healthy()), {});
+    const retry = { attempts: 30, delay: 1, maxDelay: 1 };
+    const call = job.circuit.execute(job.work, { ...CAN_WAIT, retry });
+    await tick(400_000);
+    await call;
+    expectWithin(job.dep.calls.length, 20, 30);
+  });
+});
+
+describe('the hint to give a batch a maxWait', () => {
+  test.each([
+    ['comes once for a large burst', 'trip', 100, 0, 1],
+    ['does not come for a small one', 'trip', 10, 0, 0],
+    ['does not come for steady requests', 'trip', 100, 1, 0],
+    ['does not come while the circuit is forced open', 'forceOpen', 100, 0, 0],
+  ])('%s', async (_, action, calls, gap, lines) => {
+    const { circuit, logs } = await jobAgainst(healthy, { openDuration: '1h' });
+    circuit[action]();
+    for (let round = 0; round < 2; round++) {
+      for (let i = 0; i < calls; i++) await fail(circuit).then(() => tick(gap));
+      await tick(120_000);
+    }
+    expect(logs.filter((line) => /made at once.*give them a maxWait/.test(line))).toHaveLength(lines);
+  });
+});
