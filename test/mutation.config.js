@@ -6,11 +6,15 @@ export default defineConfig({
   ...base,
   test: {
     ...base.test,
+    env: { TEST_LENGTH: 'short' },
     include: [
       'test/{adaptive,breaker,calls,jobs,quotas,registry}/*.test.ts',
-      'test/nest/{decorator,features,health,hints,options}.test.ts',
+      'test/nest/{decorator,features,health,hints,options,warnings}.test.ts',
     ],
-    // These start a database or a server, which is too slow to do for each mutant.
-    exclude: ['test/calls/{classification,sockets}.test.ts', 'test/quotas/{shared,shared-timing}.test.ts'],
+    // These start a database or several servers, which is too slow to do for each mutant.
+    exclude: [
+      'test/calls/{classification,sockets}.test.ts',
+      'test/quotas/{shared,shared-timing}.test.ts',
+    ],
   },
 });

@@ -71,7 +71,7 @@ describe('answers that get slower', () => {
 
   test('do not limit a job that makes one call at a time', async () => {
     const job = await jobAgainst(({ number }) => ({ ms: number < 20 ? 10 : 500 }));
-    await job.run(1, 6000);
+    await job.run(1, 8000);
     await job.run(0, 500);
     expect(await job.room()).toBe(8);
   });
@@ -79,26 +79,32 @@ describe('answers that get slower', () => {
   test.each([
     [280, 60, 100],
     [350, 15, 40],
-  ])('to %d ms for most calls, of 1100, let the window grow to %d or more', async (ms, ...bounds) => {
-    const job = await jobAgainst(() => ({ ms: 100 }), { ...NEVER_OPENS, timeout: 1100 });
-    await job.run(4, 400);
-    job.dep.answer = ({ number }) => ({ ms: number % 4 ? ms : 100 });
-    expectWithin(peakOf(await job.run(100, 1000)), bounds[0], bounds[1]);
-    expect(job.limit()).toBeUndefined();
-  });
+  ])(
+    'to %d ms for most calls, of 1100, let the window grow to %d or more',
+    async (ms, ...bounds) => {
+      const job = await jobAgainst(() => ({ ms: 100 }), { ...NEVER_OPENS, timeout: 1100 });
+      await job.run(4, 400);
+      job.dep.answer = ({ number }) => ({ ms: number % 4 ? ms : 100 });
+      expectWithin(peakOf(await job.run(100, 1000)), bounds[0], bounds[1]);
+      expect(job.limit()).toBeUndefined();
+    },
+  );
 });
 
 describe('a dependency that is slower at any load', () => {
   test.each([
     [100, 3000, undefined, 10],
     [1000, 1250, 2000, 8],
-  ])('gets its load back after half has not helped: %d ms to %d', async (usual, ms, timeout, least) => {
-    const job = await steady(usual, timeout);
-    const calls = await job.slowTo(ms, 25);
-    expectWithin(Math.min(...calls.map(({ load }) => load)), least / 2, 10);
-    expect(peakOf(calls.slice(-20))).toBe(20);
-    expect([job.eventsOf('limited').length, job.limit()]).toEqual([1, undefined]);
-  });
+  ])(
+    'gets its load back after half has not helped: %d ms to %d',
+    async (usual, ms, timeout, least) => {
+      const job = await steady(usual, timeout);
+      const calls = await job.slowTo(ms, 25);
+      expectWithin(Math.min(...calls.map(({ load }) => load)), least / 2, 10);
+      expect(peakOf(calls.slice(-20))).toBe(20);
+      expect([job.eventsOf('limited').length, job.limit()]).toEqual([1, undefined]);
+    },
+  );
 
   test('is found to be so by a job that cannot halve its load', async () => {
     const job = await jobAgainst(({ number }) => ({ ms: number < 20 ? 10 : 500 }));

@@ -165,12 +165,22 @@ describe('a share of failures', () => {
 
   test.each([
     ['by a cut of a fifth', (load) => Math.max(0, 1 - 16 / load), 14, 18],
-    ['only by several cuts', (load) => (load > 17 ? 0.25 : load > 11 ? 0.11 : 0), 9, 13],
+    ['only by several cuts', (load) => (load > 17 ? 0.29 : load > 10 ? 0.12 : 0), 8, 12],
   ])('that is ended %s keeps the window there', async (_, shareAt, least, most) => {
     const job = await jobAgainst(failing(shareAt));
     await job.run(20, 3500);
     expectWithin(job.limit().concurrency, least, most);
     expect(job.eventsOf('unlimited')).toEqual([]);
+  });
+
+  test.each([
+    [150, 1],
+    [250, 8],
+  ])('of a job of one call at a time leaves, after %d, a window of %d', async (calls, size) => {
+    const job = await jobAgainst(failing(() => 0.2));
+    await job.run(1, 100 * calls);
+    await job.run(0, 100);
+    expectWithin(await job.room(), size, size + 1);
   });
 
   test('that is judged over a large window waits for its slow answers', async () => {

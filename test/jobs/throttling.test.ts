@@ -34,10 +34,10 @@ function fixedWindow(quota, seconds) {
 }
 
 /** A job that has sent 10 calls a second for 3 s, and has just had its first 429. */
-async function throttled(retryAfter?, beside = async (_) => {}) {
+async function throttled(retryAfter?, beside?) {
   const job = await jobAgainst(() => ({ ms: 100 }));
   await job.run(1, 2950);
-  await beside(job.circuit);
+  await beside?.(job.circuit);
   throttleNext(job.dep, retryAfter);
   await job.run(1, 51);
   return job;
@@ -67,7 +67,8 @@ describe('after its first 429, a job', () => {
   test('speeds up slowly at first, and then steeply', async () => {
     const job = await throttled();
     const rates: number[] = [];
-    for (const ms of [1100, 1000, 3000]) await job.run(1, ms).then(() => rates.push(job.limit().rate));
+    for (const ms of [1100, 1000, 3000])
+      await job.run(1, ms).then(() => rates.push(job.limit().rate));
     expectWithin(rates[0], 9.7, 10.5);
     expectWithin(rates[1], 10.5, 13);
     expectWithin(rates[2], 20, 45);

@@ -102,12 +102,15 @@ describe('lost calls', () => {
   test.each([
     [50, 400],
     [5, 100],
-  ])('that took %d ms let one more go after %d, and each next after twice as long', async (ms, gap) => {
-    const job = await limitedToThree(ms);
-    job.dep.answer = hangs;
-    const calls = await job.run(10, 7 * gap);
-    expect(gapsOf(calls)).toEqual([0, 0, gap, 2 * gap, 4 * gap]);
-  });
+  ])(
+    'that took %d ms let one more go after %d, and each next after twice as long',
+    async (ms, gap) => {
+      const job = await limitedToThree(ms);
+      job.dep.answer = hangs;
+      const calls = await job.run(10, 7 * gap);
+      expect(gapsOf(calls)).toEqual([0, 0, gap, 2 * gap, 4 * gap]);
+    },
+  );
 
   test('let one more go after 10 s if none has ever been answered', async () => {
     const job = await jobAgainst(hangs);
@@ -228,6 +231,8 @@ describe('the hint to give a batch a maxWait', () => {
       for (let i = 0; i < calls; i++) await fail(circuit).then(() => tick(gap));
       await tick(120_000);
     }
-    expect(logs.filter((line) => /made at once.*give them a maxWait/.test(line))).toHaveLength(lines);
+    expect(logs.filter((line) => /made at once.*give them a maxWait/.test(line))).toHaveLength(
+      lines,
+    );
   });
 });

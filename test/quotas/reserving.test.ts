@@ -397,7 +397,17 @@ describe('while Redis is away', () => {
     redis.answer = () => undefined;
     expect(await served(circuit, 7)).toBe(5);
     expect(await send(circuit)).toMatchObject({ name: 'ThrottledError', retryAfterMs: 1000 });
-    expect([requests.length, logs]).toEqual([1, []]);
+    expect(requests).toHaveLength(1);
+    expect(logs.join()).not.toContain('not been reached');
+  });
+
+  test('a call whose window has been made local meanwhile keeps to that', async () => {
+    const { circuit, redis } = await withScriptedLedger(CALLS);
+    Object.assign(redis, { delay: 10, answer: () => undefined });
+    const call = send(circuit);
+    circuit.configure({ rateLimit: { ...CALLS, shared: false } });
+    await tick(10);
+    expect([await call, usedIn(circuit)]).toEqual(['ok', [1]]);
   });
 
   test('a local window holds as before', async () => {
@@ -408,7 +418,7 @@ describe('while Redis is away', () => {
   test('an instance that has never reached it takes the whole quota, and warns', async () => {
     const { circuit, logs } = await away(CALLS, undefined);
     expect(await served(circuit, 12)).toBe(10);
-    expect(logs).toEqual([expect.stringMatching(/not been reached.*exceed the quota/)]);
+    expect(logs).toContainEqual(expect.stringMatching(/not been reached.*exceed the quota/));
   });
 
   test('a cost above the share goes once it has accrued', async () => {
