@@ -83,5 +83,5 @@ export class QueueTest {
 /** Whether a load that is at least halved has gained under half of what it would in a queue. */
 function isNoQuicker(round: Sample, before: Sample): boolean {
   const share = round.load / before.load;
-  return (share <= 0.5 || round.load === 1) && round.ms >= (before.ms * (1 + share)) / 2 - 1;
+  return share <= 0.5 && round.ms >= (before.ms * (1 + share)) / 2 - 1;
 }
