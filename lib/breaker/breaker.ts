@@ -72,22 +72,7 @@ export class Breaker {
   admit(now: number, enclosing?: BreakerPermit): BreakerPermit | undefined {
     const phase = this.phaseAt(now);
     if (phase.state === 'closed') return this.issue(now, false);
-
-    phase.incident.calls++;
-    if (phase.state === 'half-open') {
-      if (enclosing && this.isCurrent(enclosing)) return this.issue(now, false);
-      if (phase.incident.unconfirmed) return this.issue(now, true);
-      const { probeTimeout } = this.settings;
-      phase.probes = phase.probes.filter((probe) => now < probe.issuedAt + probeTimeout);
-      if (this.untilNextProbe(now) === 0) {
-        const probe = this.issue(now, true);
-        if (this.recovery?.schedule.isStale?.(now)) phase.incident.unconfirmed = true;
-        this.recovery?.schedule.sent?.(now);
-        phase.probes.push(probe);
-        return probe;
-      }
-    }
-    return this.enforcing ? undefined : this.uncounted(now);
+    return this.admitInOutage(phase, now, enclosing);
   }
 
   /** A permit for a call that goes ahead whatever the state, and decides nothing. */
@@ -183,6 +168,28 @@ export class Breaker {
     if (incident) this.recovery!.schedule = rules.probeSchedule(incident, settings);
   }
 
+  private admitInOutage(
+    phase: Exclude<Phase, { state: 'closed' }>,
+    now: number,
+    enclosing?: BreakerPermit,
+  ): BreakerPermit | undefined {
+    phase.incident.calls++;
+    if (phase.state === 'half-open') {
+      if (enclosing && this.isCurrent(enclosing)) return this.issue(now, false);
+      if (phase.incident.unconfirmed) return this.issue(now, true);
+      const { probeTimeout } = this.settings;
+      phase.probes = phase.probes.filter((probe) => now < probe.issuedAt + probeTimeout);
+      if (this.untilNextProbe(now) === 0) {
+        const probe = this.issue(now, true);
+        if (this.recovery?.schedule.isStale?.(now)) phase.incident.unconfirmed = true;
+        this.recovery?.schedule.sent?.(now);
+        phase.probes.push(probe);
+        return probe;
+      }
+    }
+    return this.enforcing ? undefined : this.uncounted(now);
+  }
+
   private issue(now: number, probe: boolean, generation = this.generation): BreakerPermit {
     return { generation, probe, issuedAt: now, position: 0 };
   }
@@ -190,8 +197,10 @@ export class Breaker {
   private count(call: CountedCall, clock: Clock): void {
     this.counts.record(call, clock);
     const cause = this.rules.tripCause(call, this.counts, this.settings);
-    if (!cause || this.override) return;
-    const now = clock();
+    if (cause && !this.override) this.trip(call, cause, clock());
+  }
+
+  private trip(call: CountedCall, cause: Cause, now: number): void {
     const incident = this.incidentAt(now);
     const schedule = this.scheduleFor(incident);
     schedule.failed?.(call, now);

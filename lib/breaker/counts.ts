@@ -18,6 +18,11 @@ export class Counts {
     this.window = createWindow(settings);
   }
 
+  /** Whether it knows of no call that failed or was slow. */
+  get allGood(): boolean {
+    return this.streak + this.window.failures + this.window.slow === 0;
+  }
+
   record(call: CountedCall, clock: Clock): void {
     const { failed, slow } = call;
     if (!failed) this.streak = 0;

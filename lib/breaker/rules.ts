@@ -36,7 +36,8 @@ export interface ProbeSchedule {
 
 /** Opens at the thresholds in the options, waits for `openDuration`, and probes one after another. */
 export const CLASSIC_RULES: BreakerRules = {
-  tripCause: brokenThreshold,
+  tripCause: (call, counts, settings) =>
+    counts.allGood ? undefined : brokenThreshold(call, counts, settings),
   probeSchedule: (incident, settings) => ({
     overlaps: false,
     openFor: (now) => openDuration(settings, incident, now),
@@ -57,7 +58,6 @@ function brokenThreshold(
 ): Cause | undefined {
   const { streak } = counts;
   const { calls, failures, slow } = counts.window;
-  if (streak + failures + slow === 0) return undefined;
   const { failureThreshold, failureRateThreshold, slowCallRateThreshold } = settings;
   // The default rules must hold in the order of sending too. One that the user names is exact.
   const order = settings[DEFAULT_RULES] ? counts.order : undefined;

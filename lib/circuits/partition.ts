@@ -1,5 +1,5 @@
 import { Breaker } from '../breaker/breaker.js';
-import { type BreakerPermit, type Clock, isOrder, type Transition } from '../breaker/state.js';
+import { type BreakerPermit, isOrder, type Transition } from '../breaker/state.js';
 import type {
   CallNote,
   CircuitContext,
@@ -10,6 +10,7 @@ import type {
 } from '../pipeline/contracts.js';
 import type { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Runtime } from '../pipeline/runtime.js';
+import { readClock } from '../pipeline/timers.js';
 import { MINUTE } from '../events/once-a-minute.js';
 import type { Outcome } from '../options/options.js';
 import type { PolicyState } from '../policies/policy.js';
@@ -41,8 +42,6 @@ export interface PartitionOwner {
   changed(partition: Partition, transition: Transition): void;
   measured(outcome: Outcome, durationMs: number): void;
 }
-
-const clock: Clock = () => performance.now();
 
 /** One state machine with its limiters and counts: a named circuit's own, or that of one key. */
 export class Partition implements CircuitContext, Keyed {
@@ -156,7 +155,7 @@ export class Partition implements CircuitContext, Keyed {
   }
 
   retryAfterMs(): number | undefined {
-    const now = performance.now();
+    const now = readClock();
     const phase = this.breaker.phaseAt(now);
     if (phase.state === 'closed' || this.breaker.override) return undefined;
     return phase.state === 'open' ? Math.ceil(phase.until - now) : 0;
@@ -167,22 +166,18 @@ export class Partition implements CircuitContext, Keyed {
   }
 
   refund(permit: BreakerPermit): void {
-    this.breaker.record(permit, 'ignored', false, undefined, clock);
+    this.breaker.record(permit, 'ignored', false, undefined, readClock);
   }
 
   record(permit: BreakerPermit, outcome: Outcome, error: unknown, attempt: Timed): void {
     const { owner } = this;
     countOutcome(this.totals, outcome);
     countOutcome(owner.tally.totals, outcome);
-    if (outcome === 'failure') {
-      const { name, message } = summarize(error);
-      this.failure = { name, message, at: Date.now() };
-      this.failureIsUnknown = !this.fault && isUnknown(error);
-    }
+    if (outcome === 'failure') this.rememberFailure(error);
     const { slowCallDuration } = owner.settings;
     const slow = slowCallDuration !== false && attempt.durationMs() > slowCallDuration;
     if (owner.observed) owner.measured(outcome, attempt.durationMs());
-    this.breaker.record(permit, outcome, slow, error, clock);
+    this.breaker.record(permit, outcome, slow, error, readClock);
     if (outcome !== 'ignored') {
       this.observer?.settled(outcome === 'failure' || slow, permit.issuedAt, error);
     }
@@ -248,5 +243,11 @@ export class Partition implements CircuitContext, Keyed {
     if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
     else if (from.state === 'closed' || byHand || this.breaker.override) this.reason = reason;
     if (from.state === 'closed') this.usedAt = performance.now();
+  }
+
+  private rememberFailure(error: unknown): void {
+    const { name, message } = summarize(error);
+    this.failure = { name, message, at: Date.now() };
+    this.failureIsUnknown = !this.fault && isUnknown(error);
   }
 }

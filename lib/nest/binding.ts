@@ -1,7 +1,7 @@
 import { Plan } from '../settings/call-plan.js';
 import { CALL_OPTIONS } from '../settings/definitions.js';
 import { type DecoratorSettings, decoratorSchema } from '../settings/schema.js';
-import { invalid, isObject, parse, placeOf } from '../options/values.js';
+import { invalid, isObject, parse, placeOf, type UserFunction } from '../options/values.js';
 import type { Partition } from '../circuits/partition.js';
 import { keyText } from '../circuits/key.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
@@ -87,7 +87,15 @@ export class Binding {
 
   signalFor(self: unknown, args: unknown[]): AbortSignal | undefined {
     const { signal: pick } = this.checked;
-    if (!pick) return undefined;
+    return pick && this.pickSignal(pick, self, args);
+  }
+
+  partitionFor(self: unknown, args: unknown[]): Partition {
+    const { key } = this.checked;
+    return key ? this.pickPartition(key, self, args) : this.circuit.root;
+  }
+
+  private pickSignal(pick: UserFunction, self: unknown, args: unknown[]): AbortSignal | undefined {
     return this.circuit.root.safely('signal', () => {
       const picked = pick.apply(self, args) ?? undefined;
       if (picked === undefined || picked instanceof AbortSignal) return picked;
@@ -95,10 +103,8 @@ export class Binding {
     });
   }
 
-  partitionFor(self: unknown, args: unknown[]): Partition {
+  private pickPartition(key: UserFunction, self: unknown, args: unknown[]): Partition {
     const { circuit } = this;
-    const { key } = this.checked;
-    if (!key) return circuit.root;
     return circuit.partition(circuit.root.safely('key', () => keyText(key.apply(self, args))));
   }
 }

@@ -3,6 +3,7 @@ import type { Outcome } from '../options/options.js';
 import { breakerPermitFor } from './breaker-permit.js';
 import type { Attempt, Limiter, Permit, Refusal, Sink, Timed, Wait } from './contracts.js';
 import { FULL, isRefusal, OPEN } from './refusal.js';
+import { readClock } from './timers.js';
 
 interface Applicant extends Attempt, Timed {
   readonly sink: Sink;
@@ -33,7 +34,7 @@ export class Admission {
   /** Goes on until the attempt is admitted, is refused or has to wait. */
   proceed(): void {
     const { attempt, limiters } = this;
-    const now = performance.now();
+    const now = readClock();
     let obstacle: Refusal | Wait | undefined = this.breakerPermit
       ? undefined
       : this.askBreaker(now);

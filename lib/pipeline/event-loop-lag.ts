@@ -1,5 +1,5 @@
 import { performance as eventLoop } from 'node:perf_hooks';
-import { onRealTimers } from './timers.js';
+import { onRealTimers, readClock } from './timers.js';
 
 const TICK = 50;
 /** Shorter delays are the ordinary life of a busy process, which must still see a hang. */
@@ -54,7 +54,7 @@ export class EventLoopLag {
 
   /** The time since `start`, less what was lost. */
   timeAwakeSince(start: number): number {
-    const now = performance.now();
+    const now = readClock();
     return now - start - this.between(start, now);
   }
 

@@ -28,11 +28,18 @@ export function resultOf(
 /** The user's classifier has the first word, and the default the last. */
 export function outcomeOf(circuit: CircuitContext, threw: boolean, value: unknown): Outcome {
   const own = threw ? circuit.settings.classifyError : circuit.settings.classifyResult;
-  if (own && value !== NOTHING) {
-    const chosen = circuit.safely(threw ? 'classifyError' : 'classifyResult', () => own(value));
-    if (isOutcome(chosen)) return chosen;
-  }
-  return threw ? classifyError(value) : classifyResult(value);
+  const chosen = own && value !== NOTHING ? chosenBy(own, circuit, threw, value) : undefined;
+  return chosen ?? (threw ? classifyError(value) : classifyResult(value));
+}
+
+function chosenBy(
+  classify: (value: unknown) => unknown,
+  circuit: CircuitContext,
+  threw: boolean,
+  value: unknown,
+): Outcome | undefined {
+  const chosen = circuit.safely(threw ? 'classifyError' : 'classifyResult', () => classify(value));
+  return isOutcome(chosen) ? chosen : undefined;
 }
 
 export const cancelledBy = ({ reason }: Cancellation): Result => ({

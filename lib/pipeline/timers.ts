@@ -3,6 +3,12 @@ const realSetTimeout = 'clock' in setTimeout ? undefined : setTimeout;
 /** Fake timers have no event loop, and may never come to the end of a tick. */
 export const onRealTimers = (): boolean => setTimeout === realSetTimeout;
 
+/**
+ * `performance.now()`, for code that every call runs. Node defines that global by a getter, which
+ * V8 finds much sooner as a property than by its bare name.
+ */
+export const readClock = (): number => globalThis.performance.now();
+
 /** Enough for an answer that takes several turns of the loop to read. */
 const MAX_GRACE = 50;
 
@@ -27,7 +33,7 @@ function clearLast(): void {
 
 /**
  * Clears a timer by the end of this tick. Node takes down its list for a duration with the last
- * timer in it, and building it again for the next call would be a fifth of that call's cost.
+ * timer in it, and building it again for the next call would be much of that call's cost.
  */
 export function clearTimerLazily(timer: NodeJS.Timeout): void {
   if (!onRealTimers()) return clearTimeout(timer);

@@ -4,6 +4,7 @@ import { countedOutcome, nextSerial } from '../attribution.js';
 import type { AttemptFacts, CallPlan, CircuitContext, Timed, Work } from '../contracts.js';
 import { outcomeOf, resultOf } from '../result.js';
 import { Scope } from '../scope.js';
+import { readClock } from '../timers.js';
 import { promiseOf } from './promise-of.js';
 
 /**
@@ -18,7 +19,7 @@ export function meetsOnlyBreaker(circuit: CircuitContext, plan: CallPlan, work: 
 
 /** Such a call can be neither refused nor cancelled, so it only needs to be counted. */
 export function callPlainly(circuit: CircuitContext, work: Work): Promise<unknown> {
-  const permit = circuit.breaker.admit(performance.now())!;
+  const permit = circuit.breaker.admit(readClock())!;
   const attempt: PlainAttempt = {
     circuit,
     permit,
@@ -30,15 +31,11 @@ export function callPlainly(circuit: CircuitContext, work: Work): Promise<unknow
   circuit.breaker.sent(permit);
   circuit.callStarted();
   circuit.budget.earn(circuit.settings.retryBudget);
-  return promiseOf(work, attempt).then(
-    (value) => end(attempt, false, value),
-    (error: unknown) => {
-      throw end(attempt, true, error);
-    },
-  );
+  // Bound functions are cheaper to make than closures.
+  return promiseOf(work, attempt).then(onValue.bind(attempt), onError.bind(attempt));
 }
 
-/** A literal, since constructing a class would be a tenth of the call's cost. */
+/** A literal, which is cheaper to make than an instance of a class. */
 interface PlainAttempt extends AttemptFacts, Timed {
   readonly serial: number;
   readonly circuit: CircuitContext;
@@ -49,16 +46,26 @@ function durationMs(this: PlainAttempt): number {
   return this.circuit.runtime.lag.timeAwakeSince(this.permit.issuedAt);
 }
 
+function onValue(this: PlainAttempt, value: unknown): unknown {
+  return end(this, false, value);
+}
+
+function onError(this: PlainAttempt, error: unknown): never {
+  throw end(this, true, error);
+}
+
 function end(attempt: PlainAttempt, threw: boolean, value: unknown): unknown {
-  const { circuit, permit, serial } = attempt;
+  const { circuit, permit } = attempt;
   const outcome = outcomeOf(circuit, threw, value);
-  if (outcome === 'failure') {
-    const result = resultOf(circuit, threw, value, undefined, outcome);
-    const counted = countedOutcome(circuit, { serial, waitingSince: permit.issuedAt }, result);
-    circuit.record(permit, counted, result.error, attempt);
-  } else {
-    circuit.record(permit, outcome, threw ? value : undefined, attempt);
-  }
+  if (outcome === 'failure') recordFailure(attempt, threw, value);
+  else circuit.record(permit, outcome, threw ? value : undefined, attempt);
   circuit.callEnded();
   return value;
+}
+
+function recordFailure(attempt: PlainAttempt, threw: boolean, value: unknown): void {
+  const { circuit, permit, serial } = attempt;
+  const result = resultOf(circuit, threw, value, undefined, 'failure');
+  const counted = countedOutcome(circuit, { serial, waitingSince: permit.issuedAt }, result);
+  circuit.record(permit, counted, result.error, attempt);
 }

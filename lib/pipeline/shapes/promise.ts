@@ -13,6 +13,19 @@ export function callPromise(circuit: CircuitContext, plan: CallPlan, work: Work)
   return call.promise;
 }
 
+function onValue(this: Attempt, value: unknown): void {
+  end(this, false, value);
+}
+
+function onError(this: Attempt, error: unknown): void {
+  end(this, true, error);
+}
+
+function end(attempt: Attempt, threw: boolean, value: unknown): void {
+  if (attempt.answered) void discard(value);
+  attempt.end(threw, value);
+}
+
 export class PromiseCall extends BaseCall {
   // Only declared, since a subclass's fields are slow to define.
   declare private resolve: (value: unknown) => void;
@@ -33,15 +46,7 @@ export class PromiseCall extends BaseCall {
     const result = scope.needsContext
       ? scope.enclose(promiseOf, work, attempt)
       : promiseOf(work, attempt);
-    result.then(
-      (value) => this.ended(attempt, false, value),
-      (error: unknown) => this.ended(attempt, true, error),
-    );
-  }
-
-  private ended(attempt: Attempt, threw: boolean, value: unknown): void {
-    if (attempt.answered) void discard(value);
-    attempt.end(threw, value);
+    result.then(onValue.bind(attempt), onError.bind(attempt));
   }
 
   protected deliver({ threw, value }: Result): void {

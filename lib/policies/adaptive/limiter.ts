@@ -10,6 +10,7 @@ import type {
   Permit,
   Refusal,
 } from '../../pipeline/contracts.js';
+import { readClock } from '../../pipeline/timers.js';
 import type { PolicyState } from '../policy.js';
 import { BurstHint } from './jobs/burst-hint.js';
 import { JobPacer } from './jobs/job-pacer.js';
@@ -84,7 +85,7 @@ export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicySta
     const { circuit, limits } = this;
     const { sent, job, attempt } = permit;
     if (!this.enabled) return;
-    const now = performance.now();
+    const now = readClock();
     const elapsedMs = Math.max(0, now - sent.sentAt - attempt.scope.queuedMs);
     if (job) {
       // Stalls of our own are left in. Taken out, they would hide a queue that grew meanwhile.
