@@ -146,9 +146,7 @@ export class Connection {
 
   private async send<T>(command: (client: Redis) => Promise<T>): Promise<T> {
     const client = this.commands.status === 'ready' ? this.commands : (this.spare ?? this.commands);
-    if (client.status !== 'ready') {
-      throw new Error(`the client is not connected (its status is ${client.status})`);
-    }
+    if (client.status !== 'ready') throw new Error(`the client is ${client.status}`);
     if (performance.now() < (this.overdue?.until ?? 0))
       throw new Error(`no answer in ${REDIS_TIMEOUT_MS} ms`);
     const answer = command(client);

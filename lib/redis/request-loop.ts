@@ -59,8 +59,7 @@ export class RequestLoop {
 
   /** Resolves with the operation's result, which is 0 for none, or with nothing if it may not have run. */
   send<Result = number>(operation: Operation): Promise<Result | 0 | undefined> {
-    if (this.queue.length >= MAX_QUEUE)
-      this.fail(new Error(`${MAX_QUEUE} changes are waiting to be sent`));
+    if (this.queue.length >= MAX_QUEUE) this.fail(new Error('too many changes are waiting'));
     if (!this.joined) return Promise.resolve(undefined);
     return new Promise((resolve) => {
       this.queue.push({ operation, resolve: (result) => resolve(result as Result) });
