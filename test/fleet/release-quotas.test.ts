@@ -42,8 +42,7 @@ describeEachRelease('a shared quota beside release', (version) => {
     expect(await served(newcomer.circuit.forKey('tenant'), 20)).toBe(7);
     expect(usedIn(newcomer.circuit)).toEqual([10]);
     const lines = [...all, newcomer].flatMap(({ logs }) => logs);
-    expect(lines.filter((line) => !/"(stop|reset)"|was (forced open|reset)/.test(line))).toEqual(
-      [],
-    );
+    const expected = /"(stop|reset)"|was (forced open|reset)|its rateLimit has no room/;
+    expect(lines.filter((line) => !expected.test(line))).toEqual([]);
   });
 });

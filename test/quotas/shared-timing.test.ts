@@ -18,6 +18,8 @@ async function virtualFleet(delays, rateLimit) {
   const clock = install({
     now: Date.UTC(2030, 0),
     toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'],
+    // An earlier test's Redis client may still be closing.
+    shouldClearNativeTimers: true,
   });
   onTestFinished(() => clock.uninstall());
   async function run(ms) {

@@ -3,6 +3,7 @@ import { beforeAll, describe, onTestFinished } from 'vitest';
 import { buildRelease, hasRelease, loadRelease, RELEASES } from '../../scripts/release.js';
 import { captureLogs } from './app.js';
 import { HEARTBEAT } from './fleet.js';
+import { withLock } from './lock.js';
 import { describeWith } from './programs.js';
 
 /** A suite for each release. It needs their commits, which a shallow clone or a tarball lacks. */
@@ -11,7 +12,8 @@ export function describeEachRelease(topic, suite: (version: string) => void) {
     const title = `${topic} ${version}`;
     if (hasRelease(version)) {
       describeWith('redis-server', title, () => {
-        beforeAll(() => buildRelease(version), 300_000);
+        // Two files may want a release at once, and a build starts by emptying its folder.
+        beforeAll(() => withLock(`release-${version}`, () => buildRelease(version)), 300_000);
         suite(version);
       });
     } else {

@@ -86,6 +86,8 @@ export async function play(scenario: Scenario, admin?) {
   const clock = install({
     now: START,
     toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'],
+    // An earlier test's Redis client may still be closing.
+    shouldClearNativeTimers: true,
   });
   const now = () => clock.now - START;
   const due: (() => unknown)[] = [];

@@ -15,6 +15,8 @@ export async function virtualShops(circuits, admin?) {
   const clock = install({
     now: Date.UTC(2030, 0),
     toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'],
+    // An earlier test's Redis client may still be closing.
+    shouldClearNativeTimers: true,
   });
   onTestFinished(() => clock.uninstall());
 
