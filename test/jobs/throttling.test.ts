@@ -128,6 +128,39 @@ describe('a pause', () => {
     expect(await job.room()).toBe(1);
   });
 
+  test('is not lengthened by 429s for calls that cannot wait, which go on through it', async () => {
+    const job = await jobAgainst(accepts);
+    await begin(job.circuit, CAN_WAIT).fail(tooMany());
+    for (let i = 0; i < 3; i++) await tick(30).then(() => fail(job.circuit, 1, tooMany()));
+    await tick(10);
+    expect(await job.room()).toBeGreaterThan(0);
+  });
+
+  test('is followed by a slow rate, however many calls that cannot wait were sent in it', async () => {
+    const job = await throttled(5);
+    await succeed(job.circuit, 50);
+    await job.run(1, 5000);
+    expectWithin(job.limit().rate, 8, 9.6);
+  });
+
+  test('holds after a 429 for the only call that a job has made', async () => {
+    const job = await jobAgainst(accepts);
+    await tick(3_600_000);
+    await begin(job.circuit, CAN_WAIT).fail(tooMany(30));
+    expect(await job.room()).toBe(0);
+  });
+
+  test('holds even if the limit was about to lift for lack of use', async () => {
+    const job = await throttled();
+    await job.run(0, 1000);
+    for (let i = 0; i < 12; i++)
+      await tick(5000).then(() => begin(job.circuit, CAN_WAIT).succeed());
+    await tick(1000);
+    await begin(job.circuit, CAN_WAIT).fail(tooMany(30));
+    await tick(20_000);
+    expect(await job.room()).toBe(0);
+  });
+
   test('holds for a call whose maxWait has ended, which is told how long is left', async () => {
     const job = await throttled(5);
     const call = begin(job.circuit, { maxWait: 1000 });
@@ -152,6 +185,13 @@ describe('after its second 429, a job', () => {
     const job = await throttledTwice();
     expectWithin(job.limit().rate, 8.5, 9.7);
     expectWithin((await job.next(300))[0], 110, 210);
+  });
+
+  test('counts no accepted call less, if that 429 was for a call that cannot wait', async () => {
+    const job = await throttled();
+    const accepted = (await job.run(1, 1000)).length;
+    await fail(job.circuit, 1, tooMany());
+    expectWithin(job.limit().rate / 0.95, accepted - 1.1, accepted + 0.1);
   });
 
   test('pauses for longer beside calls that cannot wait', async () => {

@@ -27,6 +27,8 @@ export const errorOf = ({ status, retryAfter }: Omit<Answer, 'ms'>) =>
 export async function jobAgainst(answer: (call: Arrival) => Answer, options: object = NEVER_OPENS) {
   const made = await circuitWith({ adaptive: true, timeout: '1h', ...options });
   const { circuit, events } = made;
+  // The app has been up for a while, so that no time is counted from zero by chance.
+  await tick(60_000);
   const start = performance.now();
   const now = () => performance.now() - start;
   const dep = { answer, load: 0, calls: [] as (Arrival & Answer)[] };

@@ -48,7 +48,7 @@ export class JobPacer {
   private sent = 0;
   private sentAt = -Infinity;
   private usedAt: number;
-  /** When it last held a call back, or had no limit. */
+  /** When it last held a call back, paused for a 429, or had no limit. */
   private limitedAt = 0;
   private succeededAt = -Infinity;
   private otherSentAt = -Infinity;
@@ -198,6 +198,8 @@ export class JobPacer {
   private throttled({ sentAt }: SentCall, own: boolean, error: unknown, now: number): void {
     this.quota ??= new QuotaPacer(this.sent - 1, now - this.startedAt, now);
     this.quota.throttled(sentAt, own, retryAfterOf(error), now);
-    this.usedAt = Math.max(this.usedAt, now + this.quota.wait(now));
+    const resumesAt = now + this.quota.wait(now);
+    this.usedAt = Math.max(this.usedAt, resumesAt);
+    this.limitedAt = Math.max(this.limitedAt, resumesAt);
   }
 }
