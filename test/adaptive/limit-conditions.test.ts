@@ -1,5 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { adaptiveCircuit, expectWithin, limitEvents, NEVER_OPENS } from '../support/adaptive.js';
+import {
+  adaptiveCircuit,
+  against,
+  expectWithin,
+  limitEvents,
+  NEVER_OPENS,
+} from '../support/adaptive.js';
 import { tick } from '../support/app.js';
 import { begin, fail, never, outcomeOf, sleep, succeed } from '../support/calls.js';
 import { httpError } from '../support/load.js';
@@ -291,4 +297,104 @@ test("a job's own limit does not stop the retries of calls that cannot wait", as
   });
   await Promise.all([call, tick(300)]);
   expect(attempts).toBe(2);
+});
+
+test('a call with no timeout does not change what is usual for those that have one', async () => {
+  const { circuit, succeedAfter, send } = await usuallyTaking(500);
+  for (let i = 0; i < 20; i++) await circuit.execute(() => 'ok', { timeout: false });
+  await succeedAfter(650, 3);
+  expect(send(20)).toHaveLength(20);
+});
+
+test('quick errors that a limit is dealing with do not open the circuit', async () => {
+  const { circuit, succeedAfter, limit } = await adaptiveCircuit();
+  const reject = () => fail(circuit, 1, httpError(503));
+  while (!limit()) await succeedAfter(100).then(reject);
+  for (let i = 0; i < 5; i++) await tick(500).then(reject);
+  expect(circuit.snapshot()).toMatchObject({ state: 'closed', totals: { refused: 0 } });
+});
+
+test('429s that come after adaptive has been switched off bring no limit', async () => {
+  const { circuit, send, events } = await adaptiveCircuit();
+  const calls = send(6);
+  circuit.configure({ adaptive: false });
+  for (const call of calls) await call.fail(httpError(429));
+  expect(limitEvents(events)).toEqual([]);
+});
+
+test('a refusal by a learned rate has the reason adaptive', async () => {
+  const { send, events } = await throttled();
+  send(10);
+  expect(events.findLast(({ type }) => type === 'refused').reason).toBe('adaptive');
+});
+
+test("an 'auto' hedge starts on a circuit with no timeout, which sees no queue", async () => {
+  const { circuit } = await adaptiveCircuit();
+  const options = { hedge: { delay: 'auto' } };
+  for (let i = 0; i < 20; i++) await circuit.execute(() => 'ok', options);
+  const call = circuit.execute(({ attempt }) => (attempt > 1 ? 'hedge' : never()), options);
+  await tick(10);
+  expect(await call).toBe('hedge');
+});
+
+describe('an outage', () => {
+  test('that four failures have shown says so', async () => {
+    const { circuit, events } = await adaptiveCircuit();
+    await fail(circuit, 4);
+    expect(events.find(({ type }) => type === 'opened').reason).toBe('4 failures in a row');
+  });
+
+  test('is probed no less often for probes that said nothing', async () => {
+    const { circuit } = await adaptiveCircuit();
+    await fail(circuit, 4);
+    for (const error of [left, left, left, httpError(503)]) {
+      await tick(1000).then(() => fail(circuit, 1, error));
+    }
+    expectWithin((await begin(circuit).outcome).retryAfterMs, 800, 1200);
+  });
+
+  test.each([
+    [1000, 400, 1e6],
+    [5000, 20, 100],
+  ])(
+    '%d ms after one of 9 s has ended is first probed after %d ms or more',
+    async (gap, least, most) => {
+      const { circuit } = await adaptiveCircuit({ successThreshold: 1 });
+      await tick(60_000);
+      await fail(circuit, 4);
+      await tick(9000);
+      await succeed(circuit);
+      await tick(gap);
+      expectWithin((await fail(circuit, 5)).retryAfterMs, least, most);
+    },
+  );
+});
+
+describe('a dependency that has been found slow at any load, and then gets slower still', () => {
+  /** The lowest limit in each of the two periods, with `calm` seconds between them. */
+  async function lowestLimits(calm) {
+    const { dep, run, limit, events } = await against({ serviceMs: 100 }, NEVER_OPENS);
+    async function creepTo(ms) {
+      let lowest = Infinity;
+      const ended = limitEvents(events).length + 2;
+      while (limitEvents(events).length < ended) {
+        dep.serviceMs = Math.min(ms, dep.serviceMs + 50);
+        await run(20, 0.25);
+        lowest = Math.min(lowest, limit()?.concurrency ?? Infinity);
+      }
+      return lowest;
+    }
+    await run(20, 1);
+    const first = await creepTo(650);
+    await run(20, calm);
+    return [first, await creepTo(900)];
+  }
+
+  test.each([
+    ['soon is cut deeper, since the finding may have been wrong', 8, 0.4, 0.8],
+    ['much later is not', 20, 1.2, 2.2],
+  ])('%s', async (_, calm, least, most) => {
+    const [first, second] = await lowestLimits(calm);
+    expectWithin(second / first, least, most);
+  });
 });

@@ -72,6 +72,22 @@ describe('a run of failures', () => {
     expect(job.limit() !== undefined).toBe(isLimited);
   });
 
+  test('limits the job even if a later call has been answered first', async () => {
+    const job = await jobAgainst(healthy);
+    const calls = Array.from({ length: 8 }, () => begin(job.circuit, CAN_WAIT));
+    await calls[7].succeed();
+    for (const call of calls.slice(0, 7)) await call.fail();
+    expect(await job.room()).toBe(1);
+  });
+
+  test('of a small job is not followed by another slow start', async () => {
+    const job = await jobAgainst(healthy);
+    await job.run(5, 1000);
+    await job.run(0, 100);
+    for (let i = 0; i < 4; i++) await begin(job.circuit, CAN_WAIT).fail();
+    expectWithin(peakOf(await job.run(40, 800)), 4, 6);
+  });
+
   test('cuts the window to the calls in flight, which soon regains its load and then waits', async () => {
     const job = await jobAgainst(healthy);
     await job.run(20, 1500);
@@ -152,15 +168,16 @@ describe('a share of failures', () => {
 
   test.each([
     ['is no reason for a second cut after a short calm', 1000, 1],
-    ['is one again after a long calm', 8000, 2],
+    ['is one again after a long calm', 10_000, 2],
   ])('that has become usual %s', async (_, calmMs, cuts) => {
-    const job = await jobAgainst(failing(() => 0.2));
+    const job = await jobAgainst(failing(() => 0.14));
     await job.run(20, 3000);
     job.dep.answer = healthy;
     await job.run(20, calmMs);
-    job.dep.answer = failing(() => 0.2);
+    job.dep.answer = failing(() => 0.14);
     await job.run(20, 1500);
-    expect(job.eventsOf('limited')).toHaveLength(cuts);
+    const limits = job.eventsOf('limited').map(({ limit }) => limit.concurrency);
+    expect(limits).toEqual(Array(cuts).fill(17));
   });
 
   test.each([
