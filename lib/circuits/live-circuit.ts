@@ -10,13 +10,16 @@ export function liveCircuit(circuit: NamedCircuit, key: string | undefined): Liv
     adaptive,
     dryRun: !enforce && partition?.breaker.override !== 'open',
     closed: partition?.breaker.closed ?? true,
-    keysHeldOpen: circuit.control.holdsKeysOpen,
+    // As of its opening, since a trip of many keys can take longer than its own wait.
+    keysHeldOpen: circuit.control.holdsKeysOpen(
+      partition?.breaker.phaseAt(-Infinity).incident?.openedAt,
+    ),
     hasSucceeded: Boolean(partition?.totals.successes),
     awaitsCall: partition !== undefined && awaitsCall(partition),
     faultEnd: circuit.faults.own(key)?.until,
     outageStart() {
       // The whole circuit's order has a period of its own.
-      const ofKey = key !== undefined && circuit.control.holdsKeysOpen;
+      const ofKey = key !== undefined && circuit.control.holdsKeysOpen();
       return ofKey
         ? circuit.control.overrides.get(key)?.at
         : partition && outageStart(circuit, partition);

@@ -32,8 +32,8 @@ export class ManualControl {
     return this.overrides.size - Number(this.overrides.has(undefined));
   }
 
-  get holdsKeysOpen(): boolean {
-    if (this.trip && performance.now() < this.trip.until) return true;
+  holdsKeysOpen(at = performance.now()): boolean {
+    if (this.trip && at < this.trip.until) return true;
     return this.overrides.get(undefined)?.override === 'open';
   }
 

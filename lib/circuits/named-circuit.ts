@@ -139,7 +139,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   countRefusal(partition: Partition): void {
     const { root } = this;
     partition.breaker.countRefusal();
-    if (partition !== root && this.control.holdsKeysOpen) root.breaker.countRefusal();
+    if (partition !== root && this.control.holdsKeysOpen()) root.breaker.countRefusal();
   }
 
   changed(partition: Partition, transition: Transition): void {

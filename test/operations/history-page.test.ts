@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { CircuitBreakerHealthIndicator } from 'nestjs-circuit-breaker';
-import { expect, it, onTestFinished, vi } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { adminApp } from '../support/admin.js';
 import { PHONE, proxy, soon, useBrowser, violations } from '../support/browser.js';
 import { fail, outcomeOf, sleep, succeed } from '../support/calls.js';
@@ -135,10 +135,7 @@ describeWith('chromium', 'the page', () => {
   it('shows a failing key, and not the quiet keys of an earlier trip', async () => {
     const { url, circuit } = await adminApp({ dep: { openDuration: 50 } });
     for (let i = 0; i < 60; i++) await succeed(circuit.forKey(`quiet-${i}`));
-    // The clock stands still, or on a busy machine the wait would end before every key had opened.
-    const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
     circuit.trip('drill');
-    clock.mockRestore();
     const { page, card, text } = await open(url);
     await soon(() => card('dep').innerText()).toContain('Awaiting calls');
     expect(await page.title()).toBe('Circuits');

@@ -5,7 +5,7 @@ export interface LiveCircuit {
   readonly adaptive: boolean;
   readonly dryRun: boolean;
   readonly closed: boolean;
-  /** A trip or a kill switch on the whole circuit is holding all of its keys open. */
+  /** A trip or a kill switch on the whole circuit was holding all keys open when this one opened. */
   readonly keysHeldOpen: boolean;
   readonly hasSucceeded: boolean;
   readonly awaitsCall: boolean;
