@@ -329,7 +329,7 @@ test('a refusal by a learned rate has the reason adaptive', async () => {
 });
 
 test("an 'auto' hedge starts on a circuit with no timeout, which sees no queue", async () => {
-  const { circuit } = await adaptiveCircuit();
+  const { circuit } = await adaptiveCircuit({ bulkhead: { maxConcurrent: 5 } });
   const options = { hedge: { delay: 'auto' } };
   for (let i = 0; i < 20; i++) await circuit.execute(() => 'ok', options);
   const call = circuit.execute(({ attempt }) => (attempt > 1 ? 'hedge' : never()), options);

@@ -20,6 +20,17 @@ describe('a mistake is named, with what to do', () => {
     expect(() => circuit.configure(options)).toThrow(hint);
   });
 
+  test('in a fallback that is neither a name nor a function', async () => {
+    async function bootWith(fallback) {
+      class Service {
+        @CircuitBreaker('dep', { fallback })
+        async call(): Promise<void> {}
+      }
+      await serviceOf(Service);
+    }
+    await expect(bootWith(5)).rejects.toThrow("a method's name or a function");
+  });
+
   test('in a cooperative hedge', async () => {
     const { circuit } = await circuitWith({ cooperative: true });
     const call = circuit.execute(() => 'ok', { hedge: { delay: 10 } });

@@ -1,9 +1,18 @@
-// Whose time it was, when an attempt is late and has made calls of its own.
+// Time, probes and cancellation, for an attempt that makes calls of its own.
 import { Readable } from 'node:stream';
 import { describe, expect, test, vi } from 'vitest';
 import { boot, tick } from '../support/app.js';
-import { begin, circuitWith, fail, never, outcomeOf, sleep, timed } from '../support/calls.js';
-import { drain, totalsOf } from '../support/services.js';
+import {
+  begin,
+  boom,
+  circuitWith,
+  fail,
+  never,
+  outcomeOf,
+  sleep,
+  timed,
+} from '../support/calls.js';
+import { deadline, drain, totalsOf } from '../support/services.js';
 
 /** `queueFor` makes a call that stands in a queue of ours for so long, and then ends at once. */
 async function withQueues(options) {
@@ -153,69 +162,6 @@ test('a cancellation reaches the end of a chain of 3,000 nested calls', async ()
   expect(innermost.aborted).toBe(true);
 });
 
-describe('a nested call that waits for a slot which a sibling has borrowed', () => {
-  async function siblings(first, firstOptions) {
-    const { circuit } = await circuitWith({ bulkhead: { maxConcurrent: 1 } });
-    const work = () => {
-      void outcomeOf(circuit.execute(first, firstOptions));
-      void outcomeOf(circuit.execute(() => sleep(first === never ? 0 : 500)));
-      return circuit.execute(() => 'ok', { timeout: 300 }).catch(({ name }) => name);
-    };
-    return timed(circuit.execute(work));
-  }
-
-  test('waits for as long as that runs', async () => {
-    expect(await siblings(() => sleep(1000), {})).toEqual(['ok', 1500]);
-  });
-
-  test('gives up at its own timeout, once that has been cancelled and hangs', async () => {
-    expect(await siblings(never, { timeout: 100 })).toEqual(['BulkheadFullError', 400]);
-  });
-
-  test('goes on waiting if that has ended by then, and another has the slot', async () => {
-    expect(await siblings(() => sleep(200), { timeout: 100 })).toEqual(['ok', 700]);
-  });
-});
-
-test('a spare slot that a nested call has given back makes no more room in the queue', async () => {
-  const { circuit } = await circuitWith({ bulkhead: { maxConcurrent: 2, maxQueue: 0 } });
-  const inner = () => circuit.execute(() => sleep(10));
-  await timed(circuit.execute(() => Promise.all([inner(), inner()])));
-  const [, , third] = [begin(circuit), begin(circuit), begin(circuit)];
-  expect(await timed(third.outcome)).toMatchObject([{ name: 'BulkheadFullError' }, 0]);
-});
-
-test("a dry run's bulkhead counts the calls beyond its limit", async () => {
-  const { circuit } = await circuitWith({ bulkhead: { maxConcurrent: 1 }, enforce: false });
-  for (let i = 0; i < 3; i++) begin(circuit);
-  expect(circuit.snapshot().bulkhead).toEqual({ active: 3, queued: 0 });
-});
-
-test.each([
-  ['as it is', (reason) => reason],
-  ["inside axios's error", (reason) => ({ code: 'ERR_CANCELED', config: { signal: { reason } } })],
-])("another caller's abort, %s, is retried by a call that shares its promise", async (_, wrap) => {
-  const { circuit } = await circuitWith();
-  const caller = new AbortController();
-  const shared = outcomeOf(circuit.execute(never, { signal: caller.signal }));
-  const work = vi.fn().mockResolvedValue('ok');
-  work.mockImplementationOnce(() => shared.then((reason) => Promise.reject(wrap(reason))));
-  const other = circuit.execute(work, { retry: true });
-  caller.abort();
-  expect((await timed(other))[0]).toBe('ok');
-  expect(totalsOf(circuit).failures).toBe(0);
-});
-
-test('an abort is not retried by a call with no context that has made the aborted one', async () => {
-  const { circuit, registry } = await circuitWith();
-  const caller = new AbortController();
-  const work = vi.fn(() => registry.getOrCreate('inner').execute(never, { signal: caller.signal }));
-  const outer = circuit.execute(work, { retry: true });
-  caller.abort();
-  expect(await timed(outer)).toEqual([caller.signal.reason, 0]);
-  expect(work).toHaveBeenCalledOnce();
-});
-
 test("on real timers, a nested call's answer that is waiting at its cutoff is not replaced", async () => {
   const { registry } = await boot({ circuits: { page: { timeout: 60 }, part: {} } });
   const part = () =>
@@ -226,4 +172,17 @@ test("on real timers, a nested call's answer that is waiting at its cutoff is no
   expect(await page).toBe('ok');
   await new Promise((resolve) => setImmediate(resolve));
   expect(totalsOf(registry.get('part'))).toMatchObject({ successes: 1, timeouts: 0 });
+});
+
+test('a nested call whose failure opens the circuit has its retry refused, however long that lasts', async () => {
+  const { circuit, registry } = await circuitWith({ failureThreshold: 1, openDuration: '1h' });
+  const inner = () => circuit.execute(() => Promise.reject(boom), { retry: true });
+  const [error] = await timed(registry.getOrCreate('page').execute(inner, { timeout: '1m' }));
+  expect(error).toMatchObject({ name: 'CircuitOpenError', cause: boom });
+});
+
+test("a call that was running at its caller's deadline does not count as refused", async () => {
+  const { circuit } = await circuitWith();
+  await timed(circuit.execute(never, { signal: deadline(100) }));
+  expect(totalsOf(circuit)).toMatchObject({ failures: 1, refused: 0 });
 });

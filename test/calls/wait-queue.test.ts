@@ -60,6 +60,7 @@ describe('behind other waiters, a call that another circuit makes', () => {
     ['waits its turn if not', 5000, ['ok', 1700]],
   ])('%s', async (_, timeout, expected) => {
     const { circuit, registry } = await circuitWith({ ...ONE_A_SECOND, ...WAIT });
+    await tick(60_000);
     await succeed(circuit);
     begin(circuit).succeed();
     await tick(300);

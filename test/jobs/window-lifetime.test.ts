@@ -178,7 +178,8 @@ describe('the retries of a job skip their backoff', () => {
     ['soon after a success', 50, 440, 4],
     ['but not long after one', 50, 460, 0],
   ])('%s', async (_, ms, later, skipped) => {
-    const job = await jobAgainst(() => ({ ms }));
+    const bulkhead = { maxConcurrent: 5 };
+    const job = await jobAgainst(() => ({ ms }), { ...NEVER_OPENS, bulkhead });
     void outcomeOf(job.circuit.execute(job.work, CAN_WAIT));
     await tick(later);
     const retry = { attempts: 10, jitter: false };

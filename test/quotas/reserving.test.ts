@@ -203,6 +203,17 @@ describe('a call that can wait', () => {
     expect(requests[1].calls).toEqual([[3, false]]);
   });
 
+  test('does not ask again because a live call has been admitted', async () => {
+    const { circuit, redis, requests } = await withScriptedLedger(CALLS);
+    redis.answer = noRoomToWaitFor(300);
+    backlog(circuit, 1);
+    await tick(10);
+    redis.answer = admitting(1);
+    await Promise.all([send(circuit), tick(10)]);
+    expect(sizesOf(requests)).toEqual([1, 1]);
+    expect(circuit.snapshot().waiting).toMatchObject({ calls: 1, reason: 'rate-limit' });
+  });
+
   test('is not held up by the refusal of a live call in its request', async () => {
     const { circuit, redis } = await withScriptedLedger(TOKENS);
     redis.answer = () => ({ admitted: '01' });
@@ -234,8 +245,24 @@ describe('a call that can wait', () => {
     redis.delay = 100;
     backlog(circuit, 128);
     const call = send(circuit, 1, { maxWait: 10 });
+    expect(circuit.snapshot().waiting).toMatchObject({ calls: 1, reason: 'rate-limit' });
     await tick(200);
     expect(await call).toBe('ok');
+  });
+});
+
+describe('a hedge', () => {
+  test.each([
+    ['waits for its reservation', 100, 2, []],
+    ['gives it back if the first attempt has answered meanwhile', 15, 1, [[1, false]]],
+  ])('%s', async (_, ms, attempts, refunds) => {
+    const { circuit, redis, reports } = await withScriptedLedger(CALLS);
+    redis.delay = 10;
+    const work = vi.fn(() => sleep(ms));
+    void circuit.execute(work, { hedge: { delay: 10 } });
+    await tick(500);
+    expect([work.mock.calls.length, usedIn(circuit)]).toEqual([attempts, [attempts]]);
+    expect(reports().flatMap(([, , { refund }]) => (refund ? [refund] : []))).toEqual(refunds);
   });
 });
 

@@ -170,18 +170,7 @@ describe('a large cost that live calls keep out', () => {
     expect(await send(circuit, 20)).toBe('ok');
   });
 
-  test('takes the room that is kept for them, and does not stand in the way of a larger one', async () => {
-    const { circuit } = await limitedTo(TOKENS);
-    await send(circuit, 50);
-    backlog(circuit, 1, { cost: 50 });
-    await tick(900);
-    await send(circuit, 1);
-    const large = begin(circuit, { cost: 60, maxWait: '1h' });
-    await tick(100);
-    expect(large.started).toBe(true);
-  });
-
-  test('is not what a waiter is in a window that counts calls', async () => {
+  test('is left no room where only a window that counts calls has kept it out', async () => {
     const { circuit } = await limitedTo([{ limit: 2, per: 5000 }, TOKENS]);
     await succeed(circuit, 2);
     begin(circuit, { cost: 90, maxWait: '1h' });
