@@ -151,13 +151,13 @@ describeWith('redis-server', 'a shared window on a real Redis', () => {
     await master.stop();
     expect(await served(other.circuit.forKey('during'), 10)).toBe(5);
     await eventually(() => replica.admin.info('replication')).toContain('role:master');
-    // More than its share shows that an instance has reached the new master.
-    let keys = 0;
-    for (const { circuit } of [one, other]) {
-      await eventually(() => served(circuit.forKey(keys++), 10)).toBe(10);
-    }
-    const after = [one, other].map(({ circuit }) => circuit.forKey('after'));
-    expect([await served(after[0], 7), await served(after[1], 7)]).toEqual([7, 3]);
+    // Only a count in Redis gives these two. The first instance to reach the new master takes
+    // itself to be alone there, so being served more than half the limit would prove nothing.
+    let key = 0;
+    await eventually(async () => {
+      key++;
+      return [await served(one.circuit.forKey(key), 7), await served(other.circuit.forKey(key), 7)];
+    }).toEqual([7, 3]);
     expect(await refusedCommands([replica])).toEqual([]);
   });
 
