@@ -94,7 +94,8 @@ async function spread(
     const startedAt = performance.now();
     await Promise.all([...everywhere, open(circuits)]);
     times.push(performance.now() - startedAt);
-    await sleep(10);
+    // Faster openings would spend the voters' allowance of votes, and wait for the next heartbeat.
+    await sleep(100);
   }
   const p99 = percentile(times, 0.99);
   const figures = `${p99.toFixed(1)} ms (median ${median(times).toFixed(1)})`;

@@ -6,7 +6,7 @@ import { play } from '../support/virtual-fleet.js';
 vi.setConfig({ testTimeout: 120_000 });
 
 describeWith('redis-server', 'twenty instances and a dead dependency, in virtual time', () => {
-  it.each([
+  it.for<[string, object, any]>([
     ['default options', {}, { every: 200, latency: 20 }],
     ['busy', {}, { every: 30, latency: 20 }],
     ['quiet', {}, { every: 1000, latency: 20 }],
@@ -20,7 +20,7 @@ describeWith('redis-server', 'twenty instances and a dead dependency, in virtual
     ],
     ['calls that fail slowly', {}, { every: 200, latency: 20, failsAfter: 2000 }],
     ['calls that hang', { timeout: '2s' }, { every: 200, latency: 20, failsAfter: 60_000 }],
-  ])('sends ten times fewer probes: %s', async (_, options, member) => {
+  ])('sends ten times fewer probes: %s', async ([, options, member], { annotate }) => {
     const { admin } = await redisServer();
     const members = Array.from({ length: 20 }, () => member);
     const scenario = { seed: 1, options, members, outage: { from: 0, to: 60_000 }, until: 60_000 };
@@ -32,6 +32,7 @@ describeWith('redis-server', 'twenty instances and a dead dependency, in virtual
       probesOf(await play(scenario)),
       probesOf(await play(scenario, admin)),
     ];
+    await annotate(`${alone} probes with no store, and ${together} with one`);
     expect(together).toBeGreaterThan(0);
     expect(alone / together).toBeGreaterThanOrEqual(10);
   });
