@@ -11,7 +11,7 @@ import {
 } from '@nestjs/common';
 import * as v from 'valibot';
 import type { Flag } from '../options/options.js';
-import { fields, flag, invalid, isObject, parse, syncCallback, text } from '../options/values.js';
+import { fields, flag, invalid, isRecord, parse, syncCallback, text } from '../options/values.js';
 import { withCatalog } from '../nest/with-catalog.js';
 import { AdminController } from './admin.controller.js';
 import { type Actor, Operations } from './operations.js';
@@ -50,7 +50,7 @@ export interface CircuitBreakerAdminOptions {
 }
 
 const isGuard = (input: unknown): boolean =>
-  typeof input === 'function' || (isObject(input) && typeof input.canActivate === 'function');
+  typeof input === 'function' || (isRecord(input) && typeof input.canActivate === 'function');
 
 const optionsSchema = fields({
   path: text(1, 200),

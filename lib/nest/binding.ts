@@ -1,7 +1,7 @@
 import { Plan } from '../settings/call-plan.js';
 import { CALL_OPTIONS } from '../settings/definitions.js';
 import { type DecoratorSettings, decoratorSchema } from '../settings/schema.js';
-import { invalid, isObject, parse, placeOf, type UserFunction } from '../options/values.js';
+import { invalid, isRecord, parse, placeOf, type UserFunction } from '../options/values.js';
 import type { Partition } from '../circuits/partition.js';
 import { keyText } from '../circuits/key.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
@@ -29,7 +29,7 @@ export interface Checked extends Declared, Pick<DecoratorSettings, 'key' | 'sign
 /** `prototype` is that of the class in use, which may inherit the declaration. */
 export function check(declaration: Declaration, prototype: object): Checked {
   const given = optionsOf(declaration.arguments);
-  const wanted = isObject(given) && typeof given.name === 'string' ? given.name : declaration.place;
+  const wanted = isRecord(given) && typeof given.name === 'string' ? given.name : declaration.place;
   const where = `${placeOf(wanted)} on ${declaration.place}`;
   const { name = wanted, key, signal, returns, ...rest } = parse(decoratorSchema, given, where);
   const options: Fields = rest;
@@ -53,8 +53,8 @@ export function check(declaration: Declaration, prototype: object): Checked {
 }
 
 function optionsOf([first, second = {}]: readonly unknown[]): unknown {
-  if (isObject(first)) return first;
-  return isObject(second) && first !== undefined ? { ...second, name: first } : second;
+  if (isRecord(first)) return first;
+  return isRecord(second) && first !== undefined ? { ...second, name: first } : second;
 }
 
 function assertRoutable(prototype: object, where: string, methodOptions: object): void {

@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import * as v from 'valibot';
 import type { CircuitOptions } from '../options/options.js';
-import { callback, invalid, isObject, parse } from '../options/values.js';
+import { callback, invalid, isRecord, parse } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { Circuit } from '../circuits/circuit.js';
 import { takeSnapshot } from '../circuits/readings.js';
@@ -55,7 +55,7 @@ export class CircuitBreakerRegistry {
 
   /** Protects the decorated methods of an instance that Nest did not construct. */
   bind<Instance extends object>(instance: Instance): Instance {
-    if (!isObject(instance)) throw invalid('bind()', 'instance', instance, 'an object');
+    if (!isRecord(instance)) throw invalid('bind()', 'instance', instance, 'an object');
     this.#bindings.bind(instance);
     return instance;
   }

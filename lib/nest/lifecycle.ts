@@ -1,7 +1,7 @@
 import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { DiscoveryService, type ModulesContainer } from '@nestjs/core';
 import { resolveSettings } from '../settings/settings.js';
-import { isObject } from '../options/values.js';
+import { isRecord } from '../options/values.js';
 import { Catalog } from '../circuits/catalog.js';
 import type { CircuitStore } from '../circuits/store.js';
 import { AppLog } from './app-log.js';
@@ -37,7 +37,7 @@ export function createCatalog(
 
   const prototypes = wrappersOf(discovery)
     .map(({ metatype }) => metatype?.prototype as unknown)
-    .filter(isObject);
+    .filter(isRecord);
   bindings.catalog = catalog;
   bindings.declare(prototypes, [...listed(circuits, PLACE, 'root'), ...plainFeatures(modules)]);
   // With no circuit yet, nothing else would find defaults that contradict each other.
@@ -58,8 +58,8 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
   async onModuleInit(): Promise<void> {
     // Nest injects nothing into what a factory or `useValue` provides.
     for (const { instance } of wrappersOf(this.discovery)) {
-      const prototype: unknown = isObject(instance) && Object.getPrototypeOf(instance);
-      if (isObject(prototype) && BINDINGS in prototype) this.bindings.bind(instance as object);
+      const prototype: unknown = isRecord(instance) && Object.getPrototypeOf(instance);
+      if (isRecord(prototype) && BINDINGS in prototype) this.bindings.bind(instance as object);
     }
     const decorators = [...this.bindings.known.values()].map(({ checked }) => checked);
     const used = [...this.catalog.circuits.values()].map((circuit) => ({

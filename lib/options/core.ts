@@ -6,7 +6,7 @@ import {
   fields,
   flag,
   growthFactor,
-  isObject,
+  isRecord,
   orFalse,
   percentage,
   ratio,
@@ -19,14 +19,14 @@ import {
 const countWindow = fields({ type: word(['count'], "'count' or 'time'"), size: whole(1) });
 const timeWindow = fields({ type: word(['time'], "'time'"), size: duration() });
 const slidingWindow = v.lazy((input) =>
-  isObject(input) && tidy(input.type) === 'time' ? timeWindow : countWindow,
+  isRecord(input) && tidy(input.type) === 'time' ? timeWindow : countWindow,
 );
 
 const growingDuration = fields({ initial: duration(), max: duration(), factor: growthFactor });
 const fixedDuration = duration(1, ", or 'auto', or { initial, max, factor }");
 const openDuration = v.lazy((input) => {
   if (tidy(input) === 'auto') return word(['auto'], "'auto'");
-  return isObject(input) ? growingDuration : fixedDuration;
+  return isRecord(input) ? growingDuration : fixedDuration;
 });
 
 const retryBudget = fields({ ratio: v.optional(ratio, 0.1), burst: v.optional(whole(1), 10) });

@@ -101,10 +101,10 @@ export const orFalse = <T>(schema: Schema<T>): Schema<T | false> =>
     input === false || tidy(input) === 'false' ? (flag() as Schema<false>) : schema,
   );
 
-export const isObject = (input: unknown): input is Record<string, unknown> =>
+export const isRecord = (input: unknown): input is Record<string, unknown> =>
   typeof input === 'object' && input !== null && !Array.isArray(input);
 
-export const anyObject = v.custom<Record<string, unknown>>(isObject, 'an object');
+export const anyObject = v.custom<Record<string, unknown>>(isRecord, 'an object');
 
 const isUnknownField = ({ type, expected }: v.BaseIssue<unknown>): boolean =>
   type === 'strict_object' && expected === 'never';
@@ -123,7 +123,7 @@ export function fields<Entries extends v.ObjectEntries>(
 ): Schema<v.InferOutput<v.StrictObjectSchema<Entries, undefined>>> {
   const names = Object.keys(entries);
   return v.pipe(
-    v.custom<Record<string, unknown>>(isObject, `an object, with options from ${names.join(', ')}`),
+    v.custom<Record<string, unknown>>(isRecord, `an object, with options from ${names.join(', ')}`),
     v.strictObject(entries, (issue) =>
       isUnknownField(issue) ? knownOptions(names, String(issue.input), advice) : 'set',
     ),

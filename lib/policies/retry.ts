@@ -7,7 +7,7 @@ import {
   fields,
   flag,
   growthFactor,
-  isObject,
+  isRecord,
   syncCallback,
   whole,
 } from '../options/values.js';
@@ -44,7 +44,7 @@ const retrySwitch = v.pipe(
 );
 
 const retrySchema: Schema<v.InferOutput<typeof retrySwitch>> = v.lazy((input) =>
-  isObject(input) ? retryFields : retrySwitch,
+  isRecord(input) ? retryFields : retrySwitch,
 );
 
 const options = {

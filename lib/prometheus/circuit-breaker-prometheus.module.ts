@@ -16,7 +16,7 @@ import {
   type Observed,
   type Sample,
 } from '../metrics/description.js';
-import { fields, isObject, parse } from '../options/values.js';
+import { fields, isRecord, parse } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { withCatalog } from '../nest/with-catalog.js';
 
@@ -34,7 +34,7 @@ export interface CircuitBreakerPrometheusOptions {
 const optionsSchema = fields({
   registry: v.optional(
     v.custom<Registry>(
-      (input) => isObject(input) && typeof input.registerMetric === 'function',
+      (input) => isRecord(input) && typeof input.registerMetric === 'function',
       'a prom-client Registry',
     ),
   ),

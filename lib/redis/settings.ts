@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
 import * as v from 'valibot';
-import { duration, fields, isObject, text, whole } from '../options/values.js';
+import { duration, fields, isRecord, text, whole } from '../options/values.js';
 import { defaultInstance } from '../circuits/store.js';
 
 const SYNC_INTERVALS = 'a duration from 50 ms to a minute';
@@ -8,7 +8,7 @@ const SYNC_INTERVALS = 'a duration from 50 ms to a minute';
 export const storeSchema = fields({
   // A Cluster has all that is used of a Redis.
   client: v.custom<Redis>(
-    (input) => isObject(input) && typeof input.defineCommand === 'function',
+    (input) => isRecord(input) && typeof input.defineCommand === 'function',
     'an ioredis client',
   ),
   prefix: v.pipe(

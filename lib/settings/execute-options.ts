@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import type { Schema } from '../options/definition.js';
-import { isObject, parse } from '../options/values.js';
+import { isRecord, parse } from '../options/values.js';
 import { CALL_OPTIONS } from './definitions.js';
 import { executeSchema, signalSchema } from './schema.js';
 
@@ -12,7 +12,7 @@ type Check = (given: unknown) => unknown;
 type Checked = v.InferOutput<typeof executeSchema>;
 
 function isSame(known: unknown, given: unknown): boolean {
-  if (!isObject(known) || !isObject(given)) return known === given;
+  if (!isRecord(known) || !isRecord(given)) return known === given;
   for (const field in given) if (given[field] !== known[field] || !(field in known)) return false;
   for (const field in known) if (!(field in given)) return false;
   return true;
@@ -23,7 +23,7 @@ function isSame(known: unknown, given: unknown): boolean {
  * any other class's instance may be getters, which a copy would miss.
  */
 const isPlainData = (given: unknown): boolean =>
-  isObject(given) ? given.constructor === Object : typeof given !== 'function';
+  isRecord(given) ? given.constructor === Object : typeof given !== 'function';
 
 /** Checks one option by its schema, and remembers the values that passed. */
 function remembering(schema: Schema<unknown>): Check {
@@ -32,7 +32,7 @@ function remembering(schema: Schema<unknown>): Check {
     if (!isPlainData(given)) return v.parse(schema, given);
     for (const entry of known) if (isSame(entry.given, given)) return entry.checked;
     const checked = v.parse(schema, given);
-    known.unshift({ given: isObject(given) ? { ...given } : given, checked });
+    known.unshift({ given: isRecord(given) ? { ...given } : given, checked });
     known.length = Math.min(known.length, REMEMBERED);
     return checked;
   };
@@ -54,7 +54,7 @@ function checkEach(given: Fields): Checked | undefined {
 /** Like parsing with the whole schema, which would cost many times the call itself. */
 export function parseExecuteOptions(given: unknown, place: string): Checked {
   try {
-    const checked = isObject(given) && isPlainData(given) && checkEach(given);
+    const checked = isRecord(given) && isPlainData(given) && checkEach(given);
     if (checked) return checked;
   } catch {
     // The whole schema gives the error that names place and cause.

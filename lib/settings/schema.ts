@@ -6,7 +6,7 @@ import {
   fields,
   flag,
   flagOr,
-  isObject,
+  isRecord,
   orFalse,
   percentageOrNone,
   syncCallback,
@@ -80,7 +80,7 @@ const moduleFields = {
   circuits: v.optional(anyObject, {}),
   store: v.optional(
     v.custom(
-      (input) => isObject(input) && typeof input.connect === 'function' && 'formatVersion' in input,
+      (input) => isRecord(input) && typeof input.connect === 'function' && 'formatVersion' in input,
       'a RedisCircuitStore',
     ),
   ),
