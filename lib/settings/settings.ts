@@ -21,11 +21,16 @@ export const policiesIn = (options: object): Policy[] =>
 
 export function resolveSettings(chosen: ParsedOptions, place: string): Settings {
   const layers = policiesIn(chosen).map((policy) => policy.coreDefaults?.(chosen) ?? {});
-  const settings = { ...DEFAULTS, ...merge(impliedBy(chosen), ...layers, chosen) } as Settings;
-  assertConsistent(settings, place);
   const { failureThreshold, failureRateThreshold, slidingWindow, minimumCalls } = chosen;
   const named = failureThreshold || failureRateThreshold || slidingWindow || minimumCalls;
-  return Object.assign(settings, { [DEFAULT_RULES]: !named });
+  // One literal, since a field that is added later makes V8 keep so many as a slow dictionary.
+  const settings = {
+    ...DEFAULTS,
+    ...merge(impliedBy(chosen), ...layers, chosen),
+    [DEFAULT_RULES]: !named,
+  } as Settings;
+  assertConsistent(settings, place);
+  return settings;
 }
 
 /** The defaults that depend on other options. */
