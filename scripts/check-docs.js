@@ -29,7 +29,8 @@ for (const page of pages) {
   writeFileSync(`${OUT}/${page.replaceAll('/', '.')}.ts`, blocks.join('\n'));
 }
 
-const compilerOptions = { noUnusedLocals: false };
+// Class fields work as in an app that `nest new` makes.
+const compilerOptions = { noUnusedLocals: false, useDefineForClassFields: true };
 const config = { extends: '../../tsconfig.json', compilerOptions, include: ['.'], exclude: [] };
 writeFileSync(`${OUT}/tsconfig.json`, JSON.stringify(config));
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', OUT], {

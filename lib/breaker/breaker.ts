@@ -33,11 +33,11 @@ interface Recovery {
  * the change cannot undo it.
  */
 export class Breaker {
-  override?: Override;
+  override?: Override = undefined;
   private counts: Counts;
   private phase = CLOSED;
   private generation = 0;
-  private recovery?: Recovery;
+  private recovery?: Recovery = undefined;
 
   constructor(
     private settings: CoreSettings,

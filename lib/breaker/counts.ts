@@ -12,7 +12,7 @@ export class Counts {
   /** The position of the last call that was sent. */
   sent = 0;
   /** Made at the first failure, so that a healthy key stays small. */
-  order?: SendOrder;
+  order?: SendOrder = undefined;
 
   constructor(settings: CoreSettings) {
     this.window = createWindow(settings);

@@ -27,7 +27,7 @@ const SLOW = 2;
 
 class CountWindow extends Window {
   /** A ring of marks, made at the first bad call: until then every mark is zero. */
-  private marks?: Uint8Array;
+  private marks?: Uint8Array = undefined;
   private position = 0;
 
   constructor(private readonly size: number) {

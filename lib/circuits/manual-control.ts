@@ -26,7 +26,7 @@ interface StandingOverride extends ManualAction {
 export class ManualControl {
   /** By key, where `undefined` stands for the whole circuit. */
   readonly overrides = new Map<string | undefined, StandingOverride>();
-  private trip?: { readonly manual: ManualAction; readonly until: number };
+  private trip?: { readonly manual: ManualAction; readonly until: number } = undefined;
 
   get forcedKeys(): number {
     return this.overrides.size - Number(this.overrides.has(undefined));

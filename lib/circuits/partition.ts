@@ -50,22 +50,22 @@ export class Partition implements CircuitContext, Keyed {
   readonly breaker: Breaker;
   readonly totals = noTotals();
   /** The object that users hold, kept so that `forKey` returns the same one each time. */
-  handle?: object;
-  reason?: string;
+  handle?: object = undefined;
+  reason?: string = undefined;
   /** By the wall clock, for reports only. */
   since = Date.now();
-  openedAt?: number;
+  openedAt?: number = undefined;
   /** An action or the fleet has opened it, and no probe has failed since. */
   openedByOrder = false;
-  failure?: { name: string; message: string; at: number };
+  failure?: { name: string; message: string; at: number } = undefined;
   /** Whether that failure was a real error that no built-in rule knows. */
   failureIsUnknown = false;
   /** Present where the app has a store. */
-  observer?: PartitionObserver;
+  observer?: PartitionObserver = undefined;
   limiters = NO_LIMITERS;
   inFlight = 0;
   /** What stages keep for this key, each made at its first use. */
-  private stageStates?: PolicyState[];
+  private stageStates?: PolicyState[] = undefined;
   /** Kept up only while it is not closed. */
   private usedAt = 0;
 

@@ -15,12 +15,12 @@ const NO_PERMITS: Permit[] = [];
 
 /** One attempt's way past the breaker and each limiter in turn, and the permits that it holds. */
 export class Admission {
-  breakerPermit?: BreakerPermit;
+  breakerPermit?: BreakerPermit = undefined;
   private readonly limiters: readonly Limiter[];
   /** One for each limiter that has admitted it, until they are released. */
   private permits = NO_PERMITS;
   private recorded = false;
-  private stopWaiting?: () => void;
+  private stopWaiting?: () => void = undefined;
 
   constructor(private readonly attempt: Applicant) {
     this.limiters = attempt.call.circuit.limiters;

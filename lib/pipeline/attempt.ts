@@ -42,11 +42,11 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
   answered = false;
   cancelled = false;
   waitingSince = Infinity;
-  stop?: () => void;
+  stop?: () => void = undefined;
   /** What stands for its failure. */
-  private error: unknown;
-  private firstItemMs?: number;
-  private timer?: NodeJS.Timeout;
+  private error: unknown = undefined;
+  private firstItemMs?: number = undefined;
+  private timer?: NodeJS.Timeout = undefined;
 
   constructor(
     readonly call: Call,

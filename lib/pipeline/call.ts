@@ -24,20 +24,20 @@ const REJECTED =
 export abstract class BaseCall implements Call, Sink, Running {
   enclosing = Scope.current();
   answered = false;
-  cancellation: Cancellation | undefined;
+  cancellation: Cancellation | undefined = undefined;
   cooperative = false;
   awaitsWork = false;
-  cutoff: Deadline | undefined;
+  cutoff: Deadline | undefined = undefined;
   canWait = false;
   outOfTime = false;
   attempts = 0;
   waitedMs = 0;
-  lastError: unknown;
+  lastError: unknown = undefined;
   /** Whether it was cancelled by a deadline, which is a failure that its stages hear of. */
   private expired = false;
   private readonly startedAfter = latestSerial();
-  private running?: Running[];
-  private context?: AsyncResource;
+  private running?: Running[] = undefined;
+  private context?: AsyncResource = undefined;
 
   constructor(
     readonly circuit: CircuitContext,

@@ -17,7 +17,7 @@ export class EventLoopLag {
   private dueAt = NaN;
   /** The time that the loop had spent on work, as of the last tick. */
   private activeMs = 0;
-  private timer?: NodeJS.Timeout;
+  private timer?: NodeJS.Timeout = undefined;
 
   start(): void {
     if (!onRealTimers()) return;

@@ -9,8 +9,8 @@ export interface QueueNode<Item> {
 /** A doubly linked list, which can be left from any position. A `Set` gets slow when its front is deleted. */
 export class LinkedQueue<Item> {
   size = 0;
-  first?: QueueNode<Item>;
-  private last?: QueueNode<Item>;
+  first?: QueueNode<Item> = undefined;
+  private last?: QueueNode<Item> = undefined;
 
   push(item: Item): QueueNode<Item> {
     const node: QueueNode<Item> = { item, owner: this, before: this.last, after: undefined };

@@ -8,7 +8,7 @@ export class Runtime {
   readonly lag = new EventLoopLag();
   readonly shutdown = new Shutdown();
   /** Present in an app that has a store. */
-  quotas?: QuotaLedger;
+  quotas?: QuotaLedger = undefined;
   private readonly closer = new AbortController();
   /** Aborts as the circuits are closed, late in a shutdown, which ends every stream. */
   readonly closed: AbortSignal = this.closer.signal;

@@ -52,18 +52,18 @@ export class Scope {
   /** 0 where there is none, as after a stream's first item. */
   timeoutMs = 0;
   /** When its call gives up in favour of a fallback. */
-  cutoff?: Deadline;
+  cutoff?: Deadline = undefined;
   /** The protected calls that the work has in flight. Absent until it makes one. */
-  nested?: Set<Running>;
-  cancellation?: Cancellation;
+  nested?: Set<Running> = undefined;
+  cancellation?: Cancellation = undefined;
   /** Whether its cancellation was not held against it, as its dependency had under half the time. */
   hadTooLittleTime = false;
-  queueTime?: QueueTime;
+  queueTime?: QueueTime = undefined;
   /** What nested calls that heed its signal have returned, and may still be read. */
-  private openStreams?: WeakRef<object>[];
+  private openStreams?: WeakRef<object>[] = undefined;
   private liveUntil = 0;
-  private controller?: AbortController;
-  private signalOwner?: Scope;
+  private controller?: AbortController = undefined;
+  private signalOwner?: Scope = undefined;
   private followsCaller = false;
 
   constructor(

@@ -9,7 +9,7 @@ import { afterWaitingAnswers } from '../timers.js';
 export class IdleWatch {
   private deadline = Infinity;
   private timerDueAt = Infinity;
-  private timer?: NodeJS.Timeout;
+  private timer?: NodeJS.Timeout = undefined;
 
   constructor(
     private readonly attempt: Attempt,

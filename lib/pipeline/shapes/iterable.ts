@@ -25,16 +25,16 @@ const afterCollection = new FinalizationRegistry<WeakRef<IterableCall>>((call) =
 /** One stream. It asks its source for an item only when its reader does. */
 export class IterableCall extends BaseCall {
   /** The reader's request, until it is answered. */
-  pending?: Promise<Step>;
+  pending?: Promise<Step> = undefined;
   private resolve!: (step: Step) => void;
   private reject!: (error: unknown) => void;
   private readonly sources = new Map<Attempt | undefined, Source>();
-  private source?: Source;
-  private winner?: Attempt;
-  private idle?: IdleWatch;
+  private source?: Source = undefined;
+  private winner?: Attempt = undefined;
+  private idle?: IdleWatch = undefined;
   private heldWeakly = false;
   /** Set at the end, with an error until the reader has heard it. */
-  private ending?: { threw: boolean; value: unknown };
+  private ending?: { threw: boolean; value: unknown } = undefined;
 
   first(): Promise<Step> {
     const request = this.request();

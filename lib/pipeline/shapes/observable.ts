@@ -19,8 +19,8 @@ export function toStream(answer: unknown): Observable<unknown> {
  */
 class ObservableCall extends BaseCall {
   private readonly idleTimeout: number | false;
-  private winner?: Attempt;
-  private idle?: IdleWatch;
+  private winner?: Attempt = undefined;
+  private idle?: IdleWatch = undefined;
 
   constructor(
     circuit: CircuitContext,

@@ -27,10 +27,9 @@ function end(attempt: Attempt, threw: boolean, value: unknown): void {
 }
 
 export class PromiseCall extends BaseCall {
-  // Only declared, since a subclass's fields are slow to define.
-  declare private resolve: (value: unknown) => void;
-  declare private reject: (error: unknown) => void;
-  declare readonly promise: Promise<unknown>;
+  private resolve!: (value: unknown) => void;
+  private reject!: (error: unknown) => void;
+  readonly promise: Promise<unknown>;
 
   constructor(circuit: CircuitContext, plan: CallPlan, work: Work, cancellable: boolean) {
     super(circuit, plan, work, cancellable);

@@ -33,7 +33,7 @@ function iterate(iterable: AsyncIterable<unknown>): AsyncIterator<unknown> {
 export class Source {
   /** Whether the source is at work, and not resting between items. */
   busy = true;
-  closing?: Promise<unknown>;
+  closing?: Promise<unknown> = undefined;
   private iterator?: AsyncIterator<unknown>;
   private readonly opened: Promise<AsyncIterator<unknown>>;
 

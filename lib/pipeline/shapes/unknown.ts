@@ -32,7 +32,7 @@ function resume(work: Work, result: unknown, scope: Scope): Work {
 /** Runs as a promise would, and steps aside uncounted if the work turns out to be a stream. */
 class FirstCall extends PromiseCall {
   /** Set once the work has shown its kind. */
-  answer?: unknown;
+  answer?: unknown = undefined;
 
   constructor(
     private readonly findCircuit: () => CircuitContext,

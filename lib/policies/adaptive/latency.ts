@@ -17,7 +17,7 @@ export class Latency {
   /** NaN until the first answer. */
   recent = NaN;
   private usual = 1;
-  private effectCheck?: LimitEffectCheck;
+  private effectCheck?: LimitEffectCheck = undefined;
 
   get late(): number {
     return this.usual + LATE * (1 - this.usual);

@@ -21,7 +21,7 @@ export class LimitEffectCheck {
   private lastMean = NaN;
   private roundsFree = 0;
   /** The usual time from before a finding that may yet prove wrong. */
-  former?: number;
+  former?: number = undefined;
 
   /** Takes the share that the limit has just lost, or gained if negative. */
   resized(cut: number): void {

@@ -33,8 +33,8 @@ const isRejection = (trigger?: LimitTrigger): boolean =>
  */
 export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicyState {
   private readonly limits = new Limits();
-  private job?: JobPacer;
-  private period?: LimitedPeriod;
+  private job?: JobPacer = undefined;
+  private period?: LimitedPeriod = undefined;
 
   constructor(private readonly circuit: CircuitContext) {
     super();

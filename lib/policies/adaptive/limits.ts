@@ -26,13 +26,13 @@ export class Limits {
   readonly traffic = new Traffic();
   private readonly latency = new Latency();
   /** The rest is made when it is needed, so that a healthy key stays small. */
-  private backlog?: Backlog;
-  private queue?: QueueLimit;
-  private shedding?: SheddingLimit;
-  private rateLimit?: AdaptiveRateLimit;
-  private spareTakenAt?: number;
+  private backlog?: Backlog = undefined;
+  private queue?: QueueLimit = undefined;
+  private shedding?: SheddingLimit = undefined;
+  private rateLimit?: AdaptiveRateLimit = undefined;
+  private spareTakenAt?: number = undefined;
   /** By when the calls in flight should have ended. */
-  private dueAt?: number;
+  private dueAt?: number = undefined;
 
   get concurrency(): number {
     return Math.min(this.queue?.value ?? Infinity, this.shedding?.value ?? Infinity);

@@ -37,7 +37,7 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   /** When a call last failed. An outage that a person or the fleet declared needs no failure. */
   private confirmedAt = Infinity;
   /** When the call that opened it was sent. The run of failures may go back to an earlier batch. */
-  private seenSince?: number;
+  private seenSince?: number = undefined;
   private readonly startedAt: number;
   private readonly earlierCalls: number = 0;
 

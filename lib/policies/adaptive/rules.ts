@@ -14,9 +14,9 @@ import { AdaptiveProbeSchedule } from './probe-schedule.js';
 /** When an adaptive circuit opens and probes. A rule or a wait that the user names comes first. */
 export abstract class AdaptiveRules implements BreakerRules {
   /** Made at the first failure, so that a healthy key stays small. */
-  private score?: FailureScore;
+  private score?: FailureScore = undefined;
   /** Of the present outage, or else of the last. */
-  private schedule?: AdaptiveProbeSchedule;
+  private schedule?: AdaptiveProbeSchedule = undefined;
 
   /** Whether a failure is its item's own fault, and says nothing about the dependency. */
   protected abstract isBadItem(call: CountedCall): boolean;

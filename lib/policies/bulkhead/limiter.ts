@@ -53,7 +53,7 @@ export class Bulkhead implements Limiter, PolicyState {
   private readonly returned: Hold[] = [];
   private draining = false;
   /** Made by the first call that can wait, since only those leave slots free. */
-  private live?: LiveSlots;
+  private live?: LiveSlots = undefined;
 
   constructor(private readonly circuit: CircuitContext<typeof options>) {}
 

@@ -57,9 +57,9 @@ class Race implements Sink {
   private running = 0;
   private startedAt = 0;
   private over = false;
-  private timer?: NodeJS.Timeout;
+  private timer?: NodeJS.Timeout = undefined;
   /** A hedge's negative answer, which stands if all the others fail. */
-  private held?: Result;
+  private held?: Result = undefined;
   private readonly tail: TailLatency;
 
   constructor(

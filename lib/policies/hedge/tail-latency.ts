@@ -6,7 +6,7 @@ const SORT_EVERY = 20;
 /** The 95th percentile of a key's recent calls, which is the delay of `hedge: { delay: 'auto' }`. */
 export class TailLatency {
   /** Absent until there are enough samples. */
-  ms?: number;
+  ms?: number = undefined;
   private readonly samples: number[] = [];
   private seen = 0;
 

@@ -39,8 +39,8 @@ class Waiter implements Sink, Queued, Running, Waiting {
   deadline: number;
   private readonly queue: WaitQueue;
   /** Set while it waits. It makes an attempt in the caller's async context. */
-  private attempt?: () => void;
-  private leaveEnclosing?: () => void;
+  private attempt?: () => void = undefined;
+  private leaveEnclosing?: () => void = undefined;
 
   constructor(
     private readonly inner: Stage,

@@ -37,7 +37,7 @@ export class WaitQueue implements PolicyState {
   /** When the last that asked was told that there would be room. */
   private roomAt = 0;
   private awake = false;
-  private timer?: NodeJS.Timeout;
+  private timer?: NodeJS.Timeout = undefined;
   private timerAt = Infinity;
   /** Each waiter learns from its next refusal how long it may still wait. */
   private readonly onShutdown = (): void => this.wake();

@@ -42,7 +42,7 @@ export class RateLimiter implements Limiter, PolicyState {
   private largestCost = Infinity;
   private readonly spreading = new Spreading();
   /** Present while any window is shared. */
-  private reservations?: Reservations;
+  private reservations?: Reservations = undefined;
 
   constructor(private readonly circuit: CircuitContext<typeof options>) {
     this.configure();

@@ -46,8 +46,9 @@ export class Reservations implements GrantListener {
   private waiters = 0;
   private waitersAtOnce = WAITERS_AT_ONCE.max;
   /** The waiter that Redis last refused, for which it keeps a place in the fleet's queue. */
-  private blocked?: { readonly cost: number; readonly askAt: number; readonly fitsAt: number };
-  private reportTimer?: NodeJS.Timeout;
+  private blocked?: { readonly cost: number; readonly askAt: number; readonly fitsAt: number } =
+    undefined;
+  private reportTimer?: NodeJS.Timeout = undefined;
 
   constructor(
     private readonly circuit: CircuitContext,

@@ -30,14 +30,15 @@ export interface Note extends Pick<Report, 'refund'> {
 
 /** What this instance has last heard of one shared window, and what it has yet to tell Redis. */
 export class SharedWindow {
-  private heard?: WindowReply & { readonly at: number };
-  private forecast?: { readonly at: number; readonly steps: NonNullable<WindowReply['forecast']> };
-  private epoch?: string;
+  private heard?: WindowReply & { readonly at: number } = undefined;
+  private forecast?: { readonly at: number; readonly steps: NonNullable<WindowReply['forecast']> } =
+    undefined;
+  private epoch?: string = undefined;
   private grantedAt = -Infinity;
   private coldUntil = 0;
   private waitersHeardAt = -Infinity;
   /** What was sent on this instance's share, while Redis was away. */
-  private missed?: SlidingLog;
+  private missed?: SlidingLog = undefined;
   private demand: [total: number, latest: number] = [0, 0];
   private notes: [Ticket, Note][] = [];
 

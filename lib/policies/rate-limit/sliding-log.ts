@@ -34,7 +34,7 @@ export class SlidingLog {
   amount = 0;
   byWaiters = 0;
   private readonly entries = new LinkedQueue<Entry>();
-  private last?: Entry;
+  private last?: Entry = undefined;
 
   constructor(public per: number) {}
 

@@ -24,7 +24,7 @@ interface Blocked {
 export class Window {
   readonly log: SlidingLog;
   private readonly demand = new LiveDemand();
-  private blocked?: Blocked;
+  private blocked?: Blocked = undefined;
   private lastSentAt = -Infinity;
 
   constructor(public settings: WindowSettings) {

@@ -12,7 +12,7 @@ export class BadItems {
   /** The number, in the order of sending, of each call's first attempt that failed. */
   private readonly firstFailures = new WeakMap<Call, number>();
   private newestSucceeded = 0;
-  private lastFailed?: number;
+  private lastFailed?: number = undefined;
 
   succeeded({ serial }: SentCall): void {
     this.newestSucceeded = Math.max(this.newestSucceeded, serial);

@@ -27,7 +27,7 @@ type Trigger = 'lateness' | 'shedding';
 export class CongestionWindow {
   size = INITIAL_SIZE;
   /** What the dependency did to make it smaller. Absent in the first slow start. */
-  trigger?: Trigger;
+  trigger?: Trigger = undefined;
   readonly queueTest = new QueueTest();
   private readonly rejectionTest = new RejectionTest();
   private readonly shareTest = new FailureShareTest();

@@ -19,7 +19,7 @@ export class FailureShareTest {
   private calls = 0;
   private failures = 0;
   /** The round in which the extra failures were first seen. */
-  private firstSeen?: { share: number; load: number };
+  private firstSeen?: { share: number; load: number } = undefined;
 
   /** Gives a finding if this call ends a round. `sent` counts all calls so far. */
   ended(serial: number, failed: boolean, load: number, sent: number): Finding | undefined {

@@ -39,10 +39,10 @@ interface JobCall {
  */
 export class JobPacer {
   /** The error of the last failure, if that was its item's own fault. */
-  badItemError: unknown;
+  badItemError: unknown = undefined;
   private readonly badItems = new BadItems();
   private readonly window = new CongestionWindow();
-  private quota?: QuotaPacer;
+  private quota?: QuotaPacer = undefined;
   /** The calls in flight, oldest first, without those that are presumed lost. */
   private readonly calls = new LinkedQueue<SentCall>();
   private sent = 0;

@@ -16,7 +16,7 @@ const LONGEST_OUTAGE_MS = 600_000;
  */
 export class JobProbing {
   /** Of the last probe, or nothing if it could not be retried at all. */
-  private attemptsLeft?: number;
+  private attemptsLeft?: number = undefined;
 
   constructor(private readonly circuit: CircuitContext) {}
 

@@ -30,9 +30,9 @@ export class QueueTest {
   /** Calls up to this number were sent before the present round. */
   private roundAfter = 0;
   private samples = 0;
-  private quickest?: Sample;
+  private quickest?: Sample = undefined;
   /** The round in which the present queue was first seen. */
-  private firstSeen?: Sample;
+  private firstSeen?: Sample = undefined;
 
   /** Takes a success, and gives a finding if that ends a round. `sent` counts all calls so far. */
   answered(call: SentCall, ms: number, sent: number): Finding | undefined {
