@@ -9,12 +9,18 @@ import {
 } from '../events/incidents/period.js';
 import { BRIEF_MS } from '../events/incidents/recorder.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
+import type { Limit } from '../pipeline/contracts.js';
 
-/** `unlisted` counts the circuit's similar events that were left out since the last that was not. */
-export type Sampled = (Opening | Closing) & { unlisted?: number };
+export type Sampled = (Opening | Closing) & {
+  /** The circuit's similar events that were left out since the last that was not. */
+  unlisted?: number;
+  /** For a limit whose line was held back, in case it was brief. */
+  lastedMs?: number;
+};
 
 interface SampleWriter {
   isAdaptive(circuit: string): boolean;
+  limitOf(circuit: string): Limit | undefined;
   write(event: Sampled): void;
 }
 
@@ -70,11 +76,19 @@ export class EventSampler {
     const id = periodKey(event, kindOf(event));
     const written = this.firsts.allows(topicOf(event.type, event));
     const outlasted = (): void => {
+      const held = written ? undefined : this.asOfNow(event);
       this.pending.delete(id);
-      if (!written) this.bus.safely("The app's logger", () => this.write(event));
+      if (held) this.bus.safely("The app's logger", () => this.write(held));
     };
     this.pending.set(id, { written, timer: setTimeout(outlasted, BRIEF_MS[event.type]).unref() });
     if (written) this.write(event);
+  }
+
+  /** A limit moves all the time, and may turn out to have lifted when it is looked at. */
+  private asOfNow(event: Opening): (Opening & Sampled) | undefined {
+    if (event.type !== 'limited') return event;
+    const limit = this.writer.limitOf(event.circuit);
+    return limit && { ...event, limit, lastedMs: BRIEF_MS.limited };
   }
 
   private end(type: Opening['type'], event: Closing): void {

@@ -47,6 +47,7 @@ const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): str
 const LIMIT_REASONS: Record<string, string | undefined> = {
   'calls are being rejected': 'the dependency is rejecting calls',
   'the limit is of no more use': 'the limit is no longer needed',
+  'the circuit opened': 'the circuit has opened instead',
   'it was lifted by hand': 'an operator lifted it',
 };
 
@@ -97,6 +98,7 @@ export function limitedLine(
   ];
   return sentences(
     `${subject(event)} is limited to ${limits.filter(Boolean).join(' and ')}: ${limitReason(event)}.`,
+    event.lastedMs !== undefined && `This began ${duration(event.lastedMs)} ago.`,
     !settings.enforce && DRY_RUN,
     leftOut(event),
   );
@@ -105,7 +107,7 @@ export function limitedLine(
 export const unlimitedLine = (event: CircuitEventOf<'unlimited'>): string =>
   sentences(
     `${subject(event)} is no longer limited, after ${duration(event.durationMs)}: ${limitReason(event)}.`,
-    `Calls over the limit: ${event.refused}.`,
+    event.refused > 0 && `Calls over the limit: ${event.refused}.`,
   );
 
 export function actionLine(event: CircuitEventOf<'action'>): string {

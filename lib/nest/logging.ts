@@ -3,6 +3,7 @@ import { EventSampler, type Sampled } from './event-sampler.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
 import type { CircuitEventOf } from '../events/events.js';
 import { type KeyCount, KeyCounts } from './key-counts.js';
+import type { Limit } from '../pipeline/contracts.js';
 import type { AppLog } from './app-log.js';
 import {
   actionLine,
@@ -34,7 +35,8 @@ export class EventLog {
   listen(): void {
     const { bus, isAdaptive } = this.catalog;
     bus.onClose(() => this.keyCounts.endAll());
-    new EventSampler({ isAdaptive, write: (event) => this.write(event) }, bus).listen();
+    const limitOf = (circuit: string): Limit | undefined => this.catalog.get(circuit).root.limit();
+    new EventSampler({ isAdaptive, limitOf, write: (event) => this.write(event) }, bus).listen();
     bus.on('action', (event) => this.acted(event));
     bus.on('timeout', (event) => {
       if (this.timeouts.allows(event.circuit)) this.log.warn(timeoutLine(event), event);

@@ -19,7 +19,8 @@ export function warnUnowned({ prototype }: Declaration): void {
   warned.add(prototype);
   new Logger('CircuitBreaker').warn(
     `${prototype.constructor.name} runs unprotected, as no app with CircuitBreakerModule owns ` +
-      'this instance. Let Nest construct it, or pass it to registry.bind().',
+      'this instance. Import CircuitBreakerModule.forRoot() in the app, and let Nest construct ' +
+      'the instance or pass it to registry.bind().',
   );
 }
 

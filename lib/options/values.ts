@@ -109,8 +109,18 @@ export const anyObject = v.custom<Record<string, unknown>>(isRecord, 'an object'
 const isUnknownField = ({ type, expected }: v.BaseIssue<unknown>): boolean =>
   type === 'strict_object' && expected === 'never';
 
+/** What p-retry, p-map and opossum call some of our options. */
+const OUR_NAME_FOR = new Map([
+  ['retries', 'retry'],
+  ['concurrency', 'bulkhead'],
+  ['capacity', 'bulkhead'],
+  ['resetTimeout', 'openDuration'],
+  ['errorThresholdPercentage', 'failureRateThreshold'],
+  ['volumeThreshold', 'minimumCalls'],
+]);
+
 function knownOptions(names: string[], given: string, advice?: string): string {
-  const meant = names.find((name) => isTypo(name, given));
+  const meant = names.find((name) => isTypo(name, given) || name === OUR_NAME_FOR.get(given));
   const list = `the known options are ${names.join(', ')}`;
   if (meant) return `${list}. Did you mean ${meant}?`;
   return advice ? `${list}. ${advice}` : `${list}.`;

@@ -1,7 +1,7 @@
 import { CircuitBreakerHealthIndicator } from 'nestjs-circuit-breaker';
 import { CircuitBreakerPrometheusModule } from 'nestjs-circuit-breaker/prometheus';
 import { Registry } from 'prom-client';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { boot, tick, useFakeTime } from '../support/app.js';
 import { circuitWith, fail, succeed } from '../support/calls.js';
 import { httpError } from '../support/load.js';
@@ -30,7 +30,7 @@ test('a limit has a log line each way, history entries and listeners', async () 
   expect(heard).toEqual([{ rate }]);
   expect(logs).toEqual([
     `warn: Circuit "dep" is limited to ${rate} calls a second: the dependency asks for fewer calls.`,
-    'log: Circuit "dep" is no longer limited, after 6.0 s: the limit is no longer needed. Calls over the limit: 0.',
+    'log: Circuit "dep" is no longer limited, after 6.0 s: the limit is no longer needed.',
   ]);
   expect(await typesIn(registry)).toEqual(['limited', 'unlimited']);
 });
@@ -75,6 +75,37 @@ test('an opening that lasts a second is always listed, with its own time', async
   await hiccup(circuit, 1000);
   expect((await registry.history())[1]).toMatchObject({ type: 'opened', at });
   expect(logs).toHaveLength(4);
+});
+
+describe("a limit that is not the minute's first", () => {
+  async function limitedAgain() {
+    const made = await circuitWith({ adaptive: true });
+    await throttle(made.circuit);
+    made.circuit.reset();
+    await throttle(made.circuit);
+    made.logs.length = 0;
+    return made;
+  }
+
+  test('gets its line after 10 s, with the limit as it is then', async () => {
+    const { circuit, logs } = await limitedAgain();
+    const first = circuit.snapshot().limit!.rate;
+    for (let i = 0; i < 9; i++) {
+      await tick(1000);
+      await fail(circuit, 1, httpError(429));
+      await succeed(circuit, 5);
+    }
+    await tick(1000);
+    const { rate } = circuit.snapshot().limit!;
+    expect(rate).not.toBe(first);
+    expect(logs).toEqual([expect.stringMatching(`to ${rate} calls a .* This began 10.0 s ago.`)]);
+  });
+
+  test('gets none if it has run out by then, though nobody has looked', async () => {
+    const { logs } = await limitedAgain();
+    await tick(20_000);
+    expect(logs).toEqual([]);
+  });
 });
 
 test('many limited keys make one line and one entry a minute', async () => {

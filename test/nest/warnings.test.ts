@@ -69,7 +69,9 @@ test.each([
 
 test.each([
   [{ defaults: { timout: '1s' } }, /no option 'defaults.timout'.*\. Did you mean timeout\?$/],
-  [{ defaults: { retries: 3 } }, /no option 'defaults.retries'; the known options are [\w, ]+\.$/],
+  [{ defaults: { tries: 3 } }, /no option 'defaults.tries'; the known options are [\w, ]+\.$/],
+  [{ defaults: { retries: 3 } }, /Did you mean retry\?$/],
+  [{ defaults: { concurrency: 3 } }, /Did you mean bulkhead\?$/],
   [{ timeout: '1s' }, /no option 'timeout'.*A circuit's options belong in defaults/],
   [{ defaults: { retry: 3 } }, /an object like { attempts: 3 }\.$/],
   [{ defaults: { bulkhead: 10 } }, /an object, with options from maxConcurrent, maxQueue/],
