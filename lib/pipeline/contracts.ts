@@ -59,6 +59,8 @@ export interface Limiter<Own extends OptionDefinitions = NoOptions> {
    * dependency. Says whether those calls are being served, so that a retry need not back off.
    */
   servesWaiters?(): boolean;
+  /** In an outage, how long a call that can wait leaves the probing to others before it retries. */
+  standAsideFor?(call: Call, now: number): number;
   /** A call has been refused for good, by whatever. */
   refused?(call: Call): void;
   /** Whether all calls are being held up this long, so that a hedge would only join the queue. */

@@ -61,8 +61,19 @@ describe('a window', () => {
     const call = begin(job.circuit, { maxWait: 50 });
     await job.run(0, 50);
     expect(await call.outcome).toMatchObject({ name: 'ThrottledError' });
+    expect(job.logs.at(-1)).toMatch(/^warn: .*its maxWait ran out.*longer than the whole job/);
     await tick(15_000);
     expect([job.limit(), job.eventsOf('unlimited')]).toMatchObject([undefined, [{ refused: 1 }]]);
+  });
+
+  test('that is limited does not blame maxWait for a refusal at shutdown', async () => {
+    const job = await limitedToThree(60_000);
+    await job.run(3, 0);
+    const call = begin(job.circuit, CAN_WAIT);
+    await job.run(0, 0);
+    await job.app.close();
+    expect(await call.outcome).toMatchObject({ name: 'ThrottledError' });
+    expect(job.logs.join()).not.toContain('maxWait');
   });
 
   test('stays limited for about a minute after it last held a call back', async () => {

@@ -48,6 +48,10 @@ export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicySta
     return this.circuit.breaker.closed && !!this.job?.isGoingWell(performance.now());
   }
 
+  standAsideFor(call: Call, now: number): number {
+    return this.circuit.stateOf(JobProbing).standAsideFor(call, now);
+  }
+
   acquire(attempt: Attempt, now: number): Permit | Refusal {
     const { circuit, limits } = this;
     const { breaker } = circuit;

@@ -3,7 +3,7 @@ import { duration, orFalse } from '../../options/values.js';
 import type { Running } from '../../pipeline/cancellation.js';
 import type { Call, Refusal, Result, Sink, Stage } from '../../pipeline/contracts.js';
 import { timeLeft } from '../../pipeline/deadline.js';
-import { refuse } from '../../pipeline/refusal.js';
+import { OPEN, refuse } from '../../pipeline/refusal.js';
 import { definePolicy } from '../policy.js';
 import { earlyEnd, type Waiting } from './early-end.js';
 import { type Queued, WaitQueue } from './wait-queue.js';
@@ -12,6 +12,10 @@ const MAX_WAITERS = 100_000;
 const TOO_MANY =
   `${MAX_WAITERS} calls are waiting already, which is the limit of maxWait. ` +
   'Feed a larger job in parts';
+
+const RAN_OUT =
+  'a call was refused, as its maxWait ran out under the adaptive limit. ' +
+  "If it is part of a job, make maxWait longer than the whole job, as in '1h'.";
 
 const options = {
   maxWait: { level: 'both', schema: orFalse(duration(0, ', or false')), default: false },
@@ -57,11 +61,11 @@ class Waiter implements Sink, Queued, Running, Waiting {
   arrive(): void {
     const { call, queue } = this;
     call.outOfTime = this.deadline <= this.waitingSince;
-    if (call.outOfTime || call.cancellation || !queue.isAhead(this) || this.isNested()) {
-      this.inner(call, this);
-    } else {
-      this.wait(queue.refusal());
-    }
+    if (call.outOfTime || call.cancellation) return this.inner(call, this);
+    const asideMs = this.timeAside();
+    const mustWait = asideMs > 0 || queue.isAhead(this);
+    if (mustWait && !this.isNested()) this.wait(asideMs > 0 ? OPEN : queue.refusal(), asideMs);
+    else this.inner(call, this);
   }
 
   ask(last: boolean): void {
@@ -75,7 +79,7 @@ class Waiter implements Sink, Queued, Running, Waiting {
     this.deadline = Math.min(this.deadline, earlyEnd(call, this, refusal));
     // The attempt may have spent the rest of the time in a limiter's own queue.
     const over = performance.now() >= this.deadline;
-    if (call.outOfTime || over) return this.settle(refuse(call, refusal));
+    if (call.outOfTime || over) return this.giveUp(refusal);
     this.wait(refusal);
     this.queue.blockedBy(this, refusal);
   }
@@ -87,11 +91,12 @@ class Waiter implements Sink, Queued, Running, Waiting {
 
   settle(result: Result): void {
     this.stopWaiting();
+    if (result.outcome === 'success') this.queue.recall();
     this.sink.settle(result);
   }
 
   cancel(): void {
-    const wasQueued = this.heapIndex >= 0;
+    const wasQueued = this.queue.has(this);
     this.stopWaiting();
     if (wasQueued) this.call.passOnDeadline(this.sink);
   }
@@ -102,7 +107,16 @@ class Waiter implements Sink, Queued, Running, Waiting {
     return enclosing?.nearest((scope) => scope.circuit === circuit) !== undefined;
   }
 
-  private wait(refusal: Refusal): void {
+  /** How long a retry stays out of line. It leaves half of the time to an enclosing timeout. */
+  private timeAside(): number {
+    const { call, waitingSince } = this;
+    const { limiters, settings } = call.circuit;
+    if (call.attempts === 0 || !settings.enforce || earlyEnd(call, this, OPEN) < Infinity) return 0;
+    const asked = limiters.map((limiter) => limiter.standAsideFor?.(call, waitingSince) ?? 0);
+    return Math.min(Math.max(0, ...asked), waitLeft(call), timeLeft(call) / 2);
+  }
+
+  private wait(refusal: Refusal, asideMs = 0): void {
     const { call, queue } = this;
     if (this.endsTooLate(refusal)) return this.skip(refusal);
     if (this.attempt) return queue.add(this);
@@ -110,7 +124,8 @@ class Waiter implements Sink, Queued, Running, Waiting {
     queue.allKeys.waiters++;
     this.attempt = call.bind(() => this.inner(call, this));
     this.leaveEnclosing = call.enclosing?.nestedCallWaits();
-    queue.add(this);
+    if (asideMs > 0) queue.setAside(this, asideMs);
+    else queue.add(this);
     call.track(this);
     call.circuit.note({ type: 'wait', reason: refusal.reason });
   }
@@ -121,6 +136,13 @@ class Waiter implements Sink, Queued, Running, Waiting {
     if (!call.enclosing) return false;
     const ms = reason === 'open' ? call.circuit.retryAfterMs() : retryAfterMs;
     return ms !== undefined && ms >= timeLeft(call);
+  }
+
+  /** Refusals for any other reason have a log line of their own. */
+  private giveUp(refusal: Refusal): void {
+    const { circuit } = this.call;
+    if (refusal.reason === 'adaptive' && !circuit.runtime.shutdown.begun) circuit.warn(RAN_OUT);
+    this.settle(refuse(this.call, refusal));
   }
 
   /** An earlier try's error says more than the refusal does. */

@@ -1,3 +1,4 @@
+import type { Transition } from '../../breaker/state.js';
 import type { CircuitSnapshot } from '../../events/snapshot.js';
 import { MAX_DURATION } from '../../options/values.js';
 import type { CircuitContext, Refusal } from '../../pipeline/contracts.js';
@@ -33,6 +34,8 @@ export class WaitQueue implements PolicyState {
   /** What stopped the last that asked. */
   reason: Refusal['reason'] = 'open';
   private readonly heap = new Heap(isBefore);
+  /** Waiters that are out of line for a while, each with the timer for its return. */
+  private readonly aside = new Map<Queued, NodeJS.Timeout>();
   private askAt = Infinity;
   /** When the last that asked was told that there would be room. */
   private roomAt = 0;
@@ -40,14 +43,21 @@ export class WaitQueue implements PolicyState {
   private timer?: NodeJS.Timeout = undefined;
   private timerAt = Infinity;
   /** Each waiter learns from its next refusal how long it may still wait. */
-  private readonly onShutdown = (): void => this.wake();
+  private readonly onShutdown = (): void => {
+    this.recall();
+    this.wake();
+  };
 
   constructor(private readonly circuit: CircuitContext) {
     this.allKeys = circuit.root.stateOf(WaiterCount);
   }
 
   get size(): number {
-    return this.heap.items.length;
+    return this.heap.items.length + this.aside.size;
+  }
+
+  has(waiter: Queued): boolean {
+    return waiter.heapIndex >= 0 || this.aside.has(waiter);
   }
 
   /** Whether another waiter comes before this one. */
@@ -64,8 +74,25 @@ export class WaitQueue implements PolicyState {
 
   add(waiter: Queued): void {
     this.heap.add(waiter);
-    if (this.heap.items.length === 1) this.circuit.runtime.shutdown.listeners.add(this.onShutdown);
+    this.listenWhileInUse();
     this.schedule();
+  }
+
+  /** Lets the others pass a waiter for `ms`, or until there is reason to think an outage over. */
+  setAside(waiter: Queued, ms: number): void {
+    const timer = detached(() => setTimeout(() => this.bringBack(waiter), ms));
+    this.aside.set(waiter, timer);
+    this.reason = 'open';
+    this.listenWhileInUse();
+  }
+
+  /** Puts all that stand aside back in line. */
+  recall(): void {
+    for (const waiter of this.aside.keys()) this.bringBack(waiter);
+  }
+
+  changed({ to, trigger }: Transition): void {
+    if (to.state === 'closed' || trigger === 'manual') this.recall();
   }
 
   remove(waiter: Queued): void {
@@ -101,7 +128,7 @@ export class WaitQueue implements PolicyState {
   }
 
   snapshot(): Partial<CircuitSnapshot> {
-    const { items } = this.heap;
+    const items = [...this.heap.items, ...this.aside.keys()];
     if (items.length === 0) return {};
     const since = items.reduce((first, each) => Math.min(first, each.waitingSince), Infinity);
     const longestMs = Math.round(performance.now() - since);
@@ -118,12 +145,25 @@ export class WaitQueue implements PolicyState {
 
   private take(waiter: Queued): Queued {
     this.heap.remove(waiter);
+    clearTimeout(this.aside.get(waiter));
+    this.aside.delete(waiter);
+    this.listenWhileInUse();
     if (!this.heap.first) {
-      this.circuit.runtime.shutdown.listeners.delete(this.onShutdown);
       clearTimeout(this.timer);
       this.timerAt = Infinity;
     }
     return waiter;
+  }
+
+  private bringBack(waiter: Queued): void {
+    this.add(this.take(waiter));
+    this.wake();
+  }
+
+  private listenWhileInUse(): void {
+    const { listeners } = this.circuit.runtime.shutdown;
+    if (this.size > 0) listeners.add(this.onShutdown);
+    else listeners.delete(this.onShutdown);
   }
 
   /** A timer that is due sooner than needed is left as it is, and sets the next. */

@@ -1,4 +1,6 @@
+import { retryAfterOf } from '../../../classify/retry-hints.js';
 import type { Call, CircuitContext } from '../../../pipeline/contracts.js';
+import { waitLeft } from '../../max-wait/index.js';
 import { WaitQueue } from '../../max-wait/wait-queue.js';
 import { attemptsAllowed } from '../../retry.js';
 
@@ -23,6 +25,20 @@ export class JobProbing {
   probeSent(call: Call): void {
     const allowed = attemptsAllowed(call);
     this.attemptsLeft = allowed > 1 ? allowed - call.attempts - 1 : undefined;
+  }
+
+  /**
+   * The first in line is always the probe, and would use up its attempts early in a long outage. So
+   * a call that has failed stands aside, for twice as long with each attempt that it has used. That
+   * is never longer than the outage has lasted, so that a short one is soon seen to be over.
+   */
+  standAsideFor(call: Call, now: number): number {
+    const { breaker, settings } = this.circuit;
+    const { incident } = breaker.phaseAt(now);
+    if (!incident || settings.openDuration !== 'auto' || retryAfterOf(call.lastError) > 0) return 0;
+    const span = Math.min(LONGEST_OUTAGE_MS, call.waitedMs + waitLeft(call));
+    const attemptsLeft = attemptsAllowed(call) - call.attempts;
+    return Math.min(span / 2 ** attemptsLeft, now - incident.startedAt);
   }
 
   longestGap(outageMs: number): number {

@@ -1,0 +1,175 @@
+import { describe, expect, test } from 'vitest';
+import { tick } from '../support/app.js';
+import { begin, circuitWith, fail, outcomeOf, sleep, succeed } from '../support/calls.js';
+import { httpError } from '../support/load.js';
+
+/** With no backoff, all of the time between two attempts is spent waiting. */
+const TWICE = { maxWait: '1h', retry: { attempts: 2, delay: 0 } };
+
+describe('a dependency that is down', () => {
+  async function downFor(ms) {
+    const { circuit } = await circuitWith({ adaptive: true, timeout: '5s' });
+    const start = performance.now();
+    async function work() {
+      await sleep(20);
+      if (performance.now() - start < ms) throw httpError(503);
+      return performance.now() - start;
+    }
+    const send = (attempts = 10) =>
+      outcomeOf(circuit.execute(work, { maxWait: '10m', retry: { attempts, jitter: false } }));
+    return { send };
+  }
+
+  test.each([
+    [90_000, 10],
+    [420_000, 15],
+  ])('for %d ms gets a lone call that has %d attempts', async (ms, attempts) => {
+    const { send } = await downFor(ms);
+    const call = send(attempts);
+    await tick(900_000);
+    expect(await call).toBeLessThan(2.5 * ms);
+  });
+
+  test('gets every call that came in meanwhile, the oldest too, soon after it is back', async () => {
+    const { send } = await downFor(120_000);
+    const calls = Array.from({ length: 10 }, (_, i) => sleep(i * 10_000).then(() => send()));
+    await tick(900_000);
+    for (const servedAt of await Promise.all(calls)) expect(servedAt).toBeLessThan(150_000);
+  });
+});
+
+/** An outage that is 30 s old, and a call whose first attempt has just failed as its probe. */
+async function failedProbe(options: object = TWICE, { error = httpError(503), ...own }: any = {}) {
+  const made = await circuitWith({ adaptive: true, ...own });
+  await tick(60_000);
+  await fail(made.circuit, 4);
+  await tick(30_000);
+  const failedAt = performance.now();
+  const retries: number[] = [];
+  async function work({ attempt }) {
+    if (attempt === 1) throw error;
+    retries.push(performance.now() - failedAt);
+    return 'ok';
+  }
+  const run = () => outcomeOf(made.circuit.execute(work, options));
+  return { ...made, retries, run };
+}
+
+describe('a call whose probe has failed', () => {
+  test.each([
+    ['as long as the outage has lasted', TWICE, 30_000],
+    ['half its maxWait before its last attempt', { ...TWICE, maxWait: '40s' }, 20_000],
+    ['half as long for each further one', { maxWait: '1h', retry: { attempts: 7 } }, 9375],
+  ])('stands aside for %s', async (_, options, ms) => {
+    const { run, retries } = await failedProbe(options);
+    void run();
+    await tick(100_000);
+    expect(retries[0]).toBeGreaterThanOrEqual(ms);
+    expect(retries[0]).toBeLessThan(ms + 8000);
+  });
+
+  test.each([
+    ['a Retry-After says when to come back', { error: httpError(503, { 'retry-after': '1' }) }],
+    ['an openDuration says when to probe', { openDuration: '1s' }],
+    ['it is a dry run', { enforce: false }],
+  ])('does not stand aside where %s', async (_, own) => {
+    const { run, retries } = await failedProbe(TWICE, own);
+    void run();
+    await tick(20_000);
+    expect(retries).toHaveLength(1);
+  });
+
+  test('shows as waiting, and lets a new call be the probe', async () => {
+    const { circuit, run, retries } = await failedProbe();
+    void run();
+    await tick(20_000);
+    expect(circuit.snapshot().waiting).toMatchObject({ calls: 1, reason: 'open' });
+    expect(begin(circuit, TWICE).started).toBe(true);
+    expect(retries).toEqual([]);
+  });
+
+  test.each([
+    ['another waiting call succeeds', (circuit) => circuit.execute(() => 'ok', TWICE)],
+    ['other calls close the circuit', (circuit) => succeed(circuit, 3)],
+    ['an operator resets the circuit', (circuit) => circuit.reset()],
+  ])('goes at once when %s', async (_, act) => {
+    const { circuit, run, retries } = await failedProbe();
+    const call = run();
+    await tick(20_000);
+    await act(circuit);
+    await tick();
+    expect(retries).toEqual([20_000]);
+    expect(await call).toBe('ok');
+    expect(circuit.snapshot().waiting).toBeUndefined();
+  });
+
+  test('goes at once when an operator asks for a probe', async () => {
+    const { circuit, run, retries } = await failedProbe();
+    void run();
+    await tick(100);
+    circuit.probeNow();
+    await tick();
+    expect(retries).toEqual([100]);
+  });
+
+  test('stays aside while other calls fail', async () => {
+    const { circuit, run, retries } = await failedProbe();
+    void run();
+    await tick(15_000);
+    await begin(circuit, { maxWait: '1h' }).fail();
+    await tick(14_000);
+    expect(retries).toEqual([]);
+  });
+
+  test("ends at its caller's signal, and makes no further attempt", async () => {
+    const caller = new AbortController();
+    const { circuit, run, retries } = await failedProbe({ ...TWICE, signal: caller.signal });
+    const call = run();
+    await tick(1000);
+    caller.abort();
+    expect(await call).toBe(caller.signal.reason);
+    await tick(100_000);
+    expect(retries).toEqual([]);
+    expect(circuit.snapshot().waiting).toBeUndefined();
+  });
+
+  test("gets its fallback at its caller's deadline", async () => {
+    const caller = new AbortController();
+    const { run } = await failedProbe({ ...TWICE, signal: caller.signal, fallback: () => 'stale' });
+    const call = run();
+    await tick(1000);
+    caller.abort(new DOMException('Too late', 'TimeoutError'));
+    expect(await call).toBe('stale');
+  });
+
+  test('leaves half of an enclosing timeout for its retry', async () => {
+    const { registry, run, retries } = await failedProbe();
+    const outer = registry.getOrCreate('outer').execute(run, { timeout: '40s' });
+    await tick(40_000);
+    expect(await outer).toBe('ok');
+    expect(retries[0]).toBeCloseTo(20_000, -1);
+  });
+
+  test('does not hold up a shutdown', async () => {
+    const { app, run, retries } = await failedProbe();
+    const call = run();
+    await tick(20_000);
+    const closed = app.close();
+    await tick();
+    await closed;
+    expect(retries).toEqual([20_000]);
+    expect(await call).toBe('ok');
+  });
+
+  test('during a shutdown does not stand aside', async () => {
+    const { app, circuit } = await failedProbe();
+    const call = begin(circuit, TWICE);
+    const closed = app.close();
+    await tick();
+    await closed;
+    let ended = false;
+    void call.fail().then(() => (ended = true));
+    await tick(1000);
+    expect(ended).toBe(true);
+  });
+});
