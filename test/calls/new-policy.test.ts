@@ -5,11 +5,17 @@ import { boot, tick, useFakeTime } from '../support/app.js';
 import { begin, boom, circuitWith, fail, never, outcomeOf, succeed } from '../support/calls.js';
 import { deadline } from '../support/services.js';
 
-// Adds two lines to the list of policies, and changes nothing else.
+const entered = vi.hoisted(() => ({ calls: 0 }));
+
+// Adds two policies to the list, and counts the calls that enter the stage.
 vi.mock('../../lib/policies/index.js', async (original) => {
   const { POLICIES } = await original<any>();
   const { lastAnswer, maxCalls } = await import('../support/toy-policies.js');
-  return { POLICIES: [lastAnswer, ...POLICIES, maxCalls] };
+  const stage = (inner) => (call, sink) => {
+    entered.calls++;
+    lastAnswer.stage!(inner)(call, sink);
+  };
+  return { POLICIES: [{ ...lastAnswer, stage }, ...POLICIES, maxCalls] };
 });
 
 async function serviceWith(options) {
@@ -79,6 +85,20 @@ describe('a new stage', () => {
     const late = call('a', work, signal);
     await tick(100);
     expect([await late, await call('a', work, signal)]).toEqual(['first', 'first']);
+  });
+
+  test.each([
+    ['first in line', 1],
+    ['aside', 2],
+  ])('is entered once by a call whose deadline falls as it stands %s', async (_, attempts) => {
+    const { circuit } = await circuitWith({ lastAnswer: true, adaptive: true });
+    await fail(circuit, 4);
+    if (attempts > 1) await tick(5000);
+    entered.calls = 0;
+    const options = { maxWait: '1h', retry: { attempts, delay: 0 }, signal: deadline(10) };
+    const call = outcomeOf(circuit.execute(() => Promise.reject(boom), options));
+    await tick(10);
+    expect([(await call).name, entered.calls]).toEqual(['TimeoutError', 1]);
   });
 
   test('works in a dry run, and can be switched off for one call', async () => {

@@ -1,7 +1,18 @@
+import { postponeJob } from 'nestjs-circuit-breaker/bullmq';
 import { describe, expect, test } from 'vitest';
 import { tick } from '../support/app.js';
-import { begin, circuitWith, fail, outcomeOf, sleep, succeed } from '../support/calls.js';
+import {
+  begin,
+  boom,
+  circuitWith,
+  fail,
+  outcomeOf,
+  sleep,
+  succeed,
+  timed,
+} from '../support/calls.js';
 import { httpError } from '../support/load.js';
+import { collectGarbage } from '../support/services.js';
 
 /** With no backoff, all of the time between two attempts is spent waiting. */
 const TWICE = { maxWait: '1h', retry: { attempts: 2, delay: 0 } };
@@ -161,15 +172,37 @@ describe('a call whose probe has failed', () => {
     expect(await call).toBe('ok');
   });
 
-  test('during a shutdown does not stand aside', async () => {
-    const { app, circuit } = await failedProbe();
-    const call = begin(circuit, TWICE);
-    const closed = app.close();
-    await tick();
-    await closed;
-    let ended = false;
-    void call.fail().then(() => (ended = true));
-    await tick(1000);
-    expect(ended).toBe(true);
+  test("gives up a worker's slot at once, where its job can be postponed", async () => {
+    const { circuit } = await circuitWith({ adaptive: true });
+    const tenant = circuit.forKey('down');
+    await fail(tenant, 4);
+    await tick(5000);
+    const call = begin(tenant, { ...TWICE, fallback: postponeJob });
+    const [error, ms] = await timed(call.fail());
+    expect([error, ms]).toEqual([boom, 0]);
   });
+
+  test('is said to wait for the outage, whatever others have waited for before', async () => {
+    const { circuit, events } = await circuitWith({ adaptive: true });
+    const burst = Array.from({ length: 9 }, () => circuit.execute(() => sleep(10), TWICE));
+    await tick(20);
+    await Promise.all(burst);
+    await fail(circuit, 4);
+    await tick(5000);
+    void begin(circuit, TWICE).fail();
+    await tick(10);
+    const waits = events.filter(({ type }) => type === 'wait');
+    expect(waits).toMatchObject([{ reason: 'adaptive' }, { reason: 'open' }]);
+  });
+});
+
+test('a key on which calls have waited can be collected once it is evicted', async () => {
+  const { circuit } = await circuitWith({ bulkhead: { maxConcurrent: 1 }, maxKeys: 1 });
+  const key = new WeakRef(circuit.forKey('first'));
+  const calls = [1, 2].map(() => key.deref()!.execute(() => sleep(10), { maxWait: '1h' }));
+  await tick(20);
+  await Promise.all(calls);
+  circuit.forKey('second');
+  const isAlive = () => collectGarbage().then(() => key.deref() !== undefined);
+  await expect.poll(isAlive, { timeout: 4000 }).toBe(false);
 });
