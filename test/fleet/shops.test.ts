@@ -9,6 +9,8 @@ import { eventually } from '../support/fleet.js';
 import { describeWith } from '../support/programs.js';
 import { link, redisServer } from '../support/redis.js';
 
+const CUSTOMERS = 3;
+
 /** A sample shop with customers who order without a pause, and a link to the provider that can be cut. */
 async function busyShop(provider: Provider, redisPort: number) {
   const wire = await link(Number(new URL(provider.url).port));
@@ -27,7 +29,7 @@ async function busyShop(provider: Provider, redisPort: number) {
   const url = await app.getUrl();
   const statuses: number[] = [];
   const closing = new AbortController();
-  const customers = Array.from({ length: 3 }, async () => {
+  const customers = Array.from({ length: CUSTOMERS }, async () => {
     while (!closing.signal.aborted) {
       const response = await fetch(`${url}/orders`, { method: 'POST' });
       statuses.push(response.status);
@@ -53,7 +55,14 @@ describeWith('redis-server', 'four busy sample shops on one Redis', () => {
     const states = () => shops.map(({ registry }) => registry.get('payments').state);
     await eventually(() => shops.every(({ statuses }) => statuses.length > 10)).toBe(true);
 
-    for (const { wire } of cutOff) wire.cut();
+    // A shop that has made no call since the failures began would take the voters' word for them.
+    cutOff[0].wire.cut();
+    await eventually(() => cutOff[0].statuses.includes(503)).toBe(true);
+    for (const { statuses } of healthy) {
+      const before = statuses.length;
+      await eventually(() => statuses.length).toBeGreaterThan(before + CUSTOMERS);
+    }
+    cutOff[1].wire.cut();
     await eventually(async () => JSON.stringify(await shops[0].registry.history())).toContain(
       '2 instances opened it',
     );
