@@ -128,11 +128,13 @@ export class WaitQueue implements PolicyState {
   }
 
   snapshot(): Partial<CircuitSnapshot> {
-    const items = [...this.heap.items, ...this.aside.keys()];
-    if (items.length === 0) return {};
-    const since = items.reduce((first, each) => Math.min(first, each.waitingSince), Infinity);
+    if (this.size === 0) return {};
+    let since = Infinity;
+    for (const waiters of [this.heap.items, this.aside.keys()]) {
+      for (const { waitingSince } of waiters) since = Math.min(since, waitingSince);
+    }
     const longestMs = Math.round(performance.now() - since);
-    return { waiting: { calls: items.length, longestMs, reason: this.reason } };
+    return { waiting: { calls: this.size, longestMs, reason: this.reason } };
   }
 
   addTo(whole: Partial<CircuitSnapshot>): void {
