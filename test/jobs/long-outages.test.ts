@@ -12,7 +12,7 @@ import {
   timed,
 } from '../support/calls.js';
 import { httpError } from '../support/load.js';
-import { collectGarbage } from '../support/services.js';
+import { collectGarbage, deadline } from '../support/services.js';
 
 /** With no backoff, all of the time between two attempts is spent waiting. */
 const TWICE = { maxWait: '1h', retry: { attempts: 2, delay: 0 } };
@@ -49,7 +49,7 @@ describe('a dependency that is down', () => {
   });
 });
 
-/** An outage that is 30 s old, and a call whose first attempt has just failed as its probe. */
+/** An outage that is 30 s old, and `run`, which makes a call whose first attempt fails as its probe. */
 async function failedProbe(options: object = TWICE, { error = httpError(503), ...own }: any = {}) {
   const made = await circuitWith({ adaptive: true, ...own });
   await tick(60_000);
@@ -145,11 +145,13 @@ describe('a call whose probe has failed', () => {
   });
 
   test("gets its fallback at its caller's deadline", async () => {
-    const caller = new AbortController();
-    const { run } = await failedProbe({ ...TWICE, signal: caller.signal, fallback: () => 'stale' });
-    const call = run();
+    const { circuit } = await failedProbe();
+    const call = begin(circuit, {
+      ...TWICE,
+      signal: deadline(1000),
+      fallback: () => 'stale',
+    }).fail();
     await tick(1000);
-    caller.abort(new DOMException('Too late', 'TimeoutError'));
     expect(await call).toBe('stale');
   });
 

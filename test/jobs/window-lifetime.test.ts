@@ -64,6 +64,7 @@ describe('a window', () => {
     expect(job.logs.at(-1)).toMatch(/^warn: .*its maxWait ran out.*longer than the whole job/);
     await tick(15_000);
     expect([job.limit(), job.eventsOf('unlimited')]).toMatchObject([undefined, [{ refused: 1 }]]);
+    expect(job.logs.at(-1)).toContain('Calls over the limit: 1.');
   });
 
   test('that is limited does not blame maxWait for a refusal at shutdown', async () => {
