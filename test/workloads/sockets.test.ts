@@ -43,7 +43,7 @@ test("a caller's deadline ends a body that stalls after the call has succeeded",
   expect([(await body).name, totalsOf(circuit).successes]).toEqual(['TimeoutError', 1]);
 });
 
-/** `npm run bench:pacing` plays the same at full length, and measures the share of the quota used. */
+/** `npm run bench -- pacing` plays the same at full length, and measures the share of the quota used. */
 test('calls that wait for a rateLimit get no 429 from a server with that quota', async () => {
   const arrivals: number[] = [];
   const { url } = await upstream((request, response) => {
