@@ -1,9 +1,16 @@
 /** Closed lets calls through, open refuses them, and half-open lets a few probes through. */
 export type CircuitState = 'closed' | 'open' | 'half-open';
 
-/** What changed a circuit's state: one of the three rules, a probe, time, a person or the fleet. */
+/** What changed a circuit's state: a rule, a probe, time, a person or the fleet. */
 export type CircuitTrigger =
-  'failures-in-a-row' | 'failure-rate' | 'slow-call-rate' | 'probe' | 'wait' | 'manual' | 'fleet';
+  | 'failures-in-a-row'
+  | 'failure-rate'
+  | 'slow-call-rate'
+  | 'unanswered'
+  | 'probe'
+  | 'wait'
+  | 'manual'
+  | 'fleet';
 
 /** Whether a person or the fleet made a change, and not the circuit's own calls. */
 export const isOrder = (trigger: CircuitTrigger): boolean =>

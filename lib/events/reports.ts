@@ -39,7 +39,7 @@ const lastFailure = ({ failure }: Source): FailureSummary | undefined =>
 /** A failure that had no part in an opening must not be told as its cause. */
 function causedOpening({ failure, openedAt = 0 }: Source, trigger: CircuitTrigger): boolean {
   if (trigger === 'probe') return failure !== undefined && failure.at >= openedAt;
-  return trigger !== 'manual' && trigger !== 'fleet' && trigger !== 'slow-call-rate';
+  return trigger === 'failures-in-a-row' || trigger === 'failure-rate';
 }
 
 function windowCounts({ breaker: { window } }: Source): CircuitSnapshot['window'] {
