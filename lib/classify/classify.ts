@@ -4,7 +4,8 @@ import { FAMILIES } from './families/index.js';
 import { isSupabaseFailure } from './families/supabase.js';
 import type { Judge } from './family.js';
 import { statusOfResponse } from './response.js';
-import { gravest, isFailure, type Verdict } from './verdict.js';
+import { isTimeout } from './timeouts.js';
+import { gravest, isFailure, type KnownFailure, type Verdict } from './verdict.js';
 
 export { isTimeoutReason } from './families/aborts.js';
 export { causesOf };
@@ -21,8 +22,30 @@ export const isThrottling = (failure: unknown): boolean => verdictOf(failure) ==
 /** Whether an error is one of our refusals, however it is wrapped. A fallback covers these. */
 export const isRefused = (error: unknown): boolean => verdictOf(error) === 'refused';
 
-/** Whether an error counts as a failure only because no family knows it. */
-export const isUnknown = (error: unknown): boolean => verdictOf(error) === undefined;
+/** `unknown` is an error that counts as a failure only because nothing says otherwise. */
+export type FailureKind = KnownFailure | 'unknown';
+
+/** Errors that the circuit which judged them last was told are failures. */
+const declared = new WeakSet<object>();
+/** Nothing would free a thrown text, so only the last is kept. */
+let declaredText: unknown = Symbol('none');
+
+/** Notes whether an error is a failure by the user's word, and so known without a rule. */
+export function declareFailure(error: unknown, isDeclared: boolean): void {
+  if (!isObject(error)) declaredText = isDeclared ? error : Symbol('none');
+  else if (isDeclared) declared.add(error);
+  else declared.delete(error);
+}
+
+/** What kind of failure an error is. Ask as it is recorded, before another circuit judges it. */
+export function failureKindOf(failure: unknown): FailureKind {
+  const verdict = verdictOf(failure);
+  if (isFailure(verdict)) return verdict;
+  const isDeclared = isObject(failure) ? declared.has(failure) : failure === declaredText;
+  return verdict || isDeclared ? 'failure' : 'unknown';
+}
+
+export const isUnknown = (error: unknown): boolean => failureKindOf(error) === 'unknown';
 
 export function classifyResult(result: unknown): Outcome {
   if (!isObject(result)) return 'success';
@@ -60,7 +83,9 @@ function verdictOf(thrown: unknown): Verdict | undefined {
 function ask(error: object, judge: Judge): Verdict | undefined {
   for (const family of FAMILIES) {
     const verdict = family(error, judge);
+    // A timeout is often wrapped in a general failure, such as `fetch failed`.
+    if (verdict === 'failure' && [...causesOf(error)].some(isTimeout)) return 'timeout';
     if (verdict) return verdict;
   }
-  return undefined;
+  return isTimeout(error) ? 'timeout' : undefined;
 }

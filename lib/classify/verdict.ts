@@ -1,23 +1,32 @@
 import type { Outcome } from '../options/options.js';
 
-/**
- * What an error says about the dependency. It is an outcome, or one of two finer cases:
- * `throttled` is a failure that asks for fewer calls, and `refused`, by a circuit of ours, is ignored.
- */
-export type Verdict = Outcome | 'throttled' | 'refused';
+/** A failure that a rule knows: one that asks for fewer calls, one of time, or any other. */
+export type KnownFailure = 'throttled' | 'timeout' | 'failure';
 
-export const isFailure = (verdict: Verdict | undefined): verdict is 'failure' | 'throttled' =>
-  verdict === 'failure' || verdict === 'throttled';
+/** What an error says about the dependency. `refused`, by a circuit of ours, is ignored. */
+export type Verdict = Outcome | KnownFailure | 'refused';
+
+export const isFailure = (verdict: Verdict | undefined): verdict is KnownFailure =>
+  verdict === 'failure' || verdict === 'throttled' || verdict === 'timeout';
 
 /** What a dependency's HTTP status says. Other protocols' codes are mapped to these. */
 export function verdictOfStatus(status: unknown): Verdict | undefined {
   if (typeof status !== 'number') return undefined;
   if (status === 429) return 'throttled';
-  if (status === 408 || status >= 500) return 'failure';
+  if (status === 408 || status === 504) return 'timeout';
+  if (status >= 500) return 'failure';
   return status >= 400 || (status >= 300 && status <= 308) ? 'success' : undefined;
 }
 
-const GRAVEST_FIRST = ['failure', 'throttled', undefined, 'success', 'refused', 'ignored'] as const;
+const GRAVEST_FIRST = [
+  'failure',
+  'timeout',
+  'throttled',
+  undefined,
+  'success',
+  'refused',
+  'ignored',
+] as const;
 
 /** Among several errors the gravest decides, and one that no family knows may be a failure. */
 export const gravest = (verdicts: (Verdict | undefined)[]): Verdict | undefined =>

@@ -3,7 +3,8 @@
 // may be spent in our queue or in a stalled event loop. None of these may count against it.
 import { types } from 'node:util';
 import { causesOf, isObject, read } from '../classify/causes.js';
-import { isTimeout, isTimeoutReason } from '../classify/families/aborts.js';
+import { isTimeoutReason } from '../classify/families/aborts.js';
+import { isTimeout } from '../classify/timeouts.js';
 import { CallTimeoutError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
 import type { Cancellation } from './cancellation.js';

@@ -1,4 +1,11 @@
-import { classifyError, classifyResult, isOutcome, isRefused } from '../classify/classify.js';
+import { read } from '../classify/causes.js';
+import {
+  classifyError,
+  classifyResult,
+  declareFailure,
+  isOutcome,
+  isRefused,
+} from '../classify/classify.js';
 import { discard } from '../classify/response.js';
 import { FailedResultError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
@@ -29,8 +36,12 @@ export function resultOf(
 export function outcomeOf(circuit: CircuitContext, threw: boolean, value: unknown): Outcome {
   const own = threw ? circuit.settings.classifyError : circuit.settings.classifyResult;
   const chosen = own && value !== NOTHING ? chosenBy(own, circuit, threw, value) : undefined;
+  if (threw) declareFailure(value, chosen === 'failure' || isInjected(circuit, value));
   return chosen ?? (threw ? classifyError(value) : classifyResult(value));
 }
+
+const isInjected = ({ fault }: CircuitContext, error: unknown): boolean =>
+  fault !== undefined && (error === fault.error || read(error, 'name') === 'InjectedFault');
 
 function chosenBy(
   classify: (value: unknown) => unknown,

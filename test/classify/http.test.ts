@@ -129,7 +129,6 @@ test("a 408 or 429 of the app's own counts only with the upstream's behind it", 
     429: rethrown(429, await from(429)),
     408: rethrown(408, await from(408)),
     response: rethrown(429, await fetch(`${url}/429`)),
-    'a 502 says it itself': rethrown(502, await from(404)),
   });
   await expectThrown('ignored', {
     'no cause': rethrown(429, undefined),
@@ -137,6 +136,19 @@ test("a 408 or 429 of the app's own counts only with the upstream's behind it", 
     'a 404 says it itself': rethrown(404, await from(500)),
   });
   expect(await waitAfter(rethrown(429, await from('429?retry-after=9')))).toBe(9000);
+});
+
+test("a 5xx of the app's own counts as its cause, if a rule knows that", async () => {
+  const [{ expectThrown }, { url }] = [await judge(), await echo()];
+  const rethrown = (cause) => throwing(new HttpException('no carrier', 503, { cause }));
+  const from = (path) => outcomeOf(http.get(`${url}/${path}`));
+  await expectThrown('success', { 404: rethrown(await from(404)) });
+  await expectThrown('ignored', { abort: rethrown(AbortSignal.abort().reason) });
+  await expectThrown('failure', {
+    500: rethrown(await from(500)),
+    'an unknown cause': rethrown(new Error('no')),
+    'no cause': rethrown(undefined),
+  });
 });
 
 test.each([

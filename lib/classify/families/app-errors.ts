@@ -1,5 +1,5 @@
 import { HttpException } from '@nestjs/common';
-import { FailedResultError, isRefusal } from '../../errors.js';
+import { CallTimeoutError, FailedResultError, isRefusal } from '../../errors.js';
 import { isObject } from '../causes.js';
 import type { Judge } from '../family.js';
 import { isFailure, type Verdict, verdictOfStatus } from '../verdict.js';
@@ -18,6 +18,7 @@ interface Fields {
 /** What the app itself throws to answer its own caller, and this library's errors. */
 export function appErrors(error: Fields, judge: Judge): Verdict | undefined {
   if (isRefusal(error)) return 'refused';
+  if (error instanceof CallTimeoutError) return 'timeout';
   if (error instanceof FailedResultError) return failing(judge(error.result));
   if (error instanceof HttpException) return ofAnswer(error.getStatus(), error.cause, judge);
 
@@ -40,7 +41,8 @@ function ofAnswer(status: number | undefined, cause: unknown, judge: Judge): Ver
   // With no status it is meant for the caller, unless it only passes on another error.
   if (status === undefined) return cause ? (judge(cause) ?? 'failure') : 'ignored';
   if (status < 400) return verdictOfStatus(status) ?? 'failure';
-  if (status >= 500) return failing(judge(cause));
+  // Apps answer with a 5xx for whatever went wrong, a dependency's 404 included.
+  if (status >= 500) return judge(cause) ?? verdictOfStatus(status)!;
   // With no failure behind it, this may be the app's own throttler.
   const behind = status === 408 || status === 429 ? judge(cause) : undefined;
   return isFailure(behind) ? behind : 'ignored';

@@ -29,5 +29,5 @@ export function aws(error: Fields): Verdict | undefined {
   // A DynamoDB transaction has a reason for each item.
   const reasons = error.CancellationReasons?.map(({ Code }) => Code) ?? [];
   if (error.$retryable?.throttling || [error.name, ...reasons].some(throttles)) return 'throttled';
-  return TIMEOUTS.has(error.name) ? 'failure' : undefined;
+  return TIMEOUTS.has(error.name) ? 'timeout' : undefined;
 }

@@ -17,7 +17,7 @@ const GRAPHQL_TYPES = new Map<unknown, Verdict>([
   ['RATE_LIMIT', 'throttled'],
   ['RATE_LIMITED', 'throttled'],
   ['SERVICE_UNAVAILABLE', 'failure'],
-  ['TIMEOUT', 'failure'],
+  ['TIMEOUT', 'timeout'],
 ]);
 
 /** Octokit, where it says more than a status. */

@@ -11,9 +11,6 @@ const CODES = new Set<unknown>([
   'ENOTFOUND',
   'EPIPE',
   'EPROTO',
-  'UND_ERR_BODY_TIMEOUT',
-  'UND_ERR_CONNECT_TIMEOUT',
-  'UND_ERR_HEADERS_TIMEOUT',
   'UND_ERR_SOCKET',
 ]);
 

@@ -21,7 +21,7 @@ const PLATFORM_ERRORS = new Map<unknown, Verdict>([
   ['internal_error', 'failure'],
   ['rate_limited', 'throttled'],
   ['ratelimited', 'throttled'],
-  ['request_timeout', 'failure'],
+  ['request_timeout', 'timeout'],
   ['service_unavailable', 'failure'],
   ['unknown_error', 'failure'],
 ]);
