@@ -25,6 +25,10 @@ interface Recovery {
   schedule: ProbeSchedule;
   /** Probes from an earlier generation decide nothing. */
   probesCountFrom: number;
+  /** When the present phase began. */
+  since: number;
+  /** The clock that its times were read from. */
+  clock: typeof performance;
 }
 
 /**
@@ -62,6 +66,8 @@ export class Breaker {
   }
 
   phaseAt(now: number): Phase {
+    if (this.phase.state === 'closed') return this.phase;
+    if (this.clockHasRestarted(now)) this.restartPhase(this.phase);
     if (this.phase.state === 'open' && now >= this.phase.until) {
       this.halfOpen({ trigger: 'wait', reason: 'the wait is over' }, this.phase.until);
     }
@@ -256,6 +262,27 @@ export class Breaker {
     else if (schedule.untilNextProbe(now) === 0) this.halfOpen({ trigger: 'probe', reason }, now);
   }
 
+  /** Fake timers bring a clock of their own, which starts at zero and can be set back to that. */
+  private clockHasRestarted(now: number): boolean {
+    const { clock, since } = this.recovery!;
+    // A caller may ask about the past, so only the clock itself can say that it has stepped back.
+    return clock !== globalThis.performance || (now < since && clock.now() < since);
+  }
+
+  /** Takes the phase to have begun at the new clock's zero, so that no wait grows longer. */
+  private restartPhase(phase: Exclude<Phase, { state: 'closed' }>): void {
+    const recovery = this.recovery!;
+    const step = Math.ceil(recovery.since);
+    const { openedAt, startedAt } = phase.incident;
+    const incident = { ...phase.incident, openedAt: openedAt - step, startedAt: startedAt - step };
+    this.phase =
+      phase.state === 'open'
+        ? { ...phase, incident, until: phase.until - step }
+        : { ...phase, incident, probes: [] };
+    const schedule = this.rules.probeSchedule(incident, this.settings);
+    this.recovery = { ...recovery, schedule, since: 0, clock: performance };
+  }
+
   /** The present outage, or the one that would begin now. */
   private incidentAt(now: number): Incident {
     const { incident } = this.phaseAt(now);
@@ -270,8 +297,9 @@ export class Breaker {
   }
 
   /** Commits first and tells after, so that a listener may read or change the state. */
-  private enter(to: Phase, { trigger, reason }: Cause, at: number, first?: ProbeSchedule): void {
-    const transition = { from: this.phase, to, trigger, reason, at };
+  private enter(to: Phase, cause: Cause, at: number, first?: ProbeSchedule): void {
+    const { trigger, reason, byOperator } = cause;
+    const transition = { from: this.phase, to, trigger, reason, byOperator, at };
     const schedule =
       first ?? (to.incident ? this.scheduleFor(to.incident) : this.recovery?.schedule);
     const stillCountFrom =
@@ -281,6 +309,8 @@ export class Breaker {
     this.recovery = to.incident && {
       schedule: schedule!,
       probesCountFrom: stillCountFrom || this.generation,
+      since: at,
+      clock: performance,
     };
     schedule?.changed?.(transition);
     this.listener.changed(transition);

@@ -27,6 +27,11 @@ export type Override = 'open' | 'closed';
 export interface Cause {
   readonly trigger: CircuitTrigger;
   readonly reason: string;
+  /**
+   * An operator's action, on this instance or on another. Ask this and not the trigger, which is
+   * `'fleet'` both for an action from elsewhere and for the fleet's own decisions.
+   */
+  readonly byOperator?: boolean;
 }
 
 /** One outage, from the opening until the circuit closes. */

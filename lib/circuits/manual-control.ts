@@ -13,6 +13,7 @@ const MEANING: Record<ManualAction['action'], { override?: Override; reason: str
 const causeOf = ({ action, reason, instance }: ManualAction): Cause => ({
   trigger: instance === undefined ? 'manual' : 'fleet',
   reason: reason || MEANING[action].reason,
+  byOperator: true,
 });
 
 /** An override in force, on the whole circuit or on one key. */
@@ -22,11 +23,18 @@ interface StandingOverride extends ManualAction {
   readonly at: number;
 }
 
+/** A trip of the whole circuit, which also holds for keys that are made while it lasts. */
+interface Trip {
+  readonly manual: ManualAction;
+  readonly root: Partition;
+  readonly until: number;
+}
+
 /** The manual actions in force on a circuit and its keys. They outlive a key's eviction. */
 export class ManualControl {
   /** By key, where `undefined` stands for the whole circuit. */
   readonly overrides = new Map<string | undefined, StandingOverride>();
-  private trip?: { readonly manual: ManualAction; readonly until: number } = undefined;
+  private trip?: Trip = undefined;
 
   get forcedKeys(): number {
     return this.overrides.size - Number(this.overrides.has(undefined));
@@ -54,7 +62,7 @@ export class ManualControl {
     if (manual.action === 'trip') {
       target.breaker.open(causeOf(manual), now, manual.wait);
       const wait = target.retryAfterMs() ?? 0;
-      if (target.key === undefined) this.trip = { manual, until: now + wait };
+      if (target.key === undefined) this.trip = { manual, root: target, until: now + wait };
       for (const partition of covered) partition.breaker.open(causeOf(manual), now, wait);
       return;
     }
@@ -68,7 +76,11 @@ export class ManualControl {
   }
 
   endWait(waiting: readonly Partition[], reason: string | undefined): void {
-    const cause = { trigger: 'manual', reason: reason || 'the wait was ended by hand' } as const;
+    const cause: Cause = {
+      trigger: 'manual',
+      reason: reason || 'the wait was ended by hand',
+      byOperator: true,
+    };
     for (const partition of waiting) {
       if (partition.key === undefined) this.trip = undefined;
       partition.breaker.halfOpen(cause, performance.now());
@@ -80,15 +92,22 @@ export class ManualControl {
     if (this.overrides.size === 0 && !this.trip) return;
     const now = performance.now();
     const standing = this.standing(partition);
+    const wait = this.restOfTrip(now);
     if (standing) this.force(partition, standing, now);
-    else if (this.trip && now < this.trip.until) {
-      partition.breaker.open(causeOf(this.trip.manual), now, this.trip.until - now);
-    }
+    else if (wait > 0) partition.breaker.open(causeOf(this.trip!.manual), now, wait);
   }
 
   /** The whole circuit's override comes before a key's own. */
   standing(partition: Partition): StandingOverride | undefined {
     return this.overrides.get(undefined) ?? this.overrides.get(partition.key);
+  }
+
+  /** It ends with the circuit's own wait at the latest, which allows for a clock that steps back. */
+  private restOfTrip(now: number): number {
+    if (!this.trip) return 0;
+    // As of long ago, since looking at the present would move the state on.
+    const phase = this.trip.root.breaker.phaseAt(-Infinity);
+    return phase.state === 'open' ? Math.min(this.trip.until, phase.until) - now : 0;
   }
 
   private force(partition: Partition, latest: ManualAction, now: number): void {
