@@ -1,4 +1,4 @@
-import type { CircuitOptions, RateLimitWindow } from './options.js';
+import type { CircuitOptions } from './options.js';
 
 type Checked<Value> = Value extends (...args: never[]) => unknown
   ? 'function'
@@ -9,7 +9,6 @@ type Checked<Value> = Value extends (...args: never[]) => unknown
       : Value;
 
 type Complete = Checked<Required<CircuitOptions>>;
-type OneWindow = Checked<RateLimitWindow>;
 type WithoutDefault = 'classifyError' | 'classifyResult' | 'timeout' | 'cooperative';
 
 /**
@@ -17,12 +16,8 @@ type WithoutDefault = 'classifyError' | 'classifyResult' | 'timeout' | 'cooperat
  * and a function shows as `'function'`.
  */
 export interface OptionsInEffect
-  extends
-    Omit<Complete, WithoutDefault | 'openDuration' | 'rateLimit'>,
-    Partial<Pick<Complete, WithoutDefault>> {
+  extends Omit<Complete, WithoutDefault | 'openDuration'>, Partial<Pick<Complete, WithoutDefault>> {
   openDuration: Complete['openDuration'] | 'auto';
-  /** A list of windows can also be read as its first window. */
-  rateLimit: OneWindow | (OneWindow & readonly OneWindow[]) | false;
 }
 
 export const toJson = (options: unknown): string =>
@@ -30,14 +25,5 @@ export const toJson = (options: unknown): string =>
     typeof value === 'function' ? 'function' : value,
   );
 
-export function inEffect(settings: object): OptionsInEffect {
-  const options = JSON.parse(toJson(settings)) as OptionsInEffect;
-  const { rateLimit } = options;
-  if (!Array.isArray(rateLimit)) return options;
-  // A program written for a single window reads `rateLimit.limit`, so a list also has the fields of
-  // its first window. They are not enumerable, and so stay out of JSON.
-  for (const [field, value] of Object.entries(rateLimit[0] as object)) {
-    Object.defineProperty(rateLimit, field, { value });
-  }
-  return options;
-}
+export const inEffect = (settings: object): OptionsInEffect =>
+  JSON.parse(toJson(settings)) as OptionsInEffect;

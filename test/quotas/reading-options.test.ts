@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { circuitWith } from '../support/calls.js';
 
-test("options() gives a list of windows, which also has its first window's fields", async () => {
+test('options() gives a list of windows as a plain list', async () => {
   const rateLimit = [
     { limit: 5, per: 1000 },
     { limit: 50, per: 60_000 },
@@ -9,5 +9,5 @@ test("options() gives a list of windows, which also has its first window's field
   const { circuit } = await circuitWith({ rateLimit });
   const given = circuit.options().rateLimit;
   expect(given).toEqual(rateLimit);
-  expect(given && [given.limit, given.per]).toEqual([5, 1000]);
+  expect(given).not.toHaveProperty('limit');
 });
