@@ -5,6 +5,7 @@ import { circuitSchema, nameSchema } from '../settings/schema.js';
 import { anyObject, parse, placeOf } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import type { Declared } from '../circuits/option-layers.js';
+import { importsOf, type NestModule, providedBy } from './internals.js';
 
 export type Listed = Declared & { readonly name: string };
 
@@ -20,14 +21,12 @@ export const listed = (circuits: unknown, place: string, by: Declared['by']): Li
     by,
   }));
 
-type NestModule = NonNullable<ReturnType<ModulesContainer['get']>>;
-
 /** What `forFeature` was given, which can be read before any provider is made. */
 export const plainFeatures = (modules: ModulesContainer): Listed[] =>
   [...modules.values()].flatMap((feature) => {
-    const options = feature.providers.get(FEATURE_OPTIONS);
-    if (!options || options.metatype) return [];
-    return listedBy(importersOf([feature], modules), options.instance);
+    const options = providedBy(feature, FEATURE_OPTIONS);
+    if (!options?.isUseValue) return [];
+    return listedBy(importersOf([feature], modules), options.value);
   });
 
 /**
@@ -39,17 +38,17 @@ export async function declareFeature(
   given: unknown,
   modules: ModulesContainer,
 ): Promise<void> {
-  const own = [...modules.values()].filter(({ providers }) => {
-    const options = providers.get(FEATURE_OPTIONS);
-    return options !== undefined && options.instance === given;
+  const own = [...modules.values()].filter((module) => {
+    const options = providedBy(module, FEATURE_OPTIONS);
+    return options !== undefined && options.value === given;
   });
   const importers = importersOf(own, modules);
   for (const circuit of listedBy(importers, given)) catalog.declare(circuit.name, [circuit]);
   for (const feature of own) declared(feature).complete();
 
   const siblings = importers
-    .flatMap(({ imports }) => [...imports])
-    .filter(({ providers }) => providers.get(FEATURE_OPTIONS)?.isDependencyTreeStatic());
+    .flatMap(importsOf)
+    .filter((module) => providedBy(module, FEATURE_OPTIONS)?.isSingleton());
   await lastValueFrom(merge(...siblings.map(declared)), { defaultValue: undefined });
 }
 
@@ -62,7 +61,9 @@ function declared(feature: NestModule): Subject<never> {
 }
 
 const importersOf = (features: NestModule[], modules: ModulesContainer): NestModule[] =>
-  [...modules.values()].filter(({ imports }) => features.some((feature) => imports.has(feature)));
+  [...modules.values()].filter((module) =>
+    importsOf(module).some((imported) => features.includes(imported)),
+  );
 
 const listedBy = ([importer]: NestModule[], given: unknown): Listed[] =>
   listed(given ?? {}, `the feature ${importer?.name ?? 'loaded lazily'}`, 'feature');
