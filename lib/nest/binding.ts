@@ -1,5 +1,5 @@
 import { Plan } from '../settings/call-plan.js';
-import { CALL_OPTIONS } from '../settings/definitions.js';
+import { CALL_OPTIONS, type GivenCallOptions } from '../settings/definitions.js';
 import { type DecoratorSettings, decoratorSchema } from '../settings/schema.js';
 import { invalid, isRecord, parse, placeOf, type UserFunction } from '../options/values.js';
 import type { Partition } from '../circuits/partition.js';
@@ -7,15 +7,8 @@ import { keyText } from '../circuits/key.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Declared } from '../circuits/option-layers.js';
 import type { Declaration } from './declaration.js';
+import { handlesWrites, isEntryPoint } from './internals.js';
 import { UnsubscribedWatch } from './unsubscribed.js';
-
-/** The metadata by which Nest marks controllers, resolvers and gateways. */
-const ENTRY_POINT_MARKS = [
-  '__controller__',
-  '__entryProvider__',
-  'graphql:resolver_type',
-  'websockets:is_gateway',
-];
 
 type Fields = Record<string, unknown>;
 
@@ -23,6 +16,8 @@ type Fields = Record<string, unknown>;
 export interface Checked extends Declared, Pick<DecoratorSettings, 'key' | 'signal' | 'returns'> {
   readonly declaration: Declaration;
   readonly name: string;
+  /** The call options that the decorator sets. Its plan also has those that its place implies. */
+  readonly own: GivenCallOptions;
   readonly plan: Plan;
 }
 
@@ -48,8 +43,15 @@ export function check(declaration: Declaration, prototype: object): Checked {
       own[option] = onDecorator ? onDecorator.convert(value as never, prototype, where) : value;
     }
   }
-  const plan = new Plan(own);
-  return { declaration, name, options, place: declaration.place, plan, key, signal, returns };
+  const plan = new Plan({ ...impliedByPlace(declaration), ...own });
+  const { place } = declaration;
+  return { declaration, name, options, place, own, plan, key, signal, returns };
+}
+
+/** The defaults of a method that Nest itself calls. They win over those of its circuit. */
+function impliedByPlace({ prototype, method }: Declaration): GivenCallOptions {
+  if (method === undefined) return {};
+  return handlesWrites(Reflect.get(prototype, method) as object) ? { retry: false } : {};
 }
 
 function optionsOf([first, second = {}]: readonly unknown[]): unknown {
@@ -58,7 +60,7 @@ function optionsOf([first, second = {}]: readonly unknown[]): unknown {
 }
 
 function assertRoutable(prototype: object, where: string, methodOptions: object): void {
-  if (!ENTRY_POINT_MARKS.some((mark) => Reflect.hasMetadata(mark, prototype.constructor))) {
+  if (!isEntryPoint(prototype.constructor)) {
     throw new TypeError(
       `${where}: the class is no controller, resolver or gateway. Decorate its methods instead.`,
     );

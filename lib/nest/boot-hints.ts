@@ -37,9 +37,11 @@ export function hintAtBoot(all: readonly Used[], log: AppLog): void {
   );
 }
 
+/** The adaptive rules see a hang without one. */
 const lacksTimeout = ({ circuit, uses }: Used): boolean =>
+  !circuit.settings.adaptive &&
   circuit.settings.timeout === undefined &&
-  (uses.length === 0 || uses.some(({ plan }) => plan.own.timeout === undefined));
+  (uses.length === 0 || uses.some(({ own }) => own.timeout === undefined));
 
 /** Where the circuit's options stand in `forRoot` or `forFeature`. */
 const listings = ({ layers }: NamedCircuit): Declared[] => layers.declared.filter(({ by }) => by);
@@ -71,8 +73,8 @@ function overridden({ circuit, uses }: Used, option: SharedOption): string | und
   const listing = setters.find(({ by }) => by === 'root') ?? setters[0];
   if (!listing || uses.length === 0) return undefined;
   const value = toJson(listing.options[option]);
-  const differs = ({ plan }: Checked): boolean =>
-    plan.own[option] !== undefined && toJson(plan.own[option]) !== value;
+  const differs = ({ own }: Checked): boolean =>
+    own[option] !== undefined && toJson(own[option]) !== value;
   if (!uses.every(differs)) return undefined;
   return (
     `${placeOf(circuit.name)}: the ${option} in ${listing.place} applies to no decorator, as ` +
