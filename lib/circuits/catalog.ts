@@ -23,6 +23,8 @@ export class Catalog implements AppServices, StoreHost {
   readonly runtime = new Runtime();
   /** Whether `inject` may be used. */
   allowFaults = false;
+  /** Without it, every call goes straight to its work. */
+  enabled = true;
   readonly isAdaptive = (name: string): boolean => this.get(name).settings.adaptive;
   readonly bus: EventBus;
   readonly history: History;

@@ -9,6 +9,7 @@ import { callIterable } from '../pipeline/shapes/reader.js';
 import type { CircuitOptions, ExecuteOptions, FaultOptions } from '../options/options.js';
 import { circuitSchema, faultSchema, MAX_REASON_LENGTH, reasonSchema } from '../settings/schema.js';
 import { invalid, parse } from '../options/values.js';
+import type { Catalog } from './catalog.js';
 import type { Partition } from './partition.js';
 import { type AttemptContext, FunctionWork } from './function-work.js';
 import { keyText } from './key.js';
@@ -17,6 +18,7 @@ import type { NamedCircuit } from './named-circuit.js';
 import { optionsInEffect, takeSnapshot } from './readings.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { ManualAction } from './store.js';
+import { onlyAttempt, streamUnprotected } from './unprotected.js';
 
 /** The items that a stream's fallback stands for. */
 export type FallbackItem<Answer> = Answer extends string | ArrayBufferView
@@ -54,6 +56,7 @@ export class Circuit {
   ): Promise<Awaited<Result | Fallback>> {
     try {
       const plan = this.#plan(options);
+      if (!this.#enabled) return Promise.resolve(this.#work(work)(onlyAttempt(options?.signal)));
       const partition = this.#partition();
       const wrapped = new FunctionWork(this.#work(work), options?.signal, partition);
       return callPromise(partition, plan, wrapped) as Promise<Awaited<Result | Fallback>>;
@@ -71,6 +74,7 @@ export class Circuit {
   > {
     return defer(() => {
       const plan = this.#plan(options);
+      if (!this.#enabled) return this.#work(work)(onlyAttempt(options?.signal));
       const wrapped = new FunctionWork(this.#work(work), options?.signal);
       return callObservable(() => this.#partition(), plan, wrapped);
     }) as Observable<Value>;
@@ -82,11 +86,9 @@ export class Circuit {
     options?: ExecuteOptions<Fallback>,
   ): AsyncIterableIterator<Item | FallbackItem<Awaited<Fallback>>> {
     const wrapped = new FunctionWork(this.#work(work), options?.signal);
-    return callIterable(
-      () => this.#partition(),
-      this.#plan(options),
-      wrapped,
-    ) as AsyncIterableIterator<Item>;
+    const plan = this.#plan(options);
+    if (!this.#enabled) return streamUnprotected(() => work(onlyAttempt(options?.signal)));
+    return callIterable(() => this.#partition(), plan, wrapped) as AsyncIterableIterator<Item>;
   }
 
   /** Opens now, keys included, and recovers as usual. It does nothing under an override. */
@@ -147,6 +149,10 @@ export class Circuit {
 
   snapshot(): CircuitSnapshot {
     return takeSnapshot(this.#named, this.#partition());
+  }
+
+  get #enabled(): boolean {
+    return (this.#named.app as Catalog).enabled;
   }
 
   /** Looked up each time, since a key may have been evicted. */

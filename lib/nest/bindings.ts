@@ -19,10 +19,14 @@ export class Bindings {
   catalog?: Catalog;
   readonly known = new Map<Declaration, Binding>();
 
-  /** A class that the boot did not find is declared now. `user` is the instance or its prototype. */
+  /**
+   * Nothing, if the call is to go straight through. A class that the boot did not find is declared
+   * now. `user` is the instance or its prototype.
+   */
   of(declaration: Declaration, user: object): Binding | undefined {
+    if (!this.catalog?.enabled) return undefined;
     const found = this.known.get(declaration);
-    if (found || !this.catalog) return found;
+    if (found) return found;
     this.declare([user.constructor.prototype as object, declaration.prototype]);
     return this.known.get(declaration);
   }

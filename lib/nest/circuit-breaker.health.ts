@@ -1,4 +1,3 @@
-import * as terminus from '@nestjs/terminus';
 import * as v from 'valibot';
 import { fields, parse } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
@@ -6,9 +5,7 @@ import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { awaitsKeyedCall, hasBeenCalled, openKeys, takeSnapshot } from '../circuits/readings.js';
 import { present } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
-
-// Terminus 11 has no such status, and drops an entry that uses it.
-const DEGRADED = (terminus as Partial<typeof terminus>).HealthIndicatorStatus?.DEGRADED ?? 'up';
+import type { Terminus } from './terminus.js';
 
 const optionsSchema = fields({
   circuits: v.optional(v.array(v.string('a text'), 'a list of names')),
@@ -24,9 +21,13 @@ export interface CircuitHealth extends Pick<
   enforce?: false;
 }
 
+// Only a doc comment reaches the published types, which must compile without the optional peer.
+/** @ts-ignore */
+type HealthStatus = import('@nestjs/terminus').HealthIndicatorStatus;
+
 /** What the health check says of the circuits. */
 export type CircuitsHealth = {
-  status: terminus.HealthIndicatorStatus;
+  status: HealthStatus;
   open: string[];
   halfOpen: string[];
   circuits: Record<string, CircuitHealth>;
@@ -37,15 +38,18 @@ export type CircuitsHealth = {
 /** Reports the circuits to Terminus, from memory alone. */
 export class CircuitBreakerHealthIndicator {
   readonly #catalog: Catalog;
+  readonly #terminus: Terminus;
 
   /** @internal */
-  constructor(catalog: Catalog) {
+  constructor(catalog: Catalog, terminus: Terminus) {
+    this.#terminus = terminus;
     this.#catalog = catalog;
   }
 
   /**
    * Down while a critical circuit is open, unless it is forced or a dry run. Degraded, where
-   * Terminus has that status, while any other is open or half-open.
+   * Terminus has that status, while any other is open or half-open. With Terminus 10, down is
+   * thrown as the `HealthCheckError` that it expects.
    *
    * @param options - `circuits` names those to look at, by default all.
    */
@@ -61,14 +65,20 @@ export class CircuitBreakerHealthIndicator {
 
     const down = circuits.some(([, health]) => failsCheck(health));
     const troubled = circuits.some(([name]) => isTroubled(catalog.get(name)));
+    const { HealthIndicatorStatus, HealthIndicatorService, HealthCheckError } = this.#terminus;
+    const degraded = HealthIndicatorStatus?.DEGRADED ?? 'up';
     const health: CircuitsHealth = present({
-      status: down ? 'down' : troubled ? DEGRADED : 'up',
+      status: down ? 'down' : troubled ? degraded : 'up',
       open: inState('open'),
       halfOpen: inState('half-open'),
       circuits: Object.fromEntries(circuits),
       store: catalog.store?.status,
     });
-    return { [key]: health } as Record<Key, CircuitsHealth>;
+    const result = { [key]: health } as Record<Key, CircuitsHealth>;
+    if (down && !HealthIndicatorService && HealthCheckError) {
+      throw new HealthCheckError('A critical circuit is open', result);
+    }
+    return result;
   }
 }
 

@@ -7,6 +7,12 @@ import { feature, root, RootModule } from './wiring.js';
 /** The options of `CircuitBreakerModule`. A bad one fails the boot. */
 export interface CircuitBreakerModuleOptions {
   /**
+   * `false` is for end-to-end tests. Every protected call then runs once and straight through, with
+   * no timeout, retry, limit or fallback. Nothing is counted, and the store is not contacted.
+   * @defaultValue `true`
+   */
+  enabled?: Flag;
+  /**
    * Options for every circuit.
    * @defaultValue those of each option
    */

@@ -1,38 +1,60 @@
+import { Inject, Optional } from '@nestjs/common';
 import type { Observable } from 'rxjs';
 import * as v from 'valibot';
 import type { CircuitOptions } from '../options/options.js';
 import { callback, invalid, isRecord, parse } from '../options/values.js';
-import type { Catalog } from '../circuits/catalog.js';
+import { Catalog } from '../circuits/catalog.js';
 import { Circuit } from '../circuits/circuit.js';
 import { takeSnapshot } from '../circuits/readings.js';
 import { EVENT_TYPES } from '../events/event-bus.js';
 import type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from '../events/events.js';
 import { historySchema } from '../events/history.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
-import type { AppLog } from './app-log.js';
-import type { Bindings } from './bindings.js';
+import { AppLog } from './app-log.js';
+import { Bindings } from './bindings.js';
+import { EventLog } from './logging.js';
 import { UnusedOptions } from './unused-options.js';
 
 const eventTypeSchema = v.picklist(EVENT_TYPES, `one of ${EVENT_TYPES.join(', ')}`);
 
-/** The app's circuits. Inject it anywhere. */
+function catalogWithDefaults(): Catalog {
+  const log = new AppLog('text');
+  const catalog = new Catalog({}, undefined, log);
+  new EventLog(catalog, log).listen();
+  return catalog;
+}
+
+/**
+ * The app's circuits. Inject it anywhere. In a unit test, `new CircuitBreakerRegistry()` or a
+ * provider of this class works without the module, and makes any circuit that it is asked for.
+ */
 export class CircuitBreakerRegistry {
   /** Every event. Unlike with `on`, what a subscriber throws is reported as RxJS does. */
   readonly events$: Observable<CircuitEvent>;
   readonly #catalog: Catalog;
   readonly #bindings: Bindings;
   readonly #unused: UnusedOptions;
+  readonly #standsAlone: boolean;
 
   /** @internal */
-  constructor(catalog: Catalog, bindings: Bindings, log: AppLog) {
-    this.#catalog = catalog;
-    this.#bindings = bindings;
-    this.#unused = new UnusedOptions(log);
-    this.events$ = catalog.bus.stream.asObservable();
+  constructor(
+    @Optional() @Inject(Catalog) catalog?: unknown,
+    @Optional() @Inject(Bindings) bindings?: unknown,
+  ) {
+    // A testing module's `useMocker` injects mocks.
+    const inApp = catalog instanceof Catalog && bindings instanceof Bindings;
+    this.#standsAlone = !inApp;
+    this.#catalog = inApp ? catalog : catalogWithDefaults();
+    this.#bindings = inApp ? bindings : new Bindings();
+    this.#bindings.catalog = this.#catalog;
+    this.#unused = new UnusedOptions(this.#catalog.log);
+    this.events$ = this.#catalog.bus.stream.asObservable();
   }
 
   /** Throws for an unknown name, and lists the known ones. */
   get(name: string): Circuit {
+    // The module that would have declared it is not part of a unit test.
+    if (this.#standsAlone) return this.getOrCreate(name);
     return Circuit.of(this.#catalog.get(name));
   }
 
@@ -42,7 +64,7 @@ export class CircuitBreakerRegistry {
     const known = catalog.circuits.get(name);
     if (!known) catalog.declare(name, [catalog.check(name, options ?? {}, 'getOrCreate()')]);
     else if (options) this.#unused.check(known, options);
-    return this.get(name);
+    return Circuit.of(catalog.get(name));
   }
 
   has(name: string): boolean {

@@ -20,7 +20,7 @@ const wrappersOf = (discovery: DiscoveryService): Wrapper[] => [
 
 /** Creates every circuit that can be known before any constructor asks for one. */
 export function createCatalog(
-  { defaults, circuits, store, allowFaults }: RootSettings,
+  { enabled, defaults, circuits, store, allowFaults }: RootSettings,
   log: AppLog,
   bindings: Bindings,
   discovery: DiscoveryService,
@@ -31,7 +31,8 @@ export function createCatalog(
       `${PLACE} is registered twice. It is global, so import forRoot() once, and forFeature() elsewhere.`,
     );
   }
-  const catalog = new Catalog(defaults, store as CircuitStore, log);
+  const catalog = new Catalog(defaults, enabled ? (store as CircuitStore) : undefined, log);
+  catalog.enabled = enabled;
   catalog.allowFaults = allowFaults;
   new EventLog(catalog, log).listen();
 
@@ -60,6 +61,9 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
     for (const { instance } of wrappersOf(this.discovery)) {
       const prototype: unknown = isRecord(instance) && Object.getPrototypeOf(instance);
       if (isRecord(prototype) && BINDINGS in prototype) this.bindings.bind(instance as object);
+    }
+    if (!this.catalog.enabled) {
+      return this.log.warn(`${PLACE} has enabled: false, so no call is protected.`);
     }
     const decorators = [...this.bindings.known.values()].map(({ checked }) => checked);
     const used = [...this.catalog.circuits.values()].map((circuit) => ({

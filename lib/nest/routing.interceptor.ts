@@ -33,11 +33,12 @@ export class RoutingInterceptor extends CircuitBreakerInterceptor {
     if (hasOwnCircuit) return next.handle();
 
     const declaration = declarations.find(({ method }) => method === undefined)!;
-    const binding = this.bindings instanceof Bindings && this.bindings.of(declaration, prototype);
-    if (!binding) {
+    if (!(this.bindings instanceof Bindings)) {
       warnUnowned(declaration);
       return next.handle();
     }
+    const binding = this.bindings.of(declaration, prototype);
+    if (!binding) return next.handle();
     const work = { self: undefined, args: [], signal: undefined, run: () => next.handle() };
     return callObservable(() => binding.circuit.root, binding.checked.plan, work);
   }

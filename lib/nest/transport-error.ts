@@ -1,4 +1,5 @@
-import { type ArgumentsHost, IntrinsicException } from '@nestjs/common';
+import * as common from '@nestjs/common';
+import type { ArgumentsHost } from '@nestjs/common';
 import type { CircuitError } from '../errors.js';
 
 const GRPC_DEADLINE_EXCEEDED = 4;
@@ -21,11 +22,7 @@ export async function transportError(error: CircuitError, context: ArgumentsHost
       setRetryAfter(error, context);
       throw error;
     case 'graphql':
-      // Apollo would overwrite the code of an HttpException.
-      throw Object.assign(new IntrinsicException(message), {
-        extensions: details,
-        stack: undefined,
-      });
+      throw Object.assign(graphqlError(error), { extensions: details, stack: undefined });
     case 'rpc': {
       const { RpcException } = await import('@nestjs/microservices');
       if (!isGrpc(context)) throw new RpcException({ status: 'error', message, ...details });
@@ -39,6 +36,17 @@ export async function transportError(error: CircuitError, context: ArgumentsHost
     default:
       throw error;
   }
+}
+
+/**
+ * An error that Nest does not log, and whose code its Apollo driver leaves alone. Nest 10 has no
+ * `IntrinsicException`, but treats an `HttpException` like one if its body is only a text.
+ */
+function graphqlError(error: CircuitError): Error {
+  const { IntrinsicException } = common as Partial<typeof common>;
+  return IntrinsicException
+    ? new IntrinsicException(error.message)
+    : new common.HttpException(error.message, error.getStatus());
 }
 
 export function setRetryAfter({ retryAfterMs }: CircuitError, context: ArgumentsHost): void {

@@ -14,7 +14,7 @@ export class UnusedOptions {
   /** What each circuit was last given. An app may call on every request, and checking is slow. */
   private readonly last = new Map<NamedCircuit, string | typeof WARNED>();
 
-  constructor(private readonly log: AppLog) {}
+  constructor(private readonly log: Pick<AppLog, 'warn'>) {}
 
   check(circuit: NamedCircuit, given: unknown): void {
     const last = this.last.get(circuit);

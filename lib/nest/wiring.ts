@@ -13,6 +13,7 @@ import { declareFeature, FEATURE_OPTIONS } from './features.js';
 import { createCatalog, Lifecycle } from './lifecycle.js';
 import { PLACE, ROOT_SETTINGS, type RootSettings } from './root-settings.js';
 import { ShutdownModule } from './shutdown.module.js';
+import { loadTerminus } from './terminus.js';
 import { withCatalog } from './with-catalog.js';
 
 export const { ConfigurableModuleClass: RootModule, MODULE_OPTIONS_TOKEN } =
@@ -47,16 +48,12 @@ export const root = (options: DynamicModule): Wiring => ({
       useFactory: createCatalog,
       inject: [ROOT_SETTINGS, AppLog, Bindings, DiscoveryService, ModulesContainer],
     },
-    {
-      provide: CircuitBreakerRegistry,
-      useFactory: (catalog: Catalog, bindings: Bindings, log: AppLog) =>
-        new CircuitBreakerRegistry(catalog, bindings, log),
-      inject: [Catalog, Bindings, AppLog],
-    },
+    CircuitBreakerRegistry,
     { provide: ROOT_REGISTRY, useExisting: CircuitBreakerRegistry },
     {
       provide: CircuitBreakerHealthIndicator,
-      useFactory: (catalog: Catalog) => new CircuitBreakerHealthIndicator(catalog),
+      useFactory: async (catalog: Catalog) =>
+        new CircuitBreakerHealthIndicator(catalog, await loadTerminus()),
       inject: [Catalog],
     },
   ],

@@ -75,6 +75,7 @@ export const faultSchema = orFalse(
 );
 
 const moduleFields = {
+  enabled: v.optional(flag(), true),
   defaults: v.optional(circuitSchema, {}),
   // Each circuit is checked on its own, so that the error can name it.
   circuits: v.optional(anyObject, {}),
