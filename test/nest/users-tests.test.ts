@@ -85,6 +85,7 @@ describe('enabled: false', () => {
     }
     const store = new RedisCircuitStore({
       client: clientOf(await freePort(), { lazyConnect: true }),
+      prefix: 'shop',
     });
     const connect = vi.spyOn(store, 'connect');
     const guards = [{ canActivate: () => true }];
