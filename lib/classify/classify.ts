@@ -1,6 +1,7 @@
 import type { Outcome } from '../options/options.js';
 import { causesOf, isObject, partsOf } from './causes.js';
 import { FAMILIES } from './families/index.js';
+import { isShopifyFailure } from './families/shopify.js';
 import { isSupabaseFailure } from './families/supabase.js';
 import type { Judge } from './family.js';
 import { statusOfResponse } from './response.js';
@@ -49,7 +50,8 @@ export const isUnknown = (error: unknown): boolean => failureKindOf(error) === '
 
 export function classifyResult(result: unknown): Outcome {
   if (!isObject(result)) return 'success';
-  const reportsError = statusOfResponse(result) >= 400 || isSupabaseFailure(result);
+  const reportsError =
+    statusOfResponse(result) >= 400 || isSupabaseFailure(result) || isShopifyFailure(result);
   return reportsError ? outcomeOf(verdictOf(result) ?? 'success') : 'success';
 }
 

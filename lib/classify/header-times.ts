@@ -1,4 +1,4 @@
-/** The ways in which headers write a wait. Each gives milliseconds, and 0 or NaN for other text. */
+/** The ways in which headers write a wait. Each gives milliseconds, and NaN for other text. */
 import ms, { type StringValue } from 'ms';
 
 export const NUMBER = /^\d+(\.\d+)?$/;
@@ -10,11 +10,11 @@ const DURATION = /^(\d{1,9}(\.\d{1,9})?(ms|[hms])){1,4}$/;
 const EPOCH_SECONDS = 1e9;
 const EPOCH_MS = 1e12;
 
-export const parseMilliseconds = (text: string): number => (NUMBER.test(text) ? Number(text) : 0);
+export const parseMilliseconds = (text: string): number => (NUMBER.test(text) ? Number(text) : NaN);
 
 /** Seconds, or a date. */
 export const parseRetryAfter = (text: string): number =>
-  parseMilliseconds(text) * 1000 || untilDate(text);
+  NUMBER.test(text) ? Number(text) * 1000 : untilDate(text);
 
 /** As `Retry-After`, or a duration, or an epoch time in seconds or milliseconds. */
 export function parseReset(text: string): number {
@@ -22,9 +22,9 @@ export function parseReset(text: string): number {
     return text.match(/[\d.]+[a-z]+/g)!.reduce((sum, part) => sum + ms(part as StringValue), 0);
   }
   const number = parseMilliseconds(text);
-  if (number < EPOCH_SECONDS) return parseRetryAfter(text);
+  if (Number.isNaN(number) || number < EPOCH_SECONDS) return parseRetryAfter(text);
   return (number < EPOCH_MS ? number * 1000 : number) - Date.now();
 }
 
 const untilDate = (text: string): number =>
-  text.includes(':') ? Date.parse(ASCTIME.test(text) ? `${text} GMT` : text) - Date.now() : 0;
+  text.includes(':') ? Date.parse(ASCTIME.test(text) ? `${text} GMT` : text) - Date.now() : NaN;

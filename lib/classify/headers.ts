@@ -15,13 +15,8 @@ export const headersOf = (source: unknown): object | undefined =>
   [
     read(read(source, 'response'), 'headers'),
     read(read(source, '$response'), 'headers'), // AWS
+    read(read(read(source, 'errors'), 'response'), 'headers'), // Shopify
     read(source, 'headers'),
     read(source, 'responseHeaders'), // the Vercel AI SDK
     read(source, 'metadata'), // gRPC and Connect
   ].find(isObject);
-
-/** The `error` object in a parsed JSON answer, where OpenAI and Google say what went wrong. */
-export const errorBodyOf = (source: unknown): object | undefined =>
-  [read(read(source, 'response'), 'data'), read(source, 'data'), source]
-    .map((body) => read(body, 'error'))
-    .find(isObject);

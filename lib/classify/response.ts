@@ -45,6 +45,8 @@ export async function discard(result: unknown): Promise<void> {
 function bodiesOf(result: unknown): unknown[] {
   // An unread download keeps one of the AWS SDK's few sockets.
   if (read(result, '$metadata')) return [read(result, 'Body')];
-  const response = [result, read(result, 'response')].find(statusOfResponse);
+  // Shopify's client keeps the response in its `errors`.
+  const wrapped = [result, read(result, 'errors')].map((holder) => read(holder, 'response'));
+  const response = [result, ...wrapped].find(statusOfResponse);
   return [response, read(response, read(response, 'config') ? 'data' : 'body')];
 }

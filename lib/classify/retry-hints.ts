@@ -1,8 +1,12 @@
 import { FailedResultError } from '../errors.js';
 import { causesOf, isObject, partsOf, read } from './causes.js';
 import { isControlError } from './families/bullmq.js';
+import { discordRetryAfterMs } from './families/discord.js';
+import { githubRetryAfterMs } from './families/github.js';
+import { googleRetryAfterMs } from './families/google.js';
 import { http } from './families/http.js';
 import { isOutOfCredit } from './families/llm.js';
+import { shopifyRetryAfterMs } from './families/shopify.js';
 import { slackRetryAfterMs } from './families/slack.js';
 import { NUMBER, parseMilliseconds, parseRetryAfter } from './header-times.js';
 import { headerOf } from './headers.js';
@@ -10,6 +14,14 @@ import { quotaResetsOf } from './quota-headers.js';
 
 /** A comma between repeats of a header, which the one after a date's weekday is not. */
 const BETWEEN_REPEATS = /(?<!\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}),/i;
+
+/** The more exact ones come first. */
+const WAIT_HEADERS = [
+  ['retry-after-ms', parseMilliseconds],
+  ['x-ms-retry-after-ms', parseMilliseconds],
+  ['x-amz-retry-after', parseMilliseconds],
+  ['retry-after', parseRetryAfter],
+] as const;
 
 /** The wait in milliseconds that a failure asks for: 0 for none, and `Infinity` for "never". */
 export function retryAfterOf(failure: unknown): number {
@@ -46,24 +58,28 @@ const saysNoRetry = (error: object): boolean =>
   // The job may have been moved already.
   isControlError(error);
 
-const hintOf = (error: unknown): number =>
-  fromHeader(error, 'retry-after-ms', parseMilliseconds) ||
-  fromHeader(error, 'x-ms-retry-after-ms', parseMilliseconds) ||
-  fromHeader(error, 'x-amz-retry-after', parseMilliseconds) ||
-  fromHeader(error, 'retry-after', parseRetryAfter) ||
+function hintOf(error: unknown): number {
+  const inHeaders = WAIT_HEADERS.map(([name, parse]) => waitsIn(headerOf(error, name), parse));
+  const stated = inHeaders.map(longest).find((wait) => wait > 0) ?? fromFields(error);
+  // A header that says "at once" is a hint too, and leaves nothing to work out.
+  if (stated > 0 || inHeaders.flat().includes(0) || !isObject(error)) return stated;
+  return longest(quotaResetsOf(error, http(error) === 'throttled')) || githubRetryAfterMs(error);
+}
+
+const waitsIn = (header: string | undefined, parse: (text: string) => number): number[] =>
+  header?.split(BETWEEN_REPEATS).map((text) => parse(text.trim())) ?? [];
+
+const fromFields = (error: unknown): number =>
   grpcPushback(error) ||
   longest([
+    discordRetryAfterMs(error),
+    googleRetryAfterMs(error),
+    shopifyRetryAfterMs(error),
     slackRetryAfterMs(error),
     // This library's own refusal, also as another service sent it.
     read(error, 'retryAfterMs'),
     read(read(error, 'extensions'), 'retryAfterMs'),
-  ]) ||
-  longest(isObject(error) ? quotaResetsOf(error, http(error) === 'throttled') : []);
-
-function fromHeader(error: unknown, name: string, parse: (text: string) => number): number {
-  const repeats = headerOf(error, name)?.split(BETWEEN_REPEATS) ?? [];
-  return longest(repeats.map((text) => parse(text.trim())));
-}
+  ]);
 
 /** By gRPC's rules, a value that is negative or no number means "do not retry". */
 function grpcPushback(error: unknown): number {

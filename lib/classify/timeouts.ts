@@ -16,7 +16,6 @@ const MESSAGES = [
   /^Connection terminated due to connection timeout$/,
   /^canceling statement due to (statement|lock) timeout$/, // PostgreSQL
   /^Command timed out$/, // ioredis
-  /^(network|response) timeout (at|while)/i, // node-fetch 2
 ];
 
 /** Whether this error itself, and not one that it wraps, says that time ran out. */

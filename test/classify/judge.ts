@@ -1,4 +1,6 @@
+import { FailedResultError } from 'nestjs-circuit-breaker';
 import { expect } from 'vitest';
+import { failureKindOf } from '../../lib/classify/classify.js';
 import { bootBlindToStalls } from '../support/app.js';
 import { outcomeOf } from '../support/calls.js';
 
@@ -7,15 +9,17 @@ export async function judge() {
   const { registry } = await bootBlindToStalls();
   const fresh = (options = {}) => registry.getOrCreate(`${registry.list().length}`, options);
 
-  async function run(work) {
-    const circuit = fresh();
+  async function run(work, options?) {
+    const circuit = fresh(options);
     let threw = false;
     const answer = await circuit.execute(work).catch((error) => ((threw = true), error));
     const { totals, lastFailure } = circuit.snapshot();
     const { successes, failures, ignored } = totals;
     const outcome =
       'success'.repeat(successes) + 'failure'.repeat(failures) + 'ignored'.repeat(ignored);
-    return { outcome, threw, answer, lastFailure };
+    const error = threw ? answer : new FailedResultError('', { result: answer });
+    const kind = failures ? failureKindOf(error) : undefined;
+    return { outcome, kind, threw, answer, lastFailure };
   }
 
   /** Each piece of work must throw, or "success" would prove nothing. */

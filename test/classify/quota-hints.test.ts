@@ -50,6 +50,8 @@ test.each([
   ["the IETF's later drafts", 429, { RateLimit: '"day";r=9;t=900, "a, r=1";r=0;t=8' }, 8000],
   ['the same with a 403', 403, { RateLimit: '"default"; r=0; t=8' }, 8000],
   ["Azure's", 429, { 'x-ms-retry-after-ms': '250' }, 250],
+  ['Retry-After: 0 before a reset', 429, { ...spent('60'), 'retry-after': '0' }, 1],
+  ['a reset before a malformed Retry-After', 429, { ...spent('60'), 'retry-after': '-' }, 60_000],
   ['Retry-After before a reset', 429, { ...spent('60'), 'retry-after': '2' }, 2000],
 
   ['a quota that is not spent', 429, { ...spent('60'), 'x-ratelimit-remaining': '3' }, NO_HINT],

@@ -107,6 +107,16 @@ describe.each([
       for await (const _ of answer);
     });
 
+  test.each([
+    { code: 'insufficient_quota' },
+    { type: 'rate_limit_error', details: { error_code: 'enforced_spend_limit_reached' } },
+    { type: 'rate_limit_error', details: { error_code: 'contract_spend_limit_reached' } },
+  ])('is neither retried nor slowed down when out of credit (%#)', async (error) => {
+    const [{ run, waitAfter }, llm] = [await judge(), await model()];
+    expect((await run(llm(429, { error }))).kind).toBe('failure');
+    expect(await waitAfter(llm(429, { error }))).toBe('never');
+  });
+
   test('counts by whose fault it is', async () => {
     const [{ expectThrown, waitAfter }, llm] = [await judge(), await model()];
     const streamed = (type) =>

@@ -157,21 +157,24 @@ test.each([
   expect(await waitAfter(fail(0, 'open'))).toBe(4321);
 });
 
-async function grpcPair(handler) {
+async function grpcPair(
+  handler,
+  { serialize = (bytes) => bytes, ofServer = {}, ofClient = {} } = {},
+) {
   const same = (bytes) => bytes;
-  const server = new grpc.Server();
+  const server = new grpc.Server(ofServer);
   server.register('/Test/Call', handler, same, same, 'unary');
   const port = await new Promise((resolve) =>
     server.bindAsync('127.0.0.1:0', grpc.ServerCredentials.createInsecure(), (_, bound) =>
       resolve(bound),
     ),
   );
-  const client = new grpc.Client(`127.0.0.1:${port}`, grpc.credentials.createInsecure());
+  const client = new grpc.Client(`127.0.0.1:${port}`, grpc.credentials.createInsecure(), ofClient);
   onTestFinished(() => (client.close(), server.forceShutdown()));
   const pair: any = { server };
   pair.send = (text) => () =>
     new Promise((_, reject) => {
-      pair.call = client.makeUnaryRequest('/Test/Call', same, same, Buffer.from(text), reject);
+      pair.call = client.makeUnaryRequest('/Test/Call', serialize, same, Buffer.from(text), reject);
     });
   return pair;
 }
@@ -195,4 +198,22 @@ test("gRPC's pushback sets the wait, or ends the retries", async () => {
   expect(await waitAfter(send('750'))).toBe(750);
   expect(await waitAfter(send('-1'))).toBe('never');
   expect(await waitAfter(send(''))).toBe(1);
+});
+
+test('a gRPC message that cannot be carried says nothing about the server', async () => {
+  const { expectThrown, run } = await judge();
+  const send = async (options) => {
+    const pair = await grpcPair(({ request }, reply) => reply(null, request), options);
+    return pair.send('far too long');
+  };
+  await expectThrown('ignored', {
+    unserializable: await send({ serialize: (bytes) => bytes.no.such.field }),
+    'too large to send': await send({ ofClient: { 'grpc.max_send_message_length': 5 } }),
+    'too large for the server': await send({ ofServer: { 'grpc.max_receive_message_length': 5 } }),
+    'an answer too large': await send({ ofClient: { 'grpc.max_receive_message_length': 5 } }),
+  });
+  const pair = await grpcPair(({ request }, reply) => reply({ code: +request, details: 'no' }));
+  for (const [code, kind] of Object.entries({ 4: 'timeout', 8: 'throttled', 13: 'failure' })) {
+    expect((await run(pair.send(code))).kind).toBe(kind);
+  }
 });

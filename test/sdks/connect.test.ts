@@ -10,8 +10,8 @@ import { freePort, upstream } from '../support/upstream.js';
 const file = create(FileDescriptorProtoSchema, {
   name: 'shop.proto',
   syntax: 'proto3',
-  messageType: [{ name: 'Empty' }],
-  service: [{ name: 'Shop', method: [{ name: 'Get', inputType: '.Empty', outputType: '.Empty' }] }],
+  messageType: [{ name: 'Item', field: [{ name: 'id', jsonName: 'id', number: 1, type: 5 }] }],
+  service: [{ name: 'Shop', method: [{ name: 'Get', inputType: '.Item', outputType: '.Item' }] }],
 });
 const Shop = createFileRegistry(file, () => undefined).getService('Shop')!;
 
@@ -44,4 +44,17 @@ test('connect-rpc', async () => {
   expect(await waitAfter(answer(429, { code: 'resource_exhausted' }, { 'retry-after': 3 }))).toBe(
     3000,
   );
+});
+
+test('connect-rpc: a request that cannot be sent says nothing about the server', async () => {
+  const [{ expectThrown }, { url }] = [await judge(), await upstream(() => {})];
+  const send = (id, options) => () => {
+    const transport = createConnectTransport({ baseUrl: url, httpVersion: '1.1', ...options });
+    return (createClient(Shop, transport) as any).get({ id });
+  };
+  await expectThrown('ignored', {
+    binary: send('a', {}),
+    JSON: send('a', { useBinaryFormat: false }),
+    'too large': send(1e9, { writeMaxBytes: 1 }),
+  });
 });

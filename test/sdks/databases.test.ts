@@ -66,7 +66,11 @@ test('mssql', async () => {
   const all = (...errors) => Object.fromEntries(errors.flat().map(throwing).entries());
   await expectThrown(
     'success',
-    all(...[2627, 2601, 547, 515, 2628, 245, 8115, 50_000].map((n) => answered(n))),
+    all(
+      ...[2627, 2601, 547, 515, 2628, 245, 8115, 289, 294, 298, 7630, 7645, 50_000].map((n) =>
+        answered(n),
+      ),
+    ),
   );
   await expectThrown('ignored', {
     ...all(answered(3930)),

@@ -2,11 +2,14 @@ import { Agent as PlainAgent } from 'node:http';
 import { Agent } from 'node:https';
 import { connect } from 'node:net';
 import { Storage } from '@google-cloud/storage';
+import { GoogleGenAI } from '@google/genai';
+import axios from 'axios';
 import { deleteApp, initializeApp } from 'firebase-admin/app';
 import { getAppCheck } from 'firebase-admin/app-check';
 import { getAuth } from 'firebase-admin/auth';
 import { FirebaseMessagingError, getMessaging } from 'firebase-admin/messaging';
 import { request } from 'gaxios';
+import got from 'got';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { judge, throwing } from '../classify/judge.js';
 import { scripted } from '../classify/scripted.js';
@@ -123,4 +126,30 @@ test('gaxios: its own timeout counts, and a caller who leaves does not', async (
     'with a signal too': hang({ timeout: 20, signal: new AbortController().signal }),
   });
   await expectThrown('ignored', { left: hang({ signal: AbortSignal.abort() }) });
+});
+
+test.each([
+  ['axios', ({ url }) => axios.get(url, { proxy: false })],
+  ['gaxios', ({ url }) => request({ url })],
+  ['got', ({ url }) => got(url, { retry: { limit: 0 } })],
+  [
+    'Google GenAI',
+    ({ url }) =>
+      new GoogleGenAI({ apiKey: 'dummy', httpOptions: { baseUrl: url } }).models.generateContent({
+        model: 'model',
+        contents: 'Hello',
+      }),
+  ],
+])("a RetryInfo's delay is the hint, through %s", async (_, call) => {
+  const [{ waitAfter }, answer] = [await judge(), await scripted(call)];
+  const body = (retryDelay) => {
+    const details = [
+      { '@type': 'type.googleapis.com/google.rpc.QuotaFailure' },
+      { '@type': 'type.googleapis.com/google.rpc.RetryInfo', retryDelay },
+    ];
+    return { error: { code: 429, message: 'no', status: 'RESOURCE_EXHAUSTED', details } };
+  };
+  expect(await waitAfter(answer(429, body('34s')))).toBe(34_000);
+  expect(await waitAfter(answer(429, [body('1.500s')]))).toBe(1500);
+  expect(await waitAfter(answer(429, body('soon')))).toBe(1);
 });

@@ -1,14 +1,17 @@
 import { createOpenAI } from '@ai-sdk/openai';
 import { CosmosClient } from '@azure/cosmos';
+import { REST } from '@discordjs/rest';
 import { Client as Elasticsearch } from '@elastic/elasticsearch';
 import { Octokit } from '@octokit/core';
 import sendgrid from '@sendgrid/mail';
+import { createAdminApiClient } from '@shopify/admin-api-client';
 import { LogLevel, WebClient } from '@slack/web-api';
 import { generateText } from 'ai';
 import { protectFetch } from 'nestjs-circuit-breaker';
 import { expect, test } from 'vitest';
 import { judge } from '../classify/judge.js';
 import { scripted } from '../classify/scripted.js';
+import { freePort } from '../support/upstream.js';
 
 function cosmos({ url }) {
   const retryOptions = {
@@ -63,6 +66,12 @@ test('Slack', async () => {
   await expectThrown('failure', {
     internal: says('internal_error'),
     unavailable: says('service_unavailable'),
+    ...Object.fromEntries(
+      ['team_added_to_org', 'org_login_required', 'too_many_requests', 'ratelimit'].map((name) => [
+        name,
+        says(name),
+      ]),
+    ),
     page: answer(200, '<html>'),
     503: answer(503),
   });
@@ -88,7 +97,7 @@ test("Octokit's GraphQL", async () => {
 });
 
 test("Octokit's REST", async () => {
-  const { expectThrown, fresh } = await judge();
+  const { expectThrown, fresh, waitAfter } = await judge();
   const answer = await scripted(({ url }, request) =>
     new Octokit({ baseUrl: url, request }).request('/user'),
   );
@@ -97,6 +106,14 @@ test("Octokit's REST", async () => {
     primary: answer(403, {}, { 'x-ratelimit-remaining': 0 }),
     secondary: answer(403, { message: 'You have exceeded a secondary rate limit.' }),
   });
+  const secondary = (status, headers?) =>
+    waitAfter(answer(status, { message: 'You have exceeded a secondary rate limit.' }, headers));
+  expect(await secondary(403)).toBe(60_000);
+  expect(await secondary(429, { 'x-ratelimit-remaining': 9, 'x-ratelimit-reset': 900 })).toBe(
+    60_000,
+  );
+  expect(await secondary(403, { 'retry-after': 5 })).toBe(5000);
+  expect(await secondary(403, { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': 7 })).toBe(7000);
   const inner = fresh();
   inner.trip();
   await expectThrown('ignored', {
@@ -146,4 +163,54 @@ test('the Vercel AI SDK', async () => {
   // After a retry of its own.
   expect(await waitAfter(says(429, '', { 'retry-after-ms': 20 }, { maxRetries: 1 }))).toBe(20);
   expect(await waitAfter(says(429, 'insufficient_quota'))).toBe('never');
+});
+
+test('Discord', async () => {
+  const { run, waitAfter } = await judge();
+  const answer = await scripted(({ url }) =>
+    new REST({ api: url, rejectOnRateLimit: () => true, retries: 0, offset: 0 })
+      .setToken('dummy')
+      .get('/users/@me'),
+  );
+  const limited = answer(429, { retry_after: 3 }, { 'retry-after': 3 });
+  expect(await run(limited)).toMatchObject({ outcome: 'failure', kind: 'throttled' });
+  expect(await waitAfter(limited)).toBe(3000);
+});
+
+test('Shopify, whose client returns its errors', async () => {
+  const { run, waitAfter } = await judge();
+  const query = ({ url }, options?) =>
+    createAdminApiClient({
+      storeDomain: 'shop.invalid',
+      apiVersion: 'unstable',
+      accessToken: 'dummy',
+      customFetchApi: (_, init) => fetch(url, init),
+    }).request('{ shop { name } }', options?.());
+  const answer = await scripted(query);
+  const says = (code, extensions?) =>
+    answer(200, { errors: [{ message: 'no', extensions: { code } }], extensions });
+  const closed = { url: `http://127.0.0.1:${await freePort()}` };
+  const cases = {
+    success: [answer(200, { data: {} }), answer(401, {}), says('ACCESS_DENIED'), says(undefined)],
+    failure: [
+      answer(503),
+      answer(200, '<html>'),
+      says('INTERNAL_SERVER_ERROR'),
+      () => query(closed),
+    ],
+    throttled: [answer(429), says('THROTTLED')],
+    timeout: [answer(0, '', {}, () => ({ signal: AbortSignal.timeout(20) }))],
+    ignored: [answer(0, '', {}, () => ({ signal: AbortSignal.abort() }))],
+  };
+  for (const [expected, works] of Object.entries(cases)) {
+    for (const work of works) {
+      const { outcome, kind, threw, answer } = await run(work);
+      expect.soft([kind ?? outcome, threw], answer.errors?.message).toEqual([expected, false]);
+    }
+  }
+  const throttleStatus = { currentlyAvailable: 100, restoreRate: 50 };
+  const cost = { requestedQueryCost: 400, throttleStatus };
+  expect(await waitAfter(says('THROTTLED', { cost }))).toBe(6000);
+  expect(await waitAfter(answer(429, {}, { 'retry-after': '2.0' }))).toBe(2000);
+  expect((await run(() => ({ errors: { message: "the app's own" } }))).outcome).toBe('success');
 });

@@ -1,6 +1,6 @@
 import type { Judge } from '../family.js';
 import { type Verdict, verdictOfStatus } from '../verdict.js';
-import { GRPC_CANCELLED, statusOfMessage } from './rpc.js';
+import { GRPC_CANCELLED, isBadMessage, statusOfMessage } from './rpc.js';
 
 interface Fields {
   name?: unknown;
@@ -19,6 +19,7 @@ export function connect(error: Fields, judge: Judge): Verdict | undefined {
   if (code === GRPC_CANCELLED) {
     return judge(cause) ?? (NOT_BY_THE_CALLER.test(String(rawMessage)) ? 'failure' : 'ignored');
   }
+  if (isBadMessage(code, rawMessage)) return 'ignored';
   // With a cause, the client chose the code itself: a reset connection gets `aborted`.
   return (cause ? judge(cause) : verdictOfStatus(statusOfMessage({ code }))) ?? 'failure';
 }

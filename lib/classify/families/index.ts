@@ -5,6 +5,7 @@ import { aws } from './aws.js';
 import { amqp, kafka, nats } from './brokers.js';
 import { bullmq } from './bullmq.js';
 import { connect } from './connect.js';
+import { discord } from './discord.js';
 import { elasticsearch } from './elasticsearch.js';
 import { firebase } from './firebase.js';
 import { github } from './github.js';
@@ -17,6 +18,7 @@ import { nodemailer } from './nodemailer.js';
 import { orms } from './orms.js';
 import { redis } from './redis.js';
 import { rpc } from './rpc.js';
+import { shopify } from './shopify.js';
 import { slack } from './slack.js';
 import { sqlServer } from './sql-server.js';
 import { sql } from './sql.js';
@@ -36,6 +38,7 @@ export const FAMILIES: Family[] = [
   google,
   llm,
   nats,
+  shopify,
   stripe,
   supabase,
 
@@ -43,6 +46,7 @@ export const FAMILIES: Family[] = [
 
   amqp,
   connect,
+  discord,
   elasticsearch,
   firebase,
   kafka,

@@ -1,6 +1,6 @@
 import { read } from '../causes.js';
 import { isNamed } from '../family.js';
-import { errorBodyOf } from '../headers.js';
+import { errorBodyOf } from '../error-body.js';
 import type { Verdict } from '../verdict.js';
 
 interface Fields {
@@ -11,8 +11,11 @@ interface Fields {
 
 /** What OpenAI and Anthropic send in place of a status, once a stream has begun. */
 const STREAMED = new Map<unknown, Verdict>([
+  ['api_error', 'failure'],
   ['invalid_request_error', 'success'],
+  ['overloaded_error', 'failure'],
   ['rate_limit_error', 'throttled'],
+  ['server_error', 'failure'],
 ]);
 
 /** The model answered, and the SDK could not use the answer. */
@@ -35,11 +38,21 @@ const BAD_PROMPTS = new Set([
   'AI_UnsupportedFunctionalityError',
 ]);
 
-/** OpenAI sends this with a 429, but neither waiting nor slowing down will help. */
+const OUT_OF_CREDIT = new Set<unknown>([
+  'insufficient_quota', // OpenAI
+  'contract_spend_limit_reached', // Anthropic
+  'enforced_spend_limit_reached',
+]);
+
+/** This comes with a 429, but neither waiting nor slowing down will help. */
 export const isOutOfCredit = (error: object): boolean =>
-  [error, errorBodyOf(error)].some((each) =>
-    [read(each, 'code'), read(each, 'type')].includes('insufficient_quota'),
-  );
+  [error, errorBodyOf(error)]
+    .flatMap((each) => [
+      read(each, 'code'),
+      read(each, 'type'),
+      read(read(each, 'details'), 'error_code'),
+    ])
+    .some((code) => OUT_OF_CREDIT.has(code));
 
 /** OpenAI, Anthropic and the Vercel AI SDK, where they say more than a status. */
 export function llm(error: Fields): Verdict | undefined {

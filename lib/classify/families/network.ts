@@ -1,4 +1,12 @@
+import { isNamed } from '../family.js';
 import type { Verdict } from '../verdict.js';
+
+interface Fields {
+  name?: unknown;
+  code?: unknown;
+  errorCode?: unknown;
+  message?: unknown;
+}
 
 const CODES = new Set<unknown>([
   'EAI_AGAIN',
@@ -11,9 +19,31 @@ const CODES = new Set<unknown>([
   'ENOTFOUND',
   'EPIPE',
   'EPROTO',
+  'ESOCKET', // mssql, nodemailer
+  'P1001', // Prisma
+  'P1017',
+  'PROTOCOL_CONNECTION_LOST', // mysql2
   'UND_ERR_SOCKET',
 ]);
 
+const NAMES = new Set([
+  'MaxRetriesPerRequestError', // ioredis
+  'MongoNetworkError',
+  'MongoServerSelectionError',
+  'MongooseServerSelectionError',
+  'SocketClosedUnexpectedlyError', // node-redis
+]);
+
+const MESSAGES = new Set<unknown>([
+  'Connection is closed.', // ioredis
+  'Connection terminated unexpectedly', // pg
+]);
+
 /** A host that cannot be reached, or a connection that broke. */
-export const network = ({ code }: { code?: unknown }): Verdict | undefined =>
-  CODES.has(code) ? 'failure' : undefined;
+export function network(error: Fields): Verdict | undefined {
+  const known =
+    CODES.has(error.code ?? error.errorCode) ||
+    isNamed(error, NAMES) ||
+    MESSAGES.has(error.message);
+  return known ? 'failure' : undefined;
+}

@@ -14,6 +14,8 @@ interface Fields {
 }
 
 export const GRPC_CANCELLED = 1;
+const GRPC_RESOURCE_EXHAUSTED = 8;
+const GRPC_INTERNAL = 13;
 
 /** The HTTP status for each code that is not one of `HttpStatus` already. */
 const STATUSES = new Map<unknown, number>([
@@ -66,6 +68,15 @@ function statusOfCode(code: unknown): number | undefined {
   return typeof status === 'number' && status >= 300 && status < 600 ? status : undefined;
 }
 
+/** As grpc-js, connect-rpc and the servers for Go, C++ and Java put it. */
+const TOO_LARGE = /\bmessage\b.{0,60}\b(larger than|exceeds maximum size)/i;
+const UNSERIALIZABLE = /^(Request message serialization failure:|serialize binary:|cannot encode )/;
+
+/** One message that cannot be carried gets the same code as an overload, or as a crash. */
+export const isBadMessage = (code: unknown, details: unknown): boolean =>
+  (code === GRPC_RESOURCE_EXHAUSTED && TOO_LARGE.test(String(details))) ||
+  (code === GRPC_INTERNAL && UNSERIALIZABLE.test(String(details)));
+
 /** Answers that came through gRPC, `ClientProxy` or a GraphQL client. */
 export function rpc(error: Fields): Verdict | undefined {
   // Mongo and DOM errors have small numeric codes too, but no details.
@@ -74,6 +85,7 @@ export function rpc(error: Fields): Verdict | undefined {
     // grpc-js says this when the server, and not the caller, has reset the stream.
     return error.details === 'Call cancelled' ? 'failure' : 'ignored';
   }
+  if (isBadMessage(error.code, error.details)) return 'ignored';
   // What was sent as JSON arrives as a plain object.
   const sent = error.constructor === Object && (error.message ?? error.property ?? error.status);
   return ofGrpc || sent || error.extensions ? verdictOfStatus(statusOfMessage(error)) : undefined;

@@ -19,12 +19,14 @@ const CODES = new Map<unknown, Verdict>([
 const PLATFORM_ERRORS = new Map<unknown, Verdict>([
   ['fatal_error', 'failure'],
   ['internal_error', 'failure'],
-  ['rate_limited', 'throttled'],
-  ['ratelimited', 'throttled'],
+  ['org_login_required', 'failure'], // while a workspace is being migrated
   ['request_timeout', 'timeout'],
   ['service_unavailable', 'failure'],
+  ['team_added_to_org', 'failure'], // while a workspace is being migrated
   ['unknown_error', 'failure'],
 ]);
+/** Its methods spell this in many ways. */
+const THROTTLING = /rate_?limit|^too_many_requests$/;
 
 /** Slack's Web API, which reports most errors with a 200. */
 export function slack({ code, message, data }: Fields): Verdict | undefined {
@@ -33,10 +35,10 @@ export function slack({ code, message, data }: Fields): Verdict | undefined {
     return 'throttled';
   }
   if (code !== 'slack_webapi_platform_error') return CODES.get(code);
+  const name = String(data?.error);
   // An answer that is no JSON, such as a proxy's page, is given in place of the error's name.
-  return (
-    PLATFORM_ERRORS.get(data?.error) ?? (/^\w+$/.test(String(data?.error)) ? 'success' : 'failure')
-  );
+  if (!/^\w+$/.test(name)) return 'failure';
+  return THROTTLING.test(name) ? 'throttled' : (PLATFORM_ERRORS.get(name) ?? 'success');
 }
 
 /** The client keeps `Retry-After`, in seconds, in place of the headers. */

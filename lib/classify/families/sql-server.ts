@@ -9,10 +9,11 @@ interface Fields {
 const BAD_DATA = new Set(
   [
     [515, 547, 550, 2601, 2627], // NULL, a constraint, a view's check option, a duplicate
-    [1946, 2628, 8152], // too long
-    [220, 232, 244, 248, 517, 535, 8115, 8134], // overflow, division by zero
-    [235, 241, 242, 245, 293, 295, 296, 8114, 8169, 13_609], // a value that cannot be converted
+    [234, 237, 292, 1946, 2628, 8152], // too long
+    [220, 232, 236, 244, 248, 294, 298, 517, 535, 8115, 8134], // overflow, division by zero
+    [210, 235, 241, 242, 245, 289, 293, 295, 296, 8114, 8169, 13_609], // a value that cannot be converted
     [127, 1014, 10_742, 10_744], // a bad TOP, OFFSET or FETCH
+    [7626, 7630, 7632, 7645], // a bad full-text search
     512, // more than one row
     537, // a bad length for SUBSTRING
     3609, // a trigger rolled back
