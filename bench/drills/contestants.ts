@@ -17,8 +17,9 @@ import {
 } from 'nestjs-circuit-breaker';
 import Opossum from 'opossum';
 import { boot } from '../app.js';
+import { ourOptions, toldMs } from '../settings.js';
 import { aimdLimit, sreThrottle, withTimeout } from './models.js';
-import type { Contestant, Protect, Work } from './play.js';
+import type { Contestant, Instance, Protect, Work } from './play.js';
 
 // cockatiel has all the calls in flight listen to one signal, and its own warns past ten.
 const { signal } = new AbortController();
@@ -26,8 +27,8 @@ setMaxListeners(0, signal);
 
 const each =
   (protect: (timeoutMs: number) => Protect): Contestant =>
-  async ({ instances, timeoutMs }) =>
-    Array.from({ length: instances }, () => protect(timeoutMs));
+  async (world) =>
+    Array.from({ length: world.instances }, () => protect(toldMs(world)));
 
 const cockatiel = (halfOpenAfter: ICircuitBreakerOptions['halfOpenAfter']): Contestant =>
   each((ms) => {
@@ -41,25 +42,24 @@ const cockatiel = (halfOpenAfter: ICircuitBreakerOptions['halfOpenAfter']): Cont
 /** Circuits share nothing, so each can stand for an instance. */
 const ours =
   (options: CircuitOptions, call?: ExecuteOptions<void>): Contestant =>
-  async ({ instances, timeoutMs }) => {
-    const app = await boot({
-      defaults: { ...options, timeout: timeoutMs < Infinity && timeoutMs },
-    });
-    return Array.from({ length: instances }, (_, i): Protect => {
+  async (world) => {
+    const app = await boot({ defaults: { ...ourOptions(world), ...options } });
+    return Array.from({ length: world.instances }, (_, i): Instance => {
       const circuit = app.get(CircuitBreakerRegistry).getOrCreate(`instance-${i}`);
-      return (work) => circuit.execute(work, call);
+      const protect: Protect = (work) => circuit.execute(work, call);
+      return Object.assign(protect, { snapshot: () => circuit.snapshot() });
     });
   };
 
-/** The peers are set up as their READMEs show. */
+/** The peers are set up as their READMEs show. Told no timeout, opossum has its own of 10 s. */
 export const CONTESTANTS = {
-  adaptive: ours({ adaptive: true }),
-  'adaptive, hedged': ours({ adaptive: true }, { hedge: { delay: 'auto' } }),
-  'our defaults': ours({}),
+  adaptive: ours({}),
+  'adaptive, hedged': ours({}, { hedge: { delay: 'auto' } }),
+  classic: ours({ adaptive: false }),
   'cockatiel, exponential': cockatiel(new ExponentialBackoff()),
   'cockatiel, 10 s': cockatiel(10_000),
   opossum: each((ms) => {
-    const breaker = new Opossum((work: Work) => work(), { timeout: ms < Infinity && ms });
+    const breaker = new Opossum((work: Work) => work(), ms < Infinity ? { timeout: ms } : {});
     return (work) => breaker.fire(work);
   }),
   'AIMD, floor 1 (model)': each((ms) => aimdLimit(withTimeout(ms), 1)),

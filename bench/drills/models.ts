@@ -1,17 +1,12 @@
+import { within } from '../settings.js';
 import type { Protect } from './play.js';
 
 const REFUSED = new Error('refused');
-const TIMED_OUT = new Error('timeout');
 
 export const withTimeout =
   (ms: number): Protect =>
   (work) =>
-    new Promise((resolve, reject) => {
-      const timer = ms < Infinity ? setTimeout(reject, ms, TIMED_OUT) : undefined;
-      void work()
-        .then(resolve, reject)
-        .finally(() => clearTimeout(timer));
-    });
+    within(ms, work);
 
 /** Client-side throttling from Google's SRE book: K = 2, over the last two minutes. */
 export function sreThrottle(send: Protect): Protect {

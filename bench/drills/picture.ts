@@ -6,8 +6,8 @@ import { type Call, score } from './traffic.js';
 import { seedsOf } from './world.js';
 
 const PANELS: [Name, string][] = [
-  ['adaptive', 'adaptive: true'],
-  ['our defaults', 'Our defaults'],
+  ['adaptive', 'Our defaults'],
+  ['classic', 'Our classic rules'],
   ['cockatiel, exponential', 'cockatiel'],
   ['opossum', 'opossum'],
 ];

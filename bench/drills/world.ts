@@ -1,17 +1,19 @@
+import { patienceMs, type Setting, type Timing } from '../settings.js';
+
 export type Random = () => number;
 
 /** A value at a time in seconds. */
 export type Course = (t: number) => number;
 
 /** A dependency, and the traffic that it gets. */
-export interface World {
+export interface World extends Timing {
   /** Calls a second, over all instances. */
   readonly rate: Course;
   readonly maxRate: number;
   readonly instances: number;
   /** Calls that arrive together. */
   readonly batch: number;
-  /** Infinity for none. */
+  /** How long an answer is of use, whether or not anybody enforces that. */
   readonly timeoutMs: number;
   /** The chance of a 503. */
   readonly failure: Course;
@@ -75,15 +77,19 @@ export const drill = (family: Drill['family'], seconds: number, world: Drill['wo
 });
 
 /** A drill's world, with the defaults filled in. */
-export const worldOf = (played: Drill, random: Random): World => ({
-  instances: 1,
-  batch: 1,
-  timeoutMs: 1000,
-  failure: () => 0,
-  hang: () => 0,
-  serviceMs: around(random, 20),
-  workers: () => Infinity,
-  queue: Infinity,
-  quota: () => Infinity,
-  ...played.world(random),
-});
+export function worldOf(played: Drill, random: Random, setting: Setting = 'ours'): World {
+  const { timeoutMs = 1000, ...fields } = played.world(random);
+  return {
+    setting,
+    instances: 1,
+    batch: 1,
+    timeoutMs: setting === 'nobody' ? patienceMs(timeoutMs) : timeoutMs,
+    failure: () => 0,
+    hang: () => 0,
+    serviceMs: around(random, 20),
+    workers: () => Infinity,
+    queue: Infinity,
+    quota: () => Infinity,
+    ...fields,
+  };
+}

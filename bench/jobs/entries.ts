@@ -1,14 +1,24 @@
-import { adaptive, defaultRules, timeoutAlone } from './contestants.js';
-import { cockatielBreaker, DELAYS_MS, limitsFor, type Peer, PEERS, type Setting } from './peers.js';
+import type { Setting } from '../settings.js';
+import { adaptive, classic, timeoutAlone } from './contestants.js';
+import { control } from './control.js';
+import {
+  cockatielBreaker,
+  DELAYS_MS,
+  limitsFor,
+  opossum,
+  type Peer,
+  PEERS,
+  type Tuning,
+} from './peers.js';
 import type { Contestant } from './play.js';
 import type { Score, Scorer } from './score.js';
 import { missesOf } from './targets.js';
-import type { Job, Workload } from './workload.js';
+import { isBatch, isJob, type Job, type Workload } from './workload.js';
 
 /** A column of the results. */
 export type Entry = (scorer: Scorer) => Promise<Score>;
 
-export const OURS = /^(adaptive|our defaults)$/;
+export const OURS = /^(adaptive|classic)$/;
 
 const fixed =
   (contestant: Contestant): Entry =>
@@ -20,10 +30,9 @@ const tuned =
   (peer: Peer, job: Job): Entry =>
   async (scorer) => {
     const misses = (score: Score): number => missesOf(job.group, score).length;
-    const tried: { setting: Setting; score: Score }[] = [];
-    async function tryAll(settings: Setting[]): Promise<void> {
-      for (const setting of settings)
-        tried.push({ setting, score: await scorer(peer.with(setting)) });
+    const tried: { tuning: Tuning; score: Score }[] = [];
+    async function tryAll(tunings: Tuning[]): Promise<void> {
+      for (const tuning of tunings) tried.push({ tuning, score: await scorer(peer.with(tuning)) });
       tried.sort(
         ({ score: a }, { score: b }) =>
           a.lost - b.lost || misses(a) - misses(b) || a.time! - b.time!,
@@ -31,29 +40,31 @@ const tuned =
     }
     const [first, ...others] = DELAYS_MS;
     await tryAll(limitsFor(job).map((limit) => ({ ...limit, delayMs: first })));
-    const { setting, score } = tried[0]!;
-    if (score.wasted! > 0) await tryAll(others.map((delayMs) => ({ ...setting, delayMs })));
+    const { tuning, score } = tried[0]!;
+    if (score.wasted! > 0) await tryAll(others.map((delayMs) => ({ ...tuning, delayMs })));
     if (misses(tried[0]!.score) > 0) await tryAll([peer.common]);
     return tried[0]!.score;
   };
 
-/** Who plays a workload, by name. */
-export function entriesFor(workload: Workload): Record<string, Entry> {
-  if (workload.group === 'harmless') {
+/** Who plays a workload, by name. A peer is tuned only where it is told the timeout too. */
+export function entriesFor(workload: Workload, setting: Setting): Record<string, Entry> {
+  const breakers = { "cockatiel's breaker": fixed(cockatielBreaker), opossum: fixed(opossum) };
+  if (isBatch(workload)) {
     return {
       adaptive: fixed(adaptive),
-      // The default rules are meant to stay open after an outage until a probe has succeeded.
-      ...(workload.incident ? {} : { 'our defaults': fixed(defaultRules) }),
-      "cockatiel's breaker": fixed(cockatielBreaker),
+      // The classic rules are meant to stay open after an outage until a probe has succeeded.
+      ...(workload.incident ? {} : { classic: fixed(classic) }),
+      ...breakers,
     };
   }
+  if (!isJob(workload)) return { adaptive: fixed(adaptive), control: fixed(control), ...breakers };
   const entries: Record<string, Entry> = {
     adaptive: fixed(adaptive),
     'no library': fixed(timeoutAlone),
   };
   for (const [name, peer] of Object.entries(PEERS)) {
     entries[`${name}, common`] = fixed(peer.with(peer.common));
-    entries[`${name}, best`] = tuned(peer, workload);
+    if (setting === 'ours') entries[`${name}, best`] = tuned(peer, workload);
   }
   return entries;
 }

@@ -1,6 +1,6 @@
 // These were picked because they show faults, so they are no sample of ordinary traffic.
-import { all, every, inTurn, pause, pool } from './callers.js';
-import { batch, job, perSecond, type Workload } from './workload.js';
+import { all, arrivals, every, inTurn, pause, pool, slices, together } from './callers.js';
+import { batch, job, perSecond, slow, type Workload } from './workload.js';
 
 const cron = every(60, 10, () => all(1000));
 const pages = every(2, 100, () => all(100));
@@ -19,6 +19,40 @@ export const GIVEN = {
   'cron job, down for one run': batch(
     every(300, 10, () => all(200)),
     { incident: { kind: 'outage', from: 590, seconds: 60 } },
+  ),
+
+  'transcodes of five minutes, from a cold start': slow(arrivals(0.2, 1800, () => 300_000)),
+  'look-ups, then a pool of reports of a minute': slow(inTurn(pool(200, 4), pool(300, 30, 60_000))),
+  'a model that takes 2 to 120 s': slow(arrivals(1, 900, (random) => 2000 * 60 ** (random() ** 2))),
+  'one call in twenty takes 40 s': slow(
+    arrivals(10, 200, (random) => (random() < 0.05 ? 40_000 : 30)),
+  ),
+  'a few exports at night, and a look-up among them': slow(
+    inTurn(
+      pool(100, 1),
+      together(
+        every(4, 6, () => all(1, 120_000)),
+        inTurn(
+          pause(45),
+          every(10, 6, () => all(1)),
+        ),
+      ),
+    ),
+  ),
+  'long polls, once the queue is empty': slow(
+    inTurn(pool(1000, 10), pool(100, 10, 20_000), pool(1000, 10)),
+  ),
+  'slices that each take 20 s to drain': slow(inTurn(pool(50, 1), slices(4000, 1000, 0)), {
+    ms: 200,
+    workers: 10,
+  }),
+  'a pool of 1,000 through ten connections': slow(inTurn(pool(50, 1), pool(5000, 1000)), {
+    ms: 200,
+    workers: 10,
+  }),
+  'the dependency pauses for 3 s': slow(
+    arrivals(50, 60, () => 30),
+    { workers: 100, incident: { kind: 'pause', from: 20, seconds: 3 } },
   ),
 
   'healthy, all at once': job({ items: 2000, ms: 200 }),

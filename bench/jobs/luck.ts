@@ -2,11 +2,13 @@
 // contestant meets the same errors and slow answers as the client that sets the least time.
 import type { Random } from '../drills/world.js';
 import { seeded } from '../drills/world.js';
-import { type Conditions, incidentAt } from './workload.js';
+import { type Conditions, type Fault, type How, incidentAt } from './workload.js';
 
 export interface Luck {
   readonly hangs: boolean;
   readonly fails: boolean;
+  /** How it fails, if not as the dependency usually does. */
+  readonly fault?: Fault;
   readonly serviceMs: number;
 }
 
@@ -14,12 +16,15 @@ export interface Item {
   readonly id: number;
   readonly ms: number;
   readonly hopeless: boolean;
+  /** What every attempt meets. */
+  readonly fault?: Fault;
   /** The attempts that were worked on or lost. One that is turned away uses up no luck. */
   draws: number;
 }
 
 /** The slowest answer of a long tail, as a multiple of the mean. */
 const LONGEST = 30;
+const HOPELESS: Fault = { error: 500 };
 
 /** MurmurHash3's finalizer, so that neighbouring numbers give unrelated seeds. */
 export function scramble(value: number): number {
@@ -34,10 +39,11 @@ export function itemOf(
   conditions: Conditions,
   seed: number,
   index: number,
-  ms = conditions.ms,
+  { ms = conditions.ms, fault }: How = {},
 ): Item {
   const id = scramble(scramble(seed) + index);
-  return { id, ms, hopeless: randomFor(id, -1)() < conditions.hopeless, draws: 0 };
+  const hopeless = randomFor(id, -1)() < conditions.hopeless;
+  return { id, ms, hopeless, fault: hopeless ? HOPELESS : fault, draws: 0 };
 }
 
 /** A factor with a mean of about 1. */
@@ -49,18 +55,23 @@ function spread(tail: number, random: Random): number {
 
 /** What becomes of an item's next attempt, if it is sent at `now` and is not turned away. */
 export function luckOf(conditions: Conditions, item: Item, now: number): Luck {
-  const { failure, errorMs, hang, tail } = conditions;
+  const { failure, hang, tail } = conditions;
   const incident = incidentAt(conditions, now);
   const random = randomFor(item.id, item.draws);
-  const fails = random() < failure || item.hopeless || incident?.kind === 'outage';
+  const chance = incident?.kind === 'outage' ? 1 : (incident?.share ?? failure);
+  const fails = random() < chance || item.fault !== undefined;
+  const fault = item.fault ?? incident?.fault;
+  const errorMs = fault?.ms ?? conditions.errorMs;
   const hangs = random() < hang || incident?.kind === 'hang';
   const ms = fails && errorMs ? errorMs : item.ms * spread(tail, random) * (incident?.factor ?? 1);
-  return { hangs, fails, serviceMs: Math.max(1, Math.round(ms)) };
+  return { hangs, fails, fault, serviceMs: Math.max(1, Math.round(ms)) };
 }
 
 export const succeeds = ({ hangs, fails, serviceMs }: Luck, { timeoutMs }: Conditions): boolean =>
   !hangs && !fails && serviceMs < timeoutMs;
 
-/** Whether every call that is sent at `now` is in vain. */
-export const isDown = (conditions: Conditions, now: number): boolean =>
-  (incidentAt(conditions, now)?.kind ?? 'slowdown') !== 'slowdown';
+/** Whether there is nothing to gain by sending a call at `now`. */
+export function isDown(conditions: Conditions, now: number): boolean {
+  const kind = incidentAt(conditions, now)?.kind;
+  return kind === 'outage' || kind === 'hang' || kind === 'pause';
+}

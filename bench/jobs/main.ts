@@ -1,11 +1,13 @@
 import { parseArgs } from 'node:util';
+import { type Setting, settingsOf } from '../settings.js';
+import { Trace } from '../trace.js';
 import { adaptive } from './contestants.js';
 import { entriesFor, OURS } from './entries.js';
+import type { Contestant } from './play.js';
 import { cell, printMiss, printShapes, printSummary, type Result } from './results.js';
 import { scorerOf, type Trial } from './score.js';
-import { Trace } from './trace.js';
 import { FIRST_SEED, generatedTrial, givenTrials, groupOf } from './trials.js';
-import { GROUPS } from './workload.js';
+import { GROUPS, isBatch, isJob } from './workload.js';
 
 const USAGE = `Plays batches and jobs in virtual time: the given workloads, unless told otherwise.
 
@@ -14,6 +16,7 @@ const USAGE = `Plays batches and jobs in virtual time: the given workloads, unle
   --seed N        the generated workload with this seed
   --group NAME    ${GROUPS.join(', ')}
   --name PATTERN  the workloads whose name or parameters match
+  --setting NAME  who has the timeout: ours (the default), client, nobody, or all in turn
   --seeds N       runs of each given workload (3)
   --us            leaves out the peers
   --only PATTERN  the contestants whose name matches
@@ -29,6 +32,7 @@ const { values } = parseArgs({
     seed: text,
     group: text,
     name: text,
+    setting: text,
     seeds: text,
     us: flag,
     only: text,
@@ -61,26 +65,41 @@ function chosenTrials(): Trial[] {
   return trials;
 }
 
-async function trace(whole: Trial): Promise<void> {
+const watched =
+  (traced: Trace): Contestant =>
+  async (workload) => {
+    const clients = await adaptive(workload);
+    traced.start(workload, clients[0]!.snapshot);
+    return clients.map(({ patient, urgent }) => ({
+      patient: traced.watch(patient, false),
+      urgent: traced.watch(urgent, !isBatch(workload)),
+    }));
+  };
+
+async function trace(whole: Trial, setting: Setting): Promise<void> {
   const trial = { ...whole, seeds: whole.seeds.slice(0, 1) };
   const { workload, seeds, leastOf, name } = trial;
-  const seconds = workload.group === 'harmless' ? 40 : leastOf(workload, seeds[0]!).seconds;
+  const seconds = isJob(workload) ? leastOf(workload, seeds[0]!).seconds : 40;
   const stepMs = 1000 * Number(values.step ?? (seconds / 40).toPrecision(1));
   if (!(stepMs >= 1)) throw new RangeError(`--step must be 0.001 or more, not ${values.step}`);
   const traced = new Trace(stepMs);
-  const result = { trial, entry: 'adaptive', score: await scorerOf(trial)(traced.watch(adaptive)) };
+  const result = {
+    trial,
+    entry: 'adaptive',
+    score: await scorerOf(trial, setting)(watched(traced)),
+  };
   traced.print(`${name}\n${cell(result)}`);
   printMiss(result);
 }
 
-async function compare(trials: Trial[]): Promise<void> {
+async function compare(trials: Trial[], setting: Setting): Promise<void> {
   const only = new RegExp(values.only ?? (values.us ? OURS : ''));
   const results: Result[] = [];
   for (const group of groups) {
     const ofGroup: Result[] = [];
     for (const trial of trials.filter(({ workload }) => workload.group === group)) {
-      const scorer = scorerOf(trial);
-      for (const [entry, run] of Object.entries(entriesFor(trial.workload))) {
+      const scorer = scorerOf(trial, setting);
+      for (const [entry, run] of Object.entries(entriesFor(trial.workload, setting))) {
         if (!only.test(entry)) continue;
         ofGroup.push({ trial, entry, score: await run(scorer) });
         if (values.misses) printMiss(ofGroup.at(-1)!);
@@ -100,5 +119,10 @@ const trials = chosenTrials().filter(
 );
 if (values.help) console.log(USAGE);
 else if (trials.length === 0) throw new RangeError('No workload matches these options');
-else if (values.trace) for (const trial of trials) await trace(trial);
-else await compare(trials);
+else {
+  for (const setting of settingsOf(values.setting)) {
+    console.log(`\nSetting: ${setting}`);
+    if (values.trace) for (const trial of trials) await trace(trial, setting);
+    else await compare(trials, setting);
+  }
+}

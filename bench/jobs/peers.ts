@@ -10,15 +10,18 @@ import {
   handleAll,
   retry,
 } from 'cockatiel';
+import Opossum from 'opossum';
 import pMap from 'p-map';
 import pRetry from 'p-retry';
-import type { Protect } from '../drills/play.js';
+import type { Protect, Work } from '../drills/play.js';
+import { toldMs } from '../settings.js';
 import { overTimeout } from './contestants.js';
+import { plainPool } from './control.js';
 import type { Contestant } from './play.js';
 import { ATTEMPTS, capacityOf, type Job } from './workload.js';
 
 /** For one instance. What is absent is left to the peer's default. */
-export interface Setting {
+export interface Tuning {
   readonly concurrency?: number;
   /** Calls a second, which only Bottleneck can keep to. */
   readonly rate?: number;
@@ -27,17 +30,17 @@ export interface Setting {
 }
 
 export interface Peer {
-  readonly common: Setting;
-  readonly with: (setting: Setting) => Contestant;
+  readonly common: Tuning;
+  readonly with: (tuning: Tuning) => Contestant;
 }
 
 const retrying =
-  (protect: Protect, { delayMs }: Setting): Protect =>
+  (protect: Protect, { delayMs }: Tuning): Protect =>
   (work) =>
     pRetry(() => protect(work), { retries: ATTEMPTS - 1, minTimeout: delayMs });
 
 /** p-map reads its input as it comes, so that it can serve any of the callers. */
-function mapping(protect: Protect, { concurrency }: Setting): Protect {
+function mapping(protect: Protect, { concurrency }: Tuning): Protect {
   const input = new EventEmitter();
   const tasks = on(input, 'task') as AsyncIterable<[() => Promise<void>]>;
   void pMap(tasks, ([task]) => task(), { concurrency });
@@ -50,16 +53,16 @@ function mapping(protect: Protect, { concurrency }: Setting): Protect {
 export const PEERS: Record<string, Peer> = {
   'p-map with p-retry': {
     common: { concurrency: 10 },
-    with: (setting) =>
-      overTimeout((timed) => ({ patient: mapping(retrying(timed, setting), setting) })),
+    with: (tuning) =>
+      overTimeout((timed) => ({ patient: mapping(retrying(timed, tuning), tuning) })),
   },
   Bottleneck: {
     common: { concurrency: 10, rate: 10 },
-    with: (setting) =>
+    with: (tuning) =>
       overTimeout((timed) => {
-        const { concurrency, rate = Infinity } = setting;
+        const { concurrency, rate = Infinity } = tuning;
         const limiter = new Bottleneck({ maxConcurrent: concurrency, minTime: 1000 / rate });
-        return { patient: retrying((work) => limiter.schedule(() => timed(work)), setting) };
+        return { patient: retrying((work) => limiter.schedule(() => timed(work)), tuning) };
       }),
   },
   cockatiel: {
@@ -75,20 +78,27 @@ export const PEERS: Record<string, Peer> = {
   },
 };
 
-/** The only peer that refuses calls, as its README sets it up. At best it is a timeout alone. */
+/** As its README sets it up, for calls that cannot wait. A job goes through a plain pool. */
 export const cockatielBreaker = overTimeout((timed) => {
   const breaker = circuitBreaker(handleAll, {
     breaker: new ConsecutiveBreaker(5),
     halfOpenAfter: 10_000,
   });
-  return { urgent: (work) => breaker.execute(() => timed(work)) };
+  return { urgent: (work) => breaker.execute(() => timed(work)), patient: plainPool(timed) };
+});
+
+/** With its defaults, which have a timeout of 10 s unless it is told another. */
+export const opossum = overTimeout((timed, workload) => {
+  const timeout = toldMs(workload);
+  const breaker = new Opossum((work: Work) => work(), timeout < Infinity ? { timeout } : {});
+  return { urgent: (work) => breaker.fire(work), patient: plainPool(timed) };
 });
 
 /** With the longest, ten attempts outlast minutes of trouble. Limits are compared with the first. */
 export const DELAYS_MS = [30, 1, 150, 1000];
 
 /** The limits that someone who knew the dependency would try: around what it has room for. */
-export function limitsFor(job: Job): Setting[] {
+export function limitsFor(job: Job): Tuning[] {
   const { instances, items, size, ms, liveRate, quota } = job;
   const inHand = Math.ceil(Math.min(size, items) / instances);
   const room = (capacityOf(job) - liveRate) / instances;

@@ -1,3 +1,4 @@
+import { describeCheck } from '../checks.js';
 import { mean, percentile, table } from '../report.js';
 import type { Score, Trial } from './score.js';
 import { missesOf } from './targets.js';
@@ -20,14 +21,16 @@ const held = (results: Result[]): string =>
 
 /** Lost, time, wasted and live, as far as the group has them. */
 export function cell(result: Result): string {
-  const { lost, time, wasted, live } = result.score;
+  const { lost, time, wasted, live, checks } = result.score;
+  const mark = missed(result).length > 0 ? ' *' : '';
+  if (checks) return checks.map(describeCheck).join(', ') + mark;
   const figures = [
     lost.toFixed(lost > 0 && lost < 0.1 ? 2 : 1),
     time?.toFixed(2),
     wasted?.toFixed(1),
     live?.toFixed(1),
   ];
-  return figures.filter(Boolean).join(' / ') + (missed(result).length > 0 ? ' *' : '');
+  return figures.filter(Boolean).join(' / ') + mark;
 }
 
 export function printMiss(result: Result): void {
@@ -48,8 +51,9 @@ export function printShapes(group: string, results: Result[], inDetail: boolean)
       return inDetail ? own.map(cell).join() : held(own);
     }),
   ]);
-  const figures =
-    'lost per 100 / time over least / wasted per 100 / live served (* misses a target)';
+  const figures = results[0]!.score.checks
+    ? 'figures and their targets (* misses one)'
+    : 'lost per 100 / time over least / wasted per 100 / live served (* misses a target)';
   table(`${group}: ${inDetail ? figures : 'workloads that meet every target'}`, [
     ['', ...entries],
     ...rows,
@@ -63,7 +67,7 @@ export function printSummary(results: Result[]): void {
     const own = results.filter((result) => titleOf(result) === title);
     const scores = own.map(({ score }) => score);
     const whole = scores.filter(({ lost }) => lost === 0);
-    const figure = (name: keyof Score, over = scores, reduce = mean): string => {
+    const figure = (name: Exclude<keyof Score, 'checks'>, over = scores, reduce = mean): string => {
       const values = over.flatMap((score) => score[name] ?? []);
       return values.length > 0 ? reduce(values).toFixed(2) : '';
     };
@@ -79,8 +83,8 @@ export function printSummary(results: Result[]): void {
       figure('live'),
     ];
   });
-  table('Means per 100, and times over the least of the jobs that lost nothing', [
-    ['', 'Meet all', 'Lost', 'Median time', '95th time', 'Wasted', 'Live served'],
-    ...rows,
-  ]);
+  table(
+    "Means per 100. Times are of the jobs that lost nothing, over the least or a scenario's control",
+    [['', 'Meet all', 'Lost', 'Median time', '95th time', 'Wasted', 'Live served'], ...rows],
+  );
 }

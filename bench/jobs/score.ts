@@ -1,9 +1,20 @@
+import { type Check, worst } from '../checks.js';
 import { mean } from '../report.js';
+import type { Setting } from '../settings.js';
 import { callerOf } from './callers.js';
-import { timeoutAlone } from './contestants.js';
+import { controlRun } from './control.js';
+import { checksAgainst, figuresOf, needsControl, targetBeside } from './figures.js';
 import type { Least } from './least.js';
 import { type Contestant, play, type Tally } from './play.js';
-import type { Batch, Job, Workload } from './workload.js';
+import {
+  type Batch,
+  inSetting,
+  isBatch,
+  isJob,
+  type Job,
+  type Scenario,
+  type Workload,
+} from './workload.js';
 
 /** A workload with the seeds that it is played on. */
 export interface Trial {
@@ -15,11 +26,11 @@ export interface Trial {
   readonly leastOf: (job: Job, seed: number) => Least;
 }
 
-/** Means over a trial's seeds. A harmless batch has only the first. */
+/** Means over a trial's seeds. A batch has only the first. */
 export interface Score {
-  /** Per 100 calls. In a harmless batch, beyond those that are lost with a timeout alone. */
+  /** Per 100 calls. In a batch, beyond those that are lost with a timeout alone. */
   readonly lost: number;
-  /** As a multiple of the least time. */
+  /** As a multiple of the least time, or in a scenario of the control's. */
   readonly time?: number;
   readonly leastSeconds?: number;
   /** Attempts per 100 items that served none. */
@@ -27,19 +38,19 @@ export interface Score {
   readonly unavoidable?: number;
   /** The percentage of live calls that were served. */
   readonly live?: number;
+  /** A scenario's figures, each from its worst seed. */
+  readonly checks?: readonly Check[];
 }
 
 export type Scorer = (contestant: Contestant) => Promise<Score>;
 
 const per100 = (count: number, { calls }: Tally): number => (100 * count) / calls;
 
-function batchScorer(batch: Batch, { seeds }: Trial): Scorer {
-  const baselines = new Map<number, Tally>();
+function batchScorer(batch: Batch, { seeds, workload }: Trial): Scorer {
   return async (contestant) => {
     const lost: number[] = [];
     for (const seed of seeds) {
-      const baseline = baselines.get(seed) ?? (await play(batch, batch.caller, timeoutAlone, seed));
-      baselines.set(seed, baseline);
+      const baseline = await controlRun(workload, batch, seed);
       const { served } = await play(batch, batch.caller, contestant, seed);
       lost.push(per100(baseline.served - served, baseline));
     }
@@ -67,8 +78,39 @@ function jobScorer(job: Job, { seeds, leastOf }: Trial): Scorer {
   };
 }
 
+function scenarioScorer(scenario: Scenario, { seeds, workload }: Trial): Scorer {
+  return async (contestant) => {
+    const scores: Score[] = [];
+    for (const seed of seeds) {
+      const run = await play(scenario, scenario.caller, contestant, seed);
+      const control = needsControl(scenario, run)
+        ? await controlRun(workload, scenario, seed)
+        : undefined;
+      const figures = figuresOf(scenario, run, control);
+      const hasJob = run.calls > 0;
+      scores.push({
+        lost: hasJob ? per100(figures.lost, run) : 0,
+        time: hasJob && control ? run.servedSeconds / control.servedSeconds : undefined,
+        wasted: hasJob ? figures.wasted : undefined,
+        live: run.liveCalls > 0 ? figures.served : undefined,
+        checks: checksAgainst(scenario.target ?? targetBeside(scenario, run, control), figures),
+      });
+    }
+    const meanOf = (name: 'lost' | 'time' | 'wasted' | 'live'): number | undefined =>
+      scores[0]![name] === undefined ? undefined : mean(scores.map((score) => score[name]!));
+    return {
+      lost: meanOf('lost')!,
+      time: meanOf('time'),
+      wasted: meanOf('wasted'),
+      live: meanOf('live'),
+      checks: scores[0]!.checks!.map((_, i) => worst(scores.map(({ checks }) => checks![i]!))),
+    };
+  };
+}
+
 /** Returns a function that plays the trial to a contestant. */
-export function scorerOf(trial: Trial): Scorer {
-  const { workload } = trial;
-  return workload.group === 'harmless' ? batchScorer(workload, trial) : jobScorer(workload, trial);
+export function scorerOf(trial: Trial, setting: Setting = 'ours'): Scorer {
+  const workload = inSetting(trial.workload, setting);
+  if (isBatch(workload)) return batchScorer(workload, trial);
+  return isJob(workload) ? jobScorer(workload, trial) : scenarioScorer(workload, trial);
 }

@@ -4,6 +4,7 @@ import { Draws } from './draws.js';
 import { BATCH_SHAPES } from './generate-batches.js';
 import { jobOf, jobShape } from './generate-jobs.js';
 import { GIVEN } from './given.js';
+import { SCENARIOS } from './given-scenarios.js';
 import { leastOf, steadySeconds } from './least.js';
 import { scramble } from './luck.js';
 import type { Trial } from './score.js';
@@ -30,7 +31,7 @@ export const groupOf = (seed: number): Workload['group'] => MIX[seed % MIX.lengt
 
 /** These flow evenly, so their least time is a formula that does not depend on luck. */
 export const givenTrials = (seeds: readonly number[]): Trial[] =>
-  Object.entries(GIVEN).map(([name, workload]) => ({
+  Object.entries({ ...GIVEN, ...SCENARIOS }).map(([name, workload]) => ({
     name,
     shape: name,
     workload,

@@ -8,7 +8,7 @@ import { seeded, worldOf } from '../drills/world.js';
 import { median, table, whole } from '../report.js';
 import { CAPACITY, OVERLOAD, realClock, SURGE } from './setting.js';
 
-const NAMES: Name[] = ['adaptive', 'our defaults', 'cockatiel, exponential'];
+const NAMES: Name[] = ['adaptive', 'classic', 'cockatiel, exponential'];
 
 /** Plays the overload in real time, against a server of its own in another process. */
 async function measure(name: Name): Promise<string[]> {

@@ -1,13 +1,17 @@
 import { describe, expect, test } from 'vitest';
-import { adaptive, defaultRules } from '../../bench/jobs/contestants.js';
+import { adaptive, classic } from '../../bench/jobs/contestants.js';
 import { scorerOf } from '../../bench/jobs/score.js';
 import { missesOf } from '../../bench/jobs/targets.js';
 import { givenTrials } from '../../bench/jobs/trials.js';
 
-// The workloads of `npm run bench:jobs`, on one seed.
-describe.each(givenTrials([1]))('$name', (trial) => {
+// The benchmark's given workloads, on one seed.
+const trials = givenTrials([1]).filter(({ workload }) =>
+  ['harmless', 'jobs', 'shared'].includes(workload.group),
+);
+
+describe.each(trials)('$name', (trial) => {
   const { group, incident } = trial.workload;
-  const contestants = group === 'harmless' && !incident ? { adaptive, defaultRules } : { adaptive };
+  const contestants = group === 'harmless' && !incident ? { adaptive, classic } : { adaptive };
 
   test.each(Object.entries(contestants))(
     'meets its targets with %s',

@@ -1,42 +1,58 @@
-import type { Protect } from '../drills/play.js';
-import { table } from '../report.js';
-import type { Client, Contestant } from './play.js';
+import type { CircuitSnapshot } from 'nestjs-circuit-breaker';
+import type { Guard } from './jobs/play.js';
+import { table } from './report.js';
+import { type Timing, toldMs } from './settings.js';
 
 const COLUMNS = [
   'sent',
   'served',
   '429',
   '5xx',
+  'other',
   'timed out',
   'refused',
   'lost',
   'live served',
   'live lost',
+  'doomed',
 ] as const;
 const REFUSALS: unknown[] = ['CIRCUIT_OPEN', 'THROTTLED', 'BULKHEAD_FULL'];
 
 type Column = (typeof COLUMNS)[number];
+
+function columnOf({ name, status = 0 }: Error & { status?: number }): Column {
+  if (name === 'TimeoutError') return 'timed out';
+  if (status === 429) return '429';
+  return status >= 500 ? '5xx' : 'other';
+}
 
 /** Watches a contestant from outside, and keeps a row for each step of virtual time. */
 export class Trace {
   private readonly rows = [['s', 'in flight', ...COLUMNS, 'state', 'limit']];
   private readonly counts = new Map<Column, number>();
   private inFlight = 0;
-  private clients: Client[] = [];
+  private timeoutMs = Infinity;
   private seconds = 0;
 
   constructor(private readonly stepMs: number) {}
 
-  watch(contestant: Contestant): Contestant {
-    return async (workload) => {
-      const { timeoutMs, group } = workload;
-      this.clients = await contestant(workload);
-      setInterval(() => this.addRow(), this.stepMs);
-      return this.clients.map(({ patient, urgent }) => ({
-        patient: this.counting(patient, timeoutMs, false),
-        urgent: this.counting(urgent, timeoutMs, group === 'shared'),
-      }));
-    };
+  /** To be called in virtual time, at its start. */
+  start(timing: Timing, snapshot?: () => CircuitSnapshot): void {
+    this.timeoutMs = toldMs(timing);
+    setInterval(() => this.addRow(snapshot?.()), this.stepMs);
+  }
+
+  watch(protect: Guard, live: boolean): Guard {
+    return (work, doomed) =>
+      protect(() => this.attempt(work())).then(
+        () => this.count(live ? 'live served' : 'served'),
+        (error: { code?: string }) => {
+          if (REFUSALS.includes(error.code)) this.count('refused');
+          if (doomed) this.count('doomed');
+          else this.count(live ? 'live lost' : 'lost');
+          throw error;
+        },
+      );
   }
 
   print(title: string): void {
@@ -50,24 +66,12 @@ export class Trace {
     this.counts.set(column, (this.counts.get(column) ?? 0) + 1);
   }
 
-  private counting(protect: Protect, timeoutMs: number, live: boolean): Protect {
-    return (work) =>
-      protect(() => this.attempt(work(), timeoutMs)).then(
-        () => this.count(live ? 'live served' : 'served'),
-        (error: { code?: string }) => {
-          if (REFUSALS.includes(error.code)) this.count('refused');
-          this.count(live ? 'live lost' : 'lost');
-          throw error;
-        },
-      );
-  }
-
-  private attempt(answer: Promise<void>, timeoutMs: number): Promise<void> {
+  private attempt(answer: Promise<void>): Promise<void> {
     this.count('sent');
     this.inFlight++;
     void new Promise<Column | void>((end) => {
-      if (timeoutMs < Infinity) setTimeout(end, timeoutMs, 'timed out');
-      answer.then(end, ({ status }: { status: number }) => end(status === 429 ? '429' : '5xx'));
+      if (this.timeoutMs < Infinity) setTimeout(end, this.timeoutMs, 'timed out');
+      answer.then(end, (error: Error) => end(columnOf(error)));
     }).then((failure) => {
       this.inFlight--;
       if (failure) this.count(failure);
@@ -80,8 +84,8 @@ export class Trace {
   }
 
   /** A step in which nothing happened or changed gets no row. */
-  private addRow(): void {
-    const { state = '', limit = {} } = this.clients[0]!.snapshot?.() ?? {};
+  private addRow(snapshot?: CircuitSnapshot): void {
+    const { state = '', limit = {} } = snapshot ?? {};
     const limits = Object.entries(limit)
       .map((entry) => entry.join(' '))
       .join(', ');
