@@ -7,7 +7,8 @@ import { keyText } from '../circuits/key.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Declared } from '../circuits/option-layers.js';
 import type { Declaration } from './declaration.js';
-import { handlesWrites, isEntryPoint } from './internals.js';
+import { handlesWrites, isEntryPoint, isProcessor } from './internals.js';
+import { POSTPONING } from './jobs/postpone.js';
 import { UnsubscribedWatch } from './unsubscribed.js';
 
 type Fields = Record<string, unknown>;
@@ -43,14 +44,15 @@ export function check(declaration: Declaration, prototype: object): Checked {
       own[option] = onDecorator ? onDecorator.convert(value as never, prototype, where) : value;
     }
   }
-  const plan = new Plan({ ...impliedByPlace(declaration), ...own });
+  const plan = new Plan({ ...impliedByPlace(declaration, prototype.constructor, own), ...own });
   const { place } = declaration;
   return { declaration, name, options, place, own, plan, key, signal, returns };
 }
 
 /** The defaults of a method that Nest itself calls. They win over those of its circuit. */
-function impliedByPlace({ prototype, method }: Declaration): GivenCallOptions {
+function impliedByPlace({ prototype, method }: Declaration, type: object, own: Fields): Fields {
   if (method === undefined) return {};
+  if (method === 'process' && isProcessor(type) && !own.fallback) return POSTPONING;
   return handlesWrites(Reflect.get(prototype, method) as object) ? { retry: false } : {};
 }
 

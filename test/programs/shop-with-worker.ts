@@ -4,7 +4,6 @@ import { Controller, Get, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { TerminusModule } from '@nestjs/terminus';
 import { CircuitBreaker, CircuitBreakerModule } from 'nestjs-circuit-breaker';
-import { postponeJob } from 'nestjs-circuit-breaker/bullmq';
 
 const { redisPort, url, grace, postpones } = JSON.parse(process.argv[2]);
 
@@ -16,7 +15,7 @@ class MailWorker extends WorkerHost {
     maxWait: '10m',
     failureThreshold: 5,
     openDuration: '1m',
-    fallback: postpones ? postponeJob : undefined,
+    fallback: postpones ? undefined : (error) => Promise.reject(error),
   })
   async process() {
     const response = await fetch(`${url}/mail`);

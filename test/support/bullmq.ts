@@ -6,8 +6,8 @@ import { compile } from './app.js';
 import { redisServer } from './redis.js';
 
 /** An app whose worker runs `work` on the circuit `jobs`, with a Redis of its own. */
-export async function workerApp(options, work, { concurrency = 5, circuits = {} } = {}) {
-  @Processor('jobs', { concurrency })
+export async function workerApp(options, work, { circuits = {}, ...worker }: any = {}) {
+  @Processor('jobs', { concurrency: 5, ...worker })
   class Jobs extends WorkerHost {
     @CircuitBreaker('jobs', options)
     async process(job, token?) {
@@ -20,7 +20,7 @@ export async function workerApp(options, work, { concurrency = 5, circuits = {} 
   const app = await module.init();
   onTestFinished(() => app.close());
   const queue = app.get<Queue>(getQueueToken('jobs'));
-  return { registry, circuit: registry.get('jobs'), queue };
+  return { registry, circuit: registry.get('jobs'), queue, processor: app.get(Jobs) };
 }
 
 export const jobsNamed = (name, count, opts = {}) =>

@@ -59,7 +59,7 @@ describeWith('redis-server', 'a SIGTERM to a worker with 1,000 jobs', () => {
     expect(await queue.getJobCounts()).toMatchObject(counts);
   });
 
-  test('fails only those that were sent, in an outage with postponeJob', async () => {
+  test('fails only those that were sent, in an outage', async () => {
     const outage = { status: 503, grace: 1500, postpones: true };
     const { provider, queue, terminate, exited } = await working(outage);
     await terminate();
@@ -69,7 +69,7 @@ describeWith('redis-server', 'a SIGTERM to a worker with 1,000 jobs', () => {
     expect(delayed).toBeGreaterThan(0);
   });
 
-  test('does not burn through the backlog, in an outage without postponeJob', async () => {
+  test('does not burn through the backlog, in an outage with a fallback that rethrows', async () => {
     const { queue, terminate, exited } = await working({ status: 503, grace: 1500 });
     await terminate();
     await exited;

@@ -2,7 +2,7 @@
 // admit it. This is exponential backoff with full jitter: the spread is about half the time for
 // which the job has been held up, so a job is moved a number of times that is logarithmic in that.
 import type { Job } from 'bullmq';
-import type { CircuitContext } from '../pipeline/contracts.js';
+import type { CircuitContext } from '../../pipeline/contracts.js';
 
 /** With less, a backlog churns Redis through every short outage. */
 const MIN_SPREAD = 1000;
@@ -16,7 +16,8 @@ const GROWTH = 1 + SHARE_OF_OUTAGE / 2;
 export function delayFor(job: Job, circuit: CircuitContext, retryAfterMs = 0): number {
   const now = performance.now();
   const outageMs = now - (circuit.breaker.phaseAt(now).incident?.openedAt ?? now);
-  const timesPostponed = Math.max(0, job.attemptsStarted - job.attemptsMade - 1);
+  // BullMQ 4 does not count starts.
+  const timesPostponed = Math.max(0, (job.attemptsStarted ?? 0) - job.attemptsMade - 1);
   const spread = Math.max(outageMs * SHARE_OF_OUTAGE, MIN_SPREAD * GROWTH ** timesPostponed);
   return Math.ceil(retryAfterMs + Math.random() * Math.min(spread, MAX_SPREAD));
 }
