@@ -34,6 +34,8 @@ interface Trip {
 export class ManualControl {
   /** By key, where `undefined` stands for the whole circuit. */
   readonly overrides = new Map<string | undefined, StandingOverride>();
+  /** When the whole circuit was last freed from `forceClosed`, which had held its keys closed too. */
+  heldClosedUntil = -Infinity;
   private trip?: Trip = undefined;
 
   get forcedKeys(): number {
@@ -69,6 +71,9 @@ export class ManualControl {
     const { key } = target;
     const { override } = MEANING[manual.action];
     const at = manual.at ?? Date.now();
+    if (key === undefined && this.overrides.get(key)?.override === 'closed') {
+      this.heldClosedUntil = at;
+    }
     if (override) this.overrides.set(key, { ...manual, key, override, at });
     else this.overrides.delete(key);
     if (key === undefined) this.trip = undefined;
