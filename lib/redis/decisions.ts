@@ -103,7 +103,7 @@ export class Decisions {
 
   private withLocalTimes(id: string, stored: StoredDecision & Address): Decision {
     const { clock } = this;
-    // Releases 0.1 and 0.2 do not say when the failures began.
+    // A trip has no failures, and releases before 0.3 did not store when they began.
     const failingSince = stored.failingSince ?? (stored.openedAt ?? stored.since) - RECENT_MS;
     const local = {
       receivedAt: performance.now(),
@@ -116,7 +116,7 @@ export class Decisions {
   }
 }
 
-/** A trip that is put back gets a new generation, and so does each failed probe of release 0.1. */
+/** A trip that is put back gets a new generation. */
 const isSameOutage = (before: StoredDecision, after: StoredDecision): boolean =>
   before.open &&
   after.open &&

@@ -18,6 +18,8 @@ export class Evidence {
   /** How long the latest failure took. */
   failureMs = 0;
   failuresInARow = 0;
+  /** The circuit opened because its calls went unanswered, and none has succeeded since. */
+  silent = false;
   private throttledAt = -Infinity;
 
   /** Whether there were 429s among the latest failures. A dependency that sends them is not down. */
@@ -28,6 +30,7 @@ export class Evidence {
   recordSuccess(sentAt: number): void {
     this.succeededAt = Math.max(this.succeededAt, sentAt);
     this.failuresInARow = 0;
+    this.silent = false;
   }
 
   recordFailure(sentAt: number, failure: unknown): void {
@@ -37,5 +40,13 @@ export class Evidence {
     this.failedAt = now;
     this.failureMs = now - sentAt;
     this.failuresInARow++;
+  }
+
+  /** Calls that hang count as failing, for all the time since the last one that was answered. */
+  recordSilence(): void {
+    const now = performance.now();
+    if (!this.silent) this.failingSince = Math.max(this.succeededAt, now - SAME_TROUBLE_MS);
+    this.failedAt = now;
+    this.silent = true;
   }
 }

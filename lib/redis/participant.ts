@@ -1,6 +1,6 @@
 // One circuit or key of this instance, as a member of the fleet. It votes when it opens by its own
 // rules, and follows the fleet's decisions, but never against the evidence of its own calls.
-import type { Transition } from '../breaker/state.js';
+import { isOrder, type Transition } from '../breaker/state.js';
 import type { PartitionObserver, SharedPartition, StoreHost } from '../circuits/store.js';
 import type { Decision, Decisions } from './decisions.js';
 import { Evidence } from './evidence.js';
@@ -9,10 +9,15 @@ import { Prober } from './prober.js';
 import type { RequestLoop } from './request-loop.js';
 import type { VoteTimes, Voter, Votes } from './votes.js';
 
-/** The reason that every release gives when an instance takes itself for the whole fleet. */
+/** The reason that the script gives when an instance takes itself for the whole fleet. */
 const LONE_VOTE = '1 instance opened it';
 /** After a success, one failure may be chance. */
 const FAILURES_TO_OUTWEIGH_SUCCESS = 2;
+/**
+ * An instance that succeeded this shortly before the others' failures is between two calls, and
+ * will soon know for itself. If it were longer, fewer instances would be spared a failed call.
+ */
+const BETWEEN_CALLS_MS = 1000;
 
 /** What the participants of one app share. */
 export interface Fleet {
@@ -52,16 +57,22 @@ export class Participant implements PartitionObserver, Voter {
     return outage && this.partition.takesPart() ? outage : undefined;
   }
 
+  get hangs(): boolean {
+    return this.evidence.silent;
+  }
+
   changed(transition: Transition): void {
     const { from, to, trigger, at } = transition;
     const { votes } = this.fleet;
     this.prober?.changed(transition);
     if (to.state === 'closed' || !this.partition.takesPart()) {
       const { outage } = this;
-      if (outage && trigger === 'probe') this.end(outage);
+      if (outage && !isOrder(trigger)) this.end(outage);
       votes.withdraw(this.id);
       this.openedBy = this.prober = undefined;
-    } else if (to.state === 'open' && trigger !== 'manual' && trigger !== 'fleet') {
+      this.evidence.silent = false;
+    } else if (to.state === 'open' && !isOrder(trigger)) {
+      if (trigger === 'unanswered') this.evidence.recordSilence();
       this.ownWait = to.until - at;
       if (from.state !== 'closed') return;
       this.openedBy = 'own rules';
@@ -70,6 +81,8 @@ export class Participant implements PartitionObserver, Voter {
   }
 
   probing(): void {
+    // A probe that hangs never fails, so the silence so far has to speak for it.
+    if (this.hangs) this.evidence.recordSilence();
     if (this.outage) this.prober?.probing();
   }
 
@@ -166,9 +179,10 @@ export class Participant implements PartitionObserver, Voter {
     return failuresInARow >= needed && !throttled && performance.now() < local.confirmedUntil;
   }
 
-  /** With no call since the failures began, it takes the others' word, but only while that is new. */
+  /** With no recent call, it takes the others' word, but only while that is new. */
   private hasNoEvidenceOn({ local }: Decision): boolean {
-    const called = this.evidence.succeededAt >= local.failingSince || this.partition.inFlight() > 0;
+    const succeeded = this.evidence.succeededAt >= local.failingSince - BETWEEN_CALLS_MS;
+    const called = succeeded || this.partition.inFlight() > 0;
     return !called && performance.now() < local.deadline + RECENT_MS;
   }
 

@@ -9,18 +9,16 @@ import { storeSchema, type StoreSettings } from './settings.js';
 export interface RedisCircuitStoreOptions {
   /** An ioredis 5 or 6 `Redis` or `Cluster`. It stays yours to close. Required. */
   client: { readonly status: string; duplicate(): unknown };
-  /** Names the fleet: instances with the same prefix share their circuits. Required. */
+  /**
+   * Names the fleet: instances with the same prefix share their circuits. On a Cluster, write it
+   * in braces, as in `'{shop}'`, to give the fleet a slot of its own. Required.
+   */
   prefix: string;
   /**
    * The instances that must open a circuit for it to open everywhere.
    * @defaultValue 2, or a quarter of those that recently used it if that is more; 1 in a fleet of 1
    */
   quorum?: Numeric;
-  /**
-   * Accepted, and has no effect: no probe waits for Redis.
-   * @defaultValue none
-   */
-  leaseWait?: Duration;
   /**
    * The time between heartbeats, from 50 ms to a minute. Three missed ones count as death.
    * @defaultValue `'3s'`

@@ -16,7 +16,6 @@ export const storeSchema = fields({
     v.excludes('{}', 'free of {}, which would scatter the keys over a cluster'),
   ),
   quorum: v.optional(whole(1)),
-  leaseWait: v.optional(duration()),
   syncInterval: v.optional(v.pipe(duration(50), v.maxValue(60_000, SYNC_INTERVALS)), 3000),
   instance: v.optional(text(1, 200), defaultInstance),
 });

@@ -29,6 +29,8 @@ export interface VoteTimes {
 export interface Voter {
   readonly id: string;
   readonly partition: SharedPartition;
+  /** Whether its trouble is calls that go unanswered. */
+  readonly hangs: boolean;
   /** Nothing, unless its own recent failures justify a vote. */
   voteTimes(): VoteTimes | undefined;
 }
@@ -150,7 +152,8 @@ export class Votes {
     this.withdrawals.delete(id);
 
     const { clock, joinedAt, lifetime } = this.requests;
-    const { window, lastFailure, retryAfterMs = 0 } = partition.snapshot();
+    const { window, retryAfterMs = 0, ...snapshot } = partition.snapshot();
+    const lastFailure = vote.voter.hangs ? undefined : snapshot.lastFailure;
     const decided = await this.requests.send<{ votes: number; names: Names }>({
       op: 'vote',
       ...targetOf(partition),

@@ -73,6 +73,20 @@ describeWith('redis-server', "the user's client", () => {
       await expectSharing(await trio(() => quiet(new Cluster(seeds, { keyPrefix: 'app:' }))));
     });
 
+    it('spreads fleets over a cluster, if their prefixes are in braces', async () => {
+      const { nodes, seeds } = await redisCluster();
+      const rateLimit = { limit: 10, per: '1h', shared: true };
+      for (const prefix of ['{a}', '{b}', '{c}']) {
+        const client = quiet(new Cluster(seeds));
+        const { circuit, health } = await instanceOn(client, { rateLimit, store: { prefix } });
+        await eventually(() => health().store).toBe('up');
+        expect(await succeed(circuit)).toBe('ok');
+      }
+      const keys = await Promise.all(nodes.map(({ admin }) => admin.keys('*')));
+      const fleetsOn = (node) => [...new Set(node.map((key) => key.split(':')[0]))];
+      expect(keys.map(fleetsOn)).toEqual([['{b}'], ['{c}'], ['{a}']]);
+    });
+
     it('works on a cluster with the documented rights', async () => {
       const { nodes, seeds } = await redisCluster([DOCUMENTED_USER]);
       await expectSharing(await trio(() => quiet(new Cluster(seeds, { redisOptions: LOGIN }))));

@@ -28,6 +28,19 @@ describeWith('redis-server', 'opening across a fleet', () => {
     ]);
   });
 
+  it('leaves an instance closed that succeeded just before, until a call of its own fails', async () => {
+    const { instances } = await fleet(4, { failureThreshold: 5 });
+    const [, , busy, idle] = instances;
+    await succeed(busy.circuit);
+    await sleep(20);
+    await Promise.all(instances.slice(0, 2).map(({ circuit }) => fail(circuit, 5)));
+    await eventually(() => idle.circuit.state).toBe('open');
+    await settled(instances);
+    expect(busy.circuit.state).toBe('closed');
+    await fail(busy.circuit);
+    expect(busy.events).toMatchObject([{ type: 'opened', trigger: 'fleet' }]);
+  });
+
   it('opens one key everywhere, also where it is first used later', async () => {
     const { instances } = await fleet(3);
     await failOn(instances.slice(0, 2), 'tenant');

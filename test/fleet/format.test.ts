@@ -133,6 +133,7 @@ it.each([
   [{ prefix: 'a{}' }, 'free of {}'],
   [{ quorum: 0 }, 'quorum is 0'],
   [{ syncInterval: '2m' }, 'a duration from 50 ms to a minute'],
+  [{ leaseWait: '1s' }, "there is no option 'leaseWait'"],
   [{ qorum: 2 }, 'the known options are client, prefix, quorum'],
 ])('refuses a store with %j', (options: any, message) => {
   const client = new Redis({ lazyConnect: true });

@@ -28,12 +28,12 @@ const callsOf = (instances, result) =>
 describeWith('redis-server', "an instance's own evidence, in virtual time", () => {
   it('closes quiet healthy instances at their first successes, beside busy sick ones', async () => {
     const members = [...many(4, { every: 2000 }), ...many(4, { every: 20, sick: true })];
-    const seen = await withStore(scenarioOf(members, { sickness: { from: 4500, to: Infinity } }));
+    const seen = await withStore(scenarioOf(members, { sickness: { from: 5500, to: Infinity } }));
     const healthy = seen.slice(0, 4);
     expect(healthy.some(({ openings }) => openings > 0)).toBe(true);
     for (const { refused, closedAt } of healthy) {
       expect(refused).toBeLessThanOrEqual(1);
-      expect(closedAt).toBeLessThan(4500 + 4 * 2000);
+      expect(closedAt).toBeLessThan(5500 + 4 * 2000);
     }
   });
 

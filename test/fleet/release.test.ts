@@ -1,8 +1,17 @@
 import { expect, it } from 'vitest';
 import { fail, sleep, succeed } from '../support/calls.js';
-import { eventually, fleet, HEARTBEAT, settled, statesOf, traffic } from '../support/fleet.js';
+import {
+  eventually,
+  fleet,
+  HEARTBEAT,
+  keyOf,
+  openUnanswered,
+  settled,
+  statesOf,
+  traffic,
+} from '../support/fleet.js';
 import { clientOf } from '../support/redis.js';
-import { describeEachRelease, releasedInstanceOn } from '../support/release.js';
+import { describeEachRelease, describeRelease, releasedInstanceOn } from '../support/release.js';
 
 async function mixedWith(version, olds, news, options = {}) {
   const { redis, instances: current, join } = await fleet(news, options);
@@ -16,11 +25,9 @@ async function mixedWith(version, olds, news, options = {}) {
 const complaints = (instances) =>
   instances.flatMap(({ logs }) => logs).filter((line) => /store|Redis(?! says)|^error/.test(line));
 
-describeEachRelease('a rolling deploy beside release', (version) => {
-  const mixed = (olds, news, options?) => mixedWith(version, olds, news, options);
-
+describeEachRelease('an upgrade from release', (version) => {
   it('opens all that the release stored', async () => {
-    const { old, join } = await mixed(2, 0);
+    const { old, join } = await mixedWith(version, 2, 0);
     old[0].circuit.forKey('unpaid').forceOpen('no money');
     old[0].registry.getOrCreate('cache').forceClosed();
     old[1].circuit.forKey('tripped').trip('by hand');
@@ -47,6 +54,27 @@ describeEachRelease('a rolling deploy beside release', (version) => {
     expect(complaints([next])).toEqual([]);
   });
 
+  it('reaches a quorum of its own on a ballot that the release left behind', async () => {
+    const { redis, old, join } = await mixedWith(version, 2, 0);
+    await fail(old[0].circuit);
+    await eventually(() => redis.admin.hlen(keyOf('ballots'))).toBe(1);
+    const ballots = await redis.admin.hgetall(keyOf('ballots'));
+    for (const { app } of old) await app.close();
+    await redis.admin.hset(keyOf('ballots'), ballots);
+
+    const all = [await join(), await join(), await join()];
+    await fail(all[0].circuit);
+    await settled(all);
+    expect(statesOf(all)).toEqual(['open', 'closed', 'closed']);
+    await fail(all[1].circuit);
+    await eventually(() => all[2].circuit.snapshot().reason).toBe('2 instances opened it');
+    expect(complaints(all)).toEqual([]);
+  });
+});
+
+describeRelease('a rolling deploy beside release', (version) => {
+  const mixed = (olds, news, options?) => mixedWith(version, olds, news, options);
+
   it.each([
     ['an old', 0],
     ['a new', 1],
@@ -63,14 +91,30 @@ describeEachRelease('a rolling deploy beside release', (version) => {
     expect(complaints(all)).toEqual([]);
   });
 
-  it('opens on one vote of each kind, and puts back overrides after a flush', async () => {
-    const { redis, old, current, all, joinOld } = await mixed(2, 2);
-    await fail(old[0].circuit);
+  it.each([
+    ['an old', 0, 2],
+    ['a new', 2, 0],
+  ])('opens on one vote of each kind, when %s instance votes first', async (_, first, second) => {
+    const { all } = await mixed(2, 2);
+    await fail(all[first].circuit);
     await settled(all);
-    expect(statesOf(all)).toEqual(['open', 'closed', 'closed', 'closed']);
-    await fail(current[0].circuit);
+    expect(statesOf(all)).toEqual(all.map((_, index) => (index === first ? 'open' : 'closed')));
+    await fail(all[second].circuit);
     await eventually(() => statesOf(all)).toEqual(all.map(() => 'open'));
+  });
 
+  it('has old instances follow the votes of new ones whose calls hang', async () => {
+    const { old, current } = await mixed(1, 2);
+    for (const instance of current) openUnanswered(instance);
+    await eventually(() => old[0].circuit.snapshot().reason).toBe('2 instances opened it');
+    await eventually(() => old[0].registry.history()).toContainEqual(
+      expect.objectContaining({ type: 'opened', reason: '2 instances opened it' }),
+    );
+    expect(complaints([...old, ...current])).toEqual([]);
+  });
+
+  it('puts back overrides after a flush', async () => {
+    const { redis, current, joinOld } = await mixed(1, 1);
     current[0].circuit.forKey('k').forceOpen();
     await current[0].registry.synced();
     await redis.admin.flushall();
@@ -104,9 +148,7 @@ describeEachRelease('a rolling deploy beside release', (version) => {
     await eventually(() => statesOf(all)).toEqual(all.map(() => 'half-open'));
     old[0].circuit.configure({ openDuration: '1h' });
     await fail(old[0].circuit);
-    // Release 0.1 passes the wait on to its other instances.
-    const waiting = version === '0.1' ? old[1] : old[0];
-    await eventually(() => waiting.circuit.snapshot().retryAfterMs).toBeGreaterThan(3_500_000);
+    await eventually(() => old[0].circuit.snapshot().retryAfterMs).toBeGreaterThan(3_500_000);
     expect(await succeed(current[0].circuit, 3)).toBe('ok');
     await eventually(() => statesOf(all)).toEqual(['half-open', 'half-open', 'closed']);
   });

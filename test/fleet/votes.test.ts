@@ -46,20 +46,20 @@ describeWith('redis-server', 'whose openings count', () => {
   });
 
   it('takes no vote from a follower that has not had a success since the last outage', async () => {
-    const { instances } = await fleet(5, { openDuration: 100, successThreshold: 1 });
-    const [a, b, c, d, e] = instances;
+    const { instances } = await fleet(6, { openDuration: 100, successThreshold: 1 });
+    const [a, b, c, d, e, idle] = instances;
     for (const { circuit } of [a, b]) await fail(circuit);
     await eventually(() => statesOf(instances)).not.toContain('closed');
     await eventually(() =>
       succeed(c.circuit).then(() => c.circuit.snapshot().totals.successes && c.events.at(-1)?.type),
     ).toBe('closed');
-    await eventually(() => statesOf([d, e])).toEqual(['closed', 'closed']);
+    await eventually(() => statesOf([d, e, idle])).toEqual(['closed', 'closed', 'closed']);
     for (const { circuit } of [d, e]) await fail(circuit);
     await sleep(5 * HEARTBEAT);
-    expect(c.circuit.state).toBe('closed');
+    expect(statesOf([c, idle])).toEqual(['closed', 'closed']);
 
     for (const { circuit } of [d, e]) await succeed(circuit);
     for (const { circuit } of [d, e]) await fail(circuit);
-    await eventually(() => c.circuit.state).not.toBe('closed');
+    await eventually(() => idle.circuit.state).not.toBe('closed');
   });
 });

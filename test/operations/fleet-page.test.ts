@@ -9,7 +9,7 @@ import { clientOf, redisServer } from '../support/redis.js';
 async function pair() {
   const redis = await redisServer();
   function join(instance) {
-    const options = { prefix: 'shop', instance, syncInterval: 200, leaseWait: '1s', quorum: 2 };
+    const options = { prefix: 'shop', instance, syncInterval: 200, quorum: 2 };
     const store = new RedisCircuitStore({ client: clientOf(redis.port), ...options });
     const admin = { actor: () => 'on-call' };
     return adminApp({ dep: {} }, { root: { store, allowFaults: true }, admin });

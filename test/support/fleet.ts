@@ -1,6 +1,7 @@
 import { CircuitBreakerHealthIndicator } from 'nestjs-circuit-breaker';
 import { RedisCircuitStore } from 'nestjs-circuit-breaker/redis';
 import { expect, onTestFinished } from 'vitest';
+import { Catalog } from '../../lib/circuits/catalog.js';
 import { boot } from './app.js';
 import { boom, outcomeOf, sleep } from './calls.js';
 import { clientOf, redisServer } from './redis.js';
@@ -46,6 +47,12 @@ export async function settled(instances) {
     await Promise.all(instances.map(({ client }) => client.ping()));
     await sleep(10);
   }
+}
+
+/** Opens `dep` as a pile-up of unanswered calls does, which would take seconds of real time. */
+export function openUnanswered({ app }) {
+  const { breaker } = app.get(Catalog).circuits.get('dep').root;
+  breaker.open({ trigger: 'unanswered', reason: 'no call is answered' }, performance.now());
 }
 
 /** Steady calls from each instance, to a dependency that `isSick(index)` decides on. */

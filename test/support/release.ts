@@ -39,10 +39,8 @@ export async function releasedInstanceOn(
 ) {
   const { CircuitBreakerModule, CircuitBreakerRegistry } = await loadRelease('index.js', version);
   const { RedisCircuitStore } = await loadRelease('redis/index.js', version);
-  // Releases 0.1 and 0.2 wait for Redis before a probe, and a busy test machine is not a slow Redis.
-  const patient = { prefix: 'shop', leaseWait: '1s', syncInterval: HEARTBEAT, ...store };
   const module = CircuitBreakerModule.forRoot({
-    store: new RedisCircuitStore({ client, ...patient }),
+    store: new RedisCircuitStore({ client, prefix: 'shop', syncInterval: HEARTBEAT, ...store }),
     defaults: { failureThreshold: 1, openDuration: '1m', timeout: false, ...dep },
     circuits: { dep: {} },
   });

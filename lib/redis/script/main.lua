@@ -4,14 +4,14 @@ function operations.ping() end
 
 -- A vote counts only while its instance is listed.
 function operations.leave()
-  redis.call('ZREM', INSTANCES, member)
+  redis.call('ZREM', INSTANCES, request.session)
   recount()
 end
 
 -- These two return Redis's error if it takes no writes. One that is full refuses only a script's
 -- first write, so one of them always comes first.
 local function heartbeat()
-  local added = redis.pcall('ZADD', INSTANCES, now + request.lifetime, member)
+  local added = redis.pcall('ZADD', INSTANCES, now + request.lifetime, request.session)
   if type(added) == 'table' then return added.err end
   if added == 0 then return end
   redis.call('PEXPIRE', INSTANCES, RETENTION)

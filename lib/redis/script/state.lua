@@ -9,8 +9,6 @@ local MINUTE = 60000
 local RETENTION = 10 * MINUTE
 
 local request = cjson.decode(ARGV[1])
--- Releases 0.1 and 0.2 list an instance as `<session>:<number>`.
-local member = request.session .. ':0'
 
 local meta = {}
 local META_FIELDS = {
@@ -27,7 +25,7 @@ local serverNow = time[1] * 1000 + math.floor(time[2] / 1000)
 local now = math.max(serverNow + (tonumber(meta.clockShift) or 0), tonumber(meta.clock) or 0)
 local clockShift = now - serverNow
 
-local epoch = meta.epoch or member .. '@' .. now
+local epoch = meta.epoch or request.session .. '@' .. now
 local version = tonumber(meta.version) or 0
 local size = tonumber(meta.size) or 0
 -- From the clock, so that a replica that takes over does not repeat a version that it missed.
@@ -56,10 +54,7 @@ local function decode(text, shape)
 end
 
 local DECISION = { generation = 'number', open = 'boolean', since = 'number', deadline = 'number' }
-local BALLOT = {
-  votes = 'table', leases = 'table', failed = 'table', silent = 'table',
-  successes = 'number', graceUntil = 'number', touched = 'number',
-}
+local BALLOT = { votes = 'table', touched = 'number' }
 
 local function put(key, id, ...)
   redis.call('HSET', key, id, ...)
@@ -70,13 +65,18 @@ local function decisionOf(id)
   return decode(redis.call('HGET', CIRCUITS, id), DECISION)
 end
 
--- All but `votes` are for the probes of release 0.1, which drops a ballot that lacks them.
+-- Only `votes` is used. Release 0.3 throws away a ballot that lacks the other fields.
 local function newBallot()
   return { votes = {}, leases = {}, failed = {}, silent = {}, successes = 0, graceUntil = 0 }
 end
 
+-- With the votes that still count. One that has no expiry is from before release 0.3.
 local function ballotOf(id)
-  return decode(redis.call('HGET', BALLOTS, id), BALLOT) or newBallot()
+  local ballot = decode(redis.call('HGET', BALLOTS, id), BALLOT) or newBallot()
+  for voter, vote in pairs(ballot.votes) do
+    if type(vote) ~= 'table' or (vote.expiresAt or 0) <= now then ballot.votes[voter] = nil end
+  end
+  return ballot
 end
 
 local function putBallot(id, ballot)

@@ -38,46 +38,36 @@ local function quorumFor(op)
   return op.quorum or math.min(byUse, math.max(size, op.size))
 end
 
--- The votes of releases 0.1 and 0.2 do not expire.
-local function dropExpired(votes)
-  for voter, vote in pairs(votes) do
-    if type(vote) == 'table' and (vote.expiresAt or math.huge) <= now then votes[voter] = nil end
-  end
-  return votes
-end
-
 -- The votes of processes that have run at the same time. One that was killed counts as alive for a
--- while, but has not been heard from since its successor started. A vote of release 0.1 is `true`.
+-- while, but has not been heard from since its successor started.
 local function concurrent(votes)
   local heardAt, lastStart = {}, 0
   for voter, vote in pairs(votes) do
     local expiry = aliveUntil(voter)
     if expiry <= now then
       votes[voter] = nil
-    elseif type(vote) == 'table' then
+    else
       heardAt[voter] = math.max(vote.at, expiry - vote.lifetime)
       lastStart = math.max(lastStart, vote.joinedAt)
     end
   end
   local found = {}
   for voter, vote in pairs(votes) do
-    if (heardAt[voter] or now) >= lastStart then found[voter] = vote end
+    if heardAt[voter] >= lastStart then found[voter] = vote end
   end
   return found
 end
 
 local function namesOf(votes, names)
   for _, vote in pairs(votes) do
-    if type(vote) == 'table' and count(names) < MAX_NAMES then names[vote.name] = true end
+    if count(names) < MAX_NAMES then names[vote.name] = true end
   end
   return names
 end
 
 local function earliest(votes, field)
   local found = now
-  for _, vote in pairs(votes) do
-    if type(vote) == 'table' then found = math.min(found, vote[field] or now) end
-  end
+  for _, vote in pairs(votes) do found = math.min(found, vote[field]) end
   return found
 end
 
@@ -97,9 +87,8 @@ function operations.vote(op)
   if decision and decision.generation > op.generation then return end
   if not hasRoom(BALLOTS, op.id) then return end
 
-  dropExpired(ballot.votes)
   op.vote.at = now
-  ballot.votes[member] = op.vote
+  ballot.votes[request.session] = op.vote
   local quorum = quorumFor(op)
   local votes = count(ballot.votes) >= quorum and concurrent(ballot.votes) or {}
   local total = count(votes)
@@ -117,8 +106,8 @@ end
 
 function operations.withdraw(op)
   local ballot = ballotOf(op.id)
-  if not ballot.votes[member] then return end
-  ballot.votes[member] = nil
+  if not ballot.votes[request.session] then return end
+  ballot.votes[request.session] = nil
   if next(ballot.votes) then putBallot(op.id, ballot) else redis.call('HDEL', BALLOTS, op.id) end
 end
 
