@@ -52,6 +52,14 @@ export const together =
   (tools) =>
     Promise.all(callers.map((caller) => caller(tools)));
 
+/** Ends when `main` does, whatever `other` has left to do. */
+export const beside =
+  (other: Caller, main: Caller): Caller =>
+  (tools) => {
+    void other(tools);
+    return main(tools);
+  };
+
 /** Starts a run every so many seconds, whether or not the last has ended. */
 export const every =
   (seconds: number, runs: number, callerOf: (run: number) => Caller): Caller =>

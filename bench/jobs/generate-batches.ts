@@ -3,10 +3,8 @@
 // queues stay within the timeout, and an outage is over well before the next run.
 import { all, every, inTurn, pause, pool, slices } from './callers.js';
 import type { Draws } from './draws.js';
-import { type Batch, batch, type Conditions } from './workload.js';
-
-/** A batch, and the numbers that its caller was made from. */
-type Shape = (draw: Draws) => [Batch, Record<string, number>];
+import type { Shape } from './scenario-parts.js';
+import { batch, type Conditions } from './workload.js';
 
 const MOST_FAILURES = 0.1;
 

@@ -1,6 +1,6 @@
 // Trouble that refusing other calls cannot mend, and real trouble that looks much like it. Each
 // has a target of its own, which must hold on every seed.
-import { all, burst, each, every, pool, requests, requestsWith, together } from './callers.js';
+import { all, beside, burst, each, every, pool, requests, requestsWith } from './callers.js';
 import {
   type Caller,
   type Fault,
@@ -85,9 +85,9 @@ export const SCENARIOS = {
     target: { lost: 25, seconds: 720 },
   }),
   'a job, beside a request a second that always gets a 429': ample(
-    together(
-      all(10_000),
+    beside(
       every(1, 3600, () => burst(1, { fault: TOO_MANY })),
+      all(10_000),
     ),
   ),
   'every twentieth item gets a 429 with Retry-After: 60': withBadItems(

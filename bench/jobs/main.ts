@@ -6,12 +6,13 @@ import { entriesFor, OURS } from './entries.js';
 import type { Contestant } from './play.js';
 import { cell, printMiss, printShapes, printSummary, type Result } from './results.js';
 import { scorerOf, type Trial } from './score.js';
-import { FIRST_SEED, generatedTrial, givenTrials, groupOf } from './trials.js';
+import { generatedTrial, givenTrials, seedsFor } from './trials.js';
 import { GROUPS, isBatch, isJob } from './workload.js';
 
 const USAGE = `Plays batches and jobs in virtual time: the given workloads, unless told otherwise.
 
-  --generated N   N generated workloads from the tuning seeds
+  --generated N   N generated workloads from the tuning seeds: of --group, or else a mix of
+                  harmless, jobs and shared
   --reporting     takes them from the reporting seeds
   --seed N        the generated workload with this seed
   --group NAME    ${GROUPS.join(', ')}
@@ -57,12 +58,9 @@ function chosenTrials(): Trial[] {
   if (!values.generated && !values.reporting) {
     return givenTrials(Array.from({ length: countOf('seeds', 3) }, (_, i) => i + 1));
   }
-  const trials: Trial[] = [];
-  const first = FIRST_SEED[values.reporting ? 'reporting' : 'tuning'];
-  for (let seed = first; trials.length < countOf('generated', 500); seed++) {
-    if (groups.includes(groupOf(seed))) trials.push(generatedTrial(seed));
-  }
-  return trials;
+  const kind = values.group ? groups[0]! : 'mixed';
+  const purpose = values.reporting ? 'reporting' : 'tuning';
+  return seedsFor(kind, purpose, countOf('generated', 500)).map(generatedTrial);
 }
 
 const watched =

@@ -122,7 +122,8 @@ export function play(
     function callLive(how: How): Promise<void> {
       const { urgent } = clients[tally.requests % clients.length]!;
       const item = itemOf(workload, seed, -++tally.requests, how);
-      const counts = Number(succeeds(luckOf(workload, item, clock.now), workload));
+      const luck = luckOf(workload, item, clock.now);
+      const counts = Number(succeeds(luck, workload) && luck.serviceMs <= workload.usefulMs);
       const askedAt = clock.now;
       let wasSent = false;
       tally.liveCalls += counts;

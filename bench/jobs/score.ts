@@ -50,9 +50,9 @@ function batchScorer(batch: Batch, { seeds, workload }: Trial): Scorer {
   return async (contestant) => {
     const lost: number[] = [];
     for (const seed of seeds) {
-      const baseline = await controlRun(workload, batch, seed);
-      const { served } = await play(batch, batch.caller, contestant, seed);
-      lost.push(per100(baseline.served - served, baseline));
+      const run = await play(batch, batch.caller, contestant, seed);
+      const baseline = run.served === run.calls ? run : await controlRun(workload, batch, seed);
+      lost.push(per100(baseline.served - run.served, baseline));
     }
     return { lost: mean(lost) };
   };
