@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util';
+import { countOf } from '../flags.js';
 import { table } from '../report.js';
 import { type Setting, settingsOf } from '../settings.js';
 import { Trace } from '../trace.js';
@@ -26,8 +27,7 @@ const { values } = parseArgs({
     help: { type: 'boolean' },
   },
 });
-const seeds = seedsOf(Number(values.seeds));
-if (seeds.length === 0) throw new RangeError(`--seeds must be 1 or more, not ${values.seeds}`);
+const seeds = seedsOf(countOf('seeds', values.seeds));
 const contestants = Object.entries(CONTESTANTS).filter(([name]) =>
   new RegExp(values.only).test(name),
 );

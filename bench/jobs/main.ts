@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util';
+import { countOf } from '../flags.js';
 import { type Setting, settingsOf } from '../settings.js';
 import { Trace } from '../trace.js';
 import { adaptive } from './contestants.js';
@@ -44,23 +45,21 @@ const { values } = parseArgs({
   },
 });
 
-function countOf(option: 'generated' | 'seed' | 'seeds', fallback?: number): number {
-  const count = Number(values[option] ?? fallback);
-  if (Number.isInteger(count) && count > 0) return count;
-  throw new RangeError(`--${option} must be a whole number from 1, not ${values[option]}`);
-}
-
 const groups = GROUPS.filter((group) => (values.group ?? group) === group);
 if (groups.length === 0) throw new RangeError(`--group must be one of ${GROUPS.join(', ')}`);
 
 function chosenTrials(): Trial[] {
-  if (values.seed) return [generatedTrial(countOf('seed'))];
+  if (values.seed) return [generatedTrial(countOf('seed', values.seed))];
   if (!values.generated && !values.reporting) {
-    return givenTrials(Array.from({ length: countOf('seeds', 3) }, (_, i) => i + 1));
+    return givenTrials(
+      Array.from({ length: countOf('seeds', values.seeds ?? '3') }, (_, i) => i + 1),
+    );
   }
   const kind = values.group ? groups[0]! : 'mixed';
   const purpose = values.reporting ? 'reporting' : 'tuning';
-  return seedsFor(kind, purpose, countOf('generated', 500)).map(generatedTrial);
+  return seedsFor(kind, purpose, countOf('generated', values.generated ?? '500')).map(
+    generatedTrial,
+  );
 }
 
 const watched =
