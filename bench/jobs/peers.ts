@@ -17,7 +17,7 @@ import type { Protect, Work } from '../drills/play.js';
 import { toldMs } from '../settings.js';
 import { overTimeout } from './contestants.js';
 import { plainPool } from './control.js';
-import type { Contestant } from './play.js';
+import type { Client, Contestant } from './play.js';
 import { ATTEMPTS, capacityOf, type Job } from './workload.js';
 
 /** For one instance. What is absent is left to the peer's default. */
@@ -78,20 +78,23 @@ export const PEERS: Record<string, Peer> = {
   },
 };
 
-/** As its README sets it up, for calls that cannot wait. A job goes through a plain pool. */
+/** A breaker makes no call wait, so a job has the control's pool in front of it. */
+const behind = (breaker: Protect): Client => ({ urgent: breaker, patient: plainPool(breaker) });
+
+/** As its README sets it up. */
 export const cockatielBreaker = overTimeout((timed) => {
   const breaker = circuitBreaker(handleAll, {
     breaker: new ConsecutiveBreaker(5),
     halfOpenAfter: 10_000,
   });
-  return { urgent: (work) => breaker.execute(() => timed(work)), patient: plainPool(timed) };
+  return behind((work) => breaker.execute(() => timed(work)));
 });
 
 /** With its defaults, which have a timeout of 10 s unless it is told another. */
-export const opossum = overTimeout((timed, workload) => {
+export const opossum = overTimeout((_, workload) => {
   const timeout = toldMs(workload);
   const breaker = new Opossum((work: Work) => work(), timeout < Infinity ? { timeout } : {});
-  return { urgent: (work) => breaker.fire(work), patient: plainPool(timed) };
+  return behind((work) => breaker.fire(work));
 });
 
 /** With the longest, ten attempts outlast minutes of trouble. Limits are compared with the first. */
