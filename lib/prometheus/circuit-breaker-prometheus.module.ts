@@ -3,6 +3,7 @@ import {
   Counter,
   Gauge,
   Histogram,
+  type Metric,
   register as defaultRegistry,
   type Registry,
   type RegistryContentType,
@@ -50,11 +51,21 @@ const settingsOf = (
   registers: [],
 });
 
-/** The metrics that a closed app has left in each registry. The next app to start removes them. */
-const leftBehind = new WeakMap<Registry, object[]>();
+/** By the name that a registry knows each by. An OpenMetrics scrape changes a counter's own. */
+type Metrics = Map<string, Metric>;
 
 // The name is not in prom-client's types.
-const nameOf = (metric: object): string => Reflect.get(metric, 'name') as string;
+const byName = (metrics: Metric[]): Metrics =>
+  new Map(metrics.map((metric) => [Reflect.get(metric, 'name') as string, metric]));
+
+/** The metrics that a closed app has left in each registry. The next app to start removes them. */
+const leftBehind = new WeakMap<Registry, Metrics>();
+
+function remove(metrics: Metrics, registry: Registry): void {
+  for (const [name, metric] of metrics) {
+    if (registry.getSingleMetric(name) === metric) registry.removeSingleMetric(name);
+  }
+}
 
 function collected(metric: Observed, read: () => Sample[]): Counter | Gauge {
   function collect(this: Counter | Gauge): void {
@@ -69,19 +80,18 @@ function collected(metric: Observed, read: () => Sample[]): Counter | Gauge {
 }
 
 function publish(catalog: Catalog, registry: Registry): OnApplicationShutdown {
-  for (const metric of leftBehind.get(registry) ?? []) {
-    const name = nameOf(metric);
-    if (registry.getSingleMetric(name) === metric) registry.removeSingleMetric(name);
-  }
+  const left = leftBehind.get(registry);
+  if (left) remove(left, registry);
   const durations = new Histogram({
     ...settingsOf(DURATION, '_seconds'),
     buckets: DURATION.buckets,
   });
   // A metric without labels always shows a value, so one with nothing to say is left out.
-  const metrics = OBSERVED.filter((metric) => metric.labels[0] ?? metric.read(catalog)[0]).map(
+  const observed = OBSERVED.filter((metric) => metric.labels[0] ?? metric.read(catalog)[0]).map(
     (metric) => collected(metric, () => metric.read(catalog)),
   );
-  const taken = [...metrics, durations].map(nameOf).find((name) => registry.getSingleMetric(name));
+  const metrics = byName([...observed, durations]);
+  const taken = [...metrics.keys()].find((name) => registry.getSingleMetric(name));
   if (taken) {
     throw new Error(
       `${PLACE}: the registry already has ${taken}. ` +
@@ -89,7 +99,7 @@ function publish(catalog: Catalog, registry: Registry): OnApplicationShutdown {
     );
   }
 
-  for (const metric of [...metrics, durations]) registry.registerMetric(metric);
+  for (const metric of metrics.values()) registry.registerMetric(metric);
   const stopObserving = catalog.observeDurations((circuit, outcome, durationMs) =>
     durations.observe({ circuit, outcome }, durationMs / 1000),
   );
@@ -100,13 +110,14 @@ function publish(catalog: Catalog, registry: Registry): OnApplicationShutdown {
       if (closed) return;
       closed = true;
       stopObserving();
-      for (const metric of metrics) registry.removeSingleMetric(nameOf(metric));
+      remove(metrics, registry);
       // The app's last push may come after this, and must still find the counts.
       const counts = finalCounts(catalog).map(([metric, samples]) =>
         collected(metric, () => samples),
       );
-      for (const metric of counts) registry.registerMetric(metric);
-      leftBehind.set(registry, [...counts, durations]);
+      const kept = byName([...counts, durations]);
+      for (const metric of kept.values()) registry.registerMetric(metric);
+      leftBehind.set(registry, kept);
     },
   };
 }

@@ -3,7 +3,7 @@ import { PrometheusExporter } from '@opentelemetry/exporter-prometheus';
 import { MeterProvider } from '@opentelemetry/sdk-metrics';
 import { CircuitBreakerOpenTelemetryModule } from 'nestjs-circuit-breaker/opentelemetry';
 import { CircuitBreakerPrometheusModule } from 'nestjs-circuit-breaker/prometheus';
-import { register, Registry } from 'prom-client';
+import { type OpenMetricsContentType, register, Registry } from 'prom-client';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { boot, tick, useFakeTime } from '../support/app.js';
 import { begin, boom, fail, never, sleep, succeed } from '../support/calls.js';
@@ -170,6 +170,28 @@ describe.each(Object.keys(systems))('metrics through %s', (system) => {
     await app.close();
     await succeed(circuit);
     expect(await scrape()).toEqual({});
+  });
+});
+
+describe('a prom-client registry in OpenMetrics mode', () => {
+  it('can be scraped before and after each app closes, and serves the next app', async () => {
+    const registry = new Registry<OpenMetricsContentType>();
+    registry.setContentType(Registry.OPENMETRICS_CONTENT_TYPE);
+    for (const name of ['first', 'second']) {
+      const imports = [CircuitBreakerPrometheusModule.register({ registry })];
+      const booted = await boot({ circuits: { [name]: {} } }, { imports });
+      await succeed(booted.registry.get(name), 2);
+      for (const closed of [false, true]) {
+        if (closed) await booted.app.close();
+        const text = await registry.metrics();
+        expect(text.match(/^circuit_breaker_calls_total.*"success".*/gm)).toEqual([
+          `circuit_breaker_calls_total{circuit="${name}",outcome="success"} 2`,
+        ]);
+        // A counter's family drops its `_total`, and must not meet a gauge of that name.
+        const families = text.match(/(?<=^# TYPE )\w+/gm)!;
+        expect(families).toEqual([...new Set(families)]);
+      }
+    }
   });
 });
 
