@@ -6,7 +6,7 @@ import {
 } from '@nestjs/common';
 import * as v from 'valibot';
 import { faultSchema, MAX_REASON_LENGTH } from '../settings/schema.js';
-import { fields, parse, text } from '../options/values.js';
+import { exactFields, parse, text } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { shorten } from '../events/failure-summary.js';
 import { shownKeyText } from '../circuits/key.js';
@@ -34,8 +34,8 @@ const changeFields = {
   key: v.optional(v.union([v.string(), v.number()], 'a text or a number')),
 };
 
-const changeSchema = fields(changeFields);
-const injectSchema = fields({ ...changeFields, fault: faultSchema });
+const changeSchema = exactFields(changeFields);
+const injectSchema = exactFields({ ...changeFields, fault: faultSchema });
 
 /** A missing body is refused too: it may be one that no parser has read, with a key in it. */
 const readBody = <T>(schema: v.GenericSchema<unknown, T>, body: unknown): T =>

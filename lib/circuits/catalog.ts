@@ -1,5 +1,6 @@
 import type { ParsedOptions } from '../settings/definitions.js';
 import { circuitSchema, nameSchema } from '../settings/schema.js';
+import { notedSeconds, secondsWarning } from '../options/bare-seconds.js';
 import { parse, placeOf } from '../options/values.js';
 import { EventBus, type Log } from '../events/event-bus.js';
 import type { HistoryEntry } from '../events/events.js';
@@ -44,6 +45,7 @@ export class Catalog implements AppServices, StoreHost {
     );
     this.store = store?.connect(this);
     this.runtime.quotas = this.store?.quotas;
+    this.warnOfSeconds(defaults, 'The defaults of CircuitBreakerModule');
   }
 
   get(name: string): NamedCircuit {
@@ -63,6 +65,9 @@ export class Catalog implements AppServices, StoreHost {
 
   /** Creates the circuit, or adds to its options. They are judged together, once all are in. */
   declare(name: string, declarations: readonly Declared[]): NamedCircuit {
+    for (const { options, place } of declarations) {
+      this.warnOfSeconds(options, `${placeOf(name)} in ${place}`);
+    }
     const known = this.circuits.get(name);
     if (known) {
       known.declare(declarations);
@@ -100,5 +105,9 @@ export class Catalog implements AppServices, StoreHost {
     await this.store?.stop();
     this.halfOpenTimers.clear();
     this.bus.close();
+  }
+
+  private warnOfSeconds(options: ParsedOptions, place: string): void {
+    for (const found of notedSeconds(options)) this.bus.warn(secondsWarning(place, found));
   }
 }

@@ -45,6 +45,11 @@ export class Circuit {
     return (named.partition(key).handle ??= new Circuit(named, key)) as Circuit;
   }
 
+  /** @internal */
+  static namedOf(circuit: Circuit): NamedCircuit {
+    return circuit.#named;
+  }
+
   get state(): CircuitState {
     return this.#partition().breaker.phaseAt(performance.now()).state;
   }

@@ -1,7 +1,14 @@
 import { Plan } from '../settings/call-plan.js';
 import { CALL_OPTIONS, type GivenCallOptions } from '../settings/definitions.js';
 import { type DecoratorSettings, decoratorSchema } from '../settings/schema.js';
-import { invalid, isRecord, parse, placeOf, type UserFunction } from '../options/values.js';
+import {
+  invalid,
+  isBlank,
+  isRecord,
+  parse,
+  placeOf,
+  type UserFunction,
+} from '../options/values.js';
 import type { Partition } from '../circuits/partition.js';
 import { keyText } from '../circuits/key.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
@@ -25,7 +32,8 @@ export interface Checked extends Declared, Pick<DecoratorSettings, 'key' | 'sign
 /** `prototype` is that of the class in use, which may inherit the declaration. */
 export function check(declaration: Declaration, prototype: object): Checked {
   const given = optionsOf(declaration.arguments);
-  const wanted = isRecord(given) && typeof given.name === 'string' ? given.name : declaration.place;
+  const asked = isRecord(given) && given.name;
+  const wanted = typeof asked === 'string' && !isBlank(asked) ? asked : declaration.place;
   const where = `${placeOf(wanted)} on ${declaration.place}`;
   const { name = wanted, key, signal, returns, ...rest } = parse(decoratorSchema, given, where);
   const options: Fields = rest;

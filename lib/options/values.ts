@@ -126,11 +126,37 @@ function knownOptions(names: string[], given: string, advice?: string): string {
   return advice ? `${list}. ${advice}` : `${list}.`;
 }
 
-/** An object with these fields and no others. `advice` is for one who gives another. */
+type FieldsOf<Entries extends v.ObjectEntries> = Schema<
+  v.InferOutput<v.StrictObjectSchema<Entries, undefined>>
+>;
+
+/** What an environment variable gives that is listed without a value. */
+export const isBlank = (input: unknown): boolean =>
+  typeof input === 'string' && input.trim() === '';
+
+function withoutBlanks(input: unknown, names: string[]): unknown {
+  if (!isRecord(input) || !names.some((name) => isBlank(input[name]))) return input;
+  // By name, since an option may be a getter, which a spread would miss.
+  const given = names.filter((name) => name in input);
+  const values = given.map((name) => [name, isBlank(input[name]) ? undefined : input[name]]);
+  return { ...input, ...Object.fromEntries(values) };
+}
+
+/** An object with these options and no others. One that is a blank text is not set. */
 export function fields<Entries extends v.ObjectEntries>(
   entries: Entries,
   advice?: string,
-): Schema<v.InferOutput<v.StrictObjectSchema<Entries, undefined>>> {
+): FieldsOf<Entries> {
+  const names = Object.keys(entries);
+  const unsetBlanks = v.transform((input: unknown) => withoutBlanks(input, names));
+  return v.pipe(v.unknown(), unsetBlanks, exactFields(entries, advice));
+}
+
+/** For data, in which a blank text is a value. `advice` is for one who gives another field. */
+export function exactFields<Entries extends v.ObjectEntries>(
+  entries: Entries,
+  advice?: string,
+): FieldsOf<Entries> {
   const names = Object.keys(entries);
   return v.pipe(
     v.custom<Record<string, unknown>>(isRecord, `an object, with options from ${names.join(', ')}`),

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import type { Schema } from '../options/definition.js';
-import { isRecord, parse } from '../options/values.js';
+import { isBlank, isRecord, parse } from '../options/values.js';
 import { CALL_OPTIONS } from './definitions.js';
 import { executeSchema, signalSchema } from './schema.js';
 
@@ -31,7 +31,7 @@ function remembering(schema: Schema<unknown>): Check {
   return (given) => {
     if (!isPlainData(given)) return v.parse(schema, given);
     for (const entry of known) if (isSame(entry.given, given)) return entry.checked;
-    const checked = v.parse(schema, given);
+    const checked = isBlank(given) ? undefined : v.parse(schema, given);
     known.unshift({ given: isRecord(given) ? { ...given } : given, checked });
     known.length = Math.min(known.length, REMEMBERED);
     return checked;

@@ -139,8 +139,8 @@ test('the four ways to write the decorator name the circuit, and keep name and l
   class Forms {
     @CircuitBreaker() async bare() {}
     @CircuitBreaker('a') async named() {}
-    @CircuitBreaker('b', { timeout: 5 }) async both() {}
-    @CircuitBreaker({ name: 'c', timeout: 5 }) async object() {}
+    @CircuitBreaker('b', { timeout: '5ms' }) async both() {}
+    @CircuitBreaker({ name: 'c', timeout: '5ms' }) async object() {}
   }
   const { registry, logs } = await boot({}, { providers: [Forms] });
   expect(

@@ -20,7 +20,6 @@ test.each([
     { failureThreshold: NaN },
     'failureThreshold is NaN, but must be a whole number from 1 to 1000000',
   ],
-  [{ failureThreshold: '' }, "failureThreshold is '', but must be a whole number"],
   [{ failureThreshold: 0 }, 'failureThreshold is 0, but must be a whole number from 1'],
   [{ successThreshold: 1.5 }, 'successThreshold is 1.5, but must be a whole number'],
   [{ maxKeys: null }, 'maxKeys is null, but must be a whole number'],
@@ -36,7 +35,6 @@ test.each([
     { timeout: 'soon' },
     "timeout is 'soon', but must be a duration from 1 ms to 24 days, like 250 or '2s', or false",
   ],
-  [{ timeout: '' }, "timeout is '', but must be a duration"],
   [{ timeout: '25 days' }, "timeout is '25 days', but must be a duration from 1 ms to 24 days"],
   [
     { openDuration: -1 },

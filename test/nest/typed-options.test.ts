@@ -36,7 +36,6 @@ test.each([
   [{ failureRateThreshold: '150%' }, "is '150%', but must be a number from 1 to 100"],
   [{ retryBudget: { ratio: '%' } }, "retryBudget.ratio is '%', but must be a number"],
   [{ timeout: '0' }, "timeout is '0', but must be a duration from 1 ms"],
-  [{ timeout: ' ' }, "timeout is ' ', but must be a duration"],
   [{ enforce: ' Maybe' }, "enforce is ' Maybe', but must be true or false"],
 ])('%j is refused, and quoted as it was typed', async (typed, message) => {
   await expect(boot({ circuits: { dep: typed } })).rejects.toThrow(message);

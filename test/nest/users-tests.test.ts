@@ -19,7 +19,7 @@ import { freePort, upstream } from '../support/upstream.js';
 describe('enabled: false', () => {
   const strict = {
     failureThreshold: 1,
-    timeout: 10,
+    timeout: '10ms',
     retry: { attempts: 3, delay: 1 },
     rateLimit: { limit: 1, per: '1h' },
   };

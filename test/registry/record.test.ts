@@ -55,7 +55,7 @@ describe('the log', () => {
     expect((await boot({ circuits })).logs).toEqual([
       expect.stringContaining('No timeout is set for "a", "d",'),
     ]);
-    expect((await boot({ circuits, defaults: { timeout: 1 } })).logs).toEqual([]);
+    expect((await boot({ circuits, defaults: { timeout: '1s' } })).logs).toEqual([]);
   });
 });
 
