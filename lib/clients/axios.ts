@@ -37,8 +37,8 @@ interface AxiosErrorClass {
 }
 
 /**
- * Sends each request of `axios` through `circuit`, with a key for each origin. Returns a function
- * that undoes it.
+ * Sends each request of `axios` through `circuit`, with a key for each origin. That ends when
+ * the app closes, or when the returned function is called.
  */
 export function protectAxios(
   axios: AxiosLike,
@@ -49,8 +49,8 @@ export function protectAxios(
     const given = (read(axios, 'constructor') as { name?: string } | undefined)?.name ?? axios;
     throw invalid('protectAxios', 'axios', given, 'an axios instance, such as http.axiosRef');
   }
-  parse(protectSchema, options, 'protectAxios');
-  const protect = protector('protectAxios', circuit, options);
+  const checked = parse(protectSchema, options, 'protectAxios') as ProtectOptions;
+  const { isActive, protect } = protector('protectAxios', circuit, checked);
   const sender = bareCopyOf(axios);
 
   /** Stands in for the adapter, so that the app's interceptors run once, around all attempts. */
@@ -88,11 +88,13 @@ export function protectAxios(
 
   function intercept(config: Config): Config {
     const { adapter } = config;
-    config.adapter = (final: Config) => adapt(final, adapter);
+    if (isActive()) config.adapter = (final: Config) => adapt(final, adapter);
+    else undo();
     return config;
   }
   const id = axios.interceptors.request.use(intercept, null, { synchronous: true });
-  return () => axios.interceptors.request.eject(id);
+  const undo = (): void => axios.interceptors.request.eject(id);
+  return undo;
 }
 
 /** With no interceptors and no defaults, it sends a finished request as it is. */

@@ -1,9 +1,11 @@
 import * as v from 'valibot';
 import type { Circuit } from '../circuits/circuit.js';
 import { read } from '../classify/causes.js';
+import { CallTimeoutError } from '../errors.js';
 import { callback, fields, parse } from '../options/values.js';
 import { copyBody, copyHeaders, copyOptions } from './copies.js';
 import { protectEntries, type ProtectOptions, protector } from './protect.js';
+import { limitStalls } from './stalls.js';
 import { isOneShot } from './upload.js';
 
 /** The options of `protectFetch`. */
@@ -23,12 +25,13 @@ const isRequest = (value: unknown): value is Request =>
 
 /** A `fetch` that sends each request through `circuit`, with a key for each origin. */
 export function protectFetch(circuit: Circuit, options: ProtectFetchOptions = {}): typeof fetch {
-  parse(schema, options, 'protectFetch');
+  const checked = parse(schema, options, 'protectFetch') as ProtectFetchOptions;
   // Taken now, so that the result can replace the global one without calling itself.
-  const { fetch: send = fetch, ...rest } = options;
-  const protect = protector('protectFetch', circuit, rest);
+  const { fetch: send = fetch, ...rest } = checked;
+  const { isActive, timeout, protect } = protector('protectFetch', circuit, rest);
 
   return async function protectedFetch(input, init): Promise<Response> {
+    if (!isActive()) return send(input, init);
     const request = isRequest(input) ? input : undefined;
     const url = isRequest(input) ? input.url : String(input);
     const settings = settingsOf(request, init ?? {});
@@ -41,12 +44,18 @@ export function protectFetch(circuit: Circuit, options: ProtectFetchOptions = {}
       header: (name: string) => new Headers(settings.headers).get(name),
       uploadError: (cause: unknown) => new TypeError('fetch failed', { cause }),
     };
-    return protect(outgoing, (signal, body) => {
+    let target = circuit;
+    const response = await protect(outgoing, (signal, body, chosen) => {
+      target = chosen;
       const attempt = { ...settings, signal };
       // A Request brings its own body, whose length would be lost if it were passed as a stream.
       if (settings.body) attempt.body = body as RequestInit['body'];
       return send(request ?? url, attempt);
     });
+    const timeoutMs = timeout();
+    if (!timeoutMs) return response;
+    const error = (): Error => new CallTimeoutError(target.name, { key: target.key, timeoutMs });
+    return limitStalls(response, { timeoutMs, error });
   };
 }
 

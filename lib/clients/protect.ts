@@ -1,5 +1,7 @@
 import * as v from 'valibot';
+import type { Catalog } from '../circuits/catalog.js';
 import { Circuit } from '../circuits/circuit.js';
+import { bareSecondsIn, secondsWarning } from '../options/bare-seconds.js';
 import type { ExecuteOptions } from '../options/options.js';
 import { amountOrFunction, computeCost } from '../policies/rate-limit/cost.js';
 import { executeSchema } from '../settings/schema.js';
@@ -37,10 +39,21 @@ interface Outgoing {
   uploadError(cause: unknown): unknown;
 }
 
-type Protect = <Answer>(
-  request: Outgoing,
-  send: (signal: AbortSignal, body: unknown) => Promise<Answer>,
-) => Promise<Answer>;
+interface Protector {
+  /**
+   * Whether requests are still to go through the circuit. A client may outlive its app, as a global
+   * one does in tests, and a closed app's circuit must not refuse the next app's requests.
+   */
+  isActive(this: void): boolean;
+  /** How long an attempt may take, by the client's options or else by the circuit's. */
+  timeout(this: void): number | false | undefined;
+  /** Sends a request by `send`, which may run several times or not at all. */
+  protect<Answer>(
+    this: void,
+    request: Outgoing,
+    send: (signal: AbortSignal, body: unknown, circuit: Circuit) => Promise<Answer>,
+  ): Promise<Answer>;
+}
 
 const IDEMPOTENT = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'QUERY', 'PUT', 'DELETE']);
 
@@ -56,13 +69,17 @@ export const protectEntries = {
 };
 export const protectSchema = fields(protectEntries);
 
-/** Checks the options at once, and gives a function that sends requests through the circuit. */
-export function protector(place: string, circuit: Circuit, options: ProtectOptions): Protect {
+/** Checks the options at once, and gives the means to send requests through the circuit. */
+export function protector(place: string, circuit: Circuit, options: ProtectOptions): Protector {
   if (!((circuit as unknown) instanceof Circuit)) {
     throw invalid(place, 'circuit', circuit, "a circuit, such as registry.getOrCreate('http')");
   }
   const { key = ({ origin }: URL): string => origin, cost, ...repeatable } = options;
-  parse(executeSchema, repeatable, place);
+  const { timeout } = parse(executeSchema, repeatable, place);
+  const named = Circuit.namedOf(circuit);
+  for (const found of bareSecondsIn(repeatable)) {
+    named.bus.warn(secondsWarning(`${named.place} in ${place}`, found));
+  }
   const once = { ...repeatable, retry: false, hedge: false as const };
 
   function circuitFor({ url }: Outgoing): Circuit {
@@ -76,10 +93,11 @@ export function protector(place: string, circuit: Circuit, options: ProtectOptio
     return computeCost(place, () => cost({ url, method: method.toUpperCase(), body }));
   }
 
-  return async (request, send) => {
+  const protect: Protector['protect'] = async (request, send) => {
     const { body } = request;
     if (!isOneShot(body)) {
-      return circuitFor(request).execute(({ signal }) => send(signal, body), {
+      const target = circuitFor(request);
+      return target.execute(({ signal }) => send(signal, body, target), {
         ...(isIdempotent(request) ? repeatable : once),
         cost: costOf(request),
         signal: nativeSignal(request.signal),
@@ -90,8 +108,9 @@ export function protector(place: string, circuit: Circuit, options: ProtectOptio
     const cancel = controllerFollowing(request.signal);
     const upload = new Upload(body, (cause) => cancel.abort(new EarlyUploadError('', { cause })));
     try {
-      return await circuitFor(request).execute(
-        ({ signal }) => upload.send(() => send(signal, upload.body)),
+      const target = circuitFor(request);
+      return await target.execute(
+        ({ signal }) => upload.send(() => send(signal, upload.body, target)),
         { ...once, cost: costOf(request), signal: cancel.signal },
       );
     } catch (error) {
@@ -99,6 +118,12 @@ export function protector(place: string, circuit: Circuit, options: ProtectOptio
     } finally {
       upload.release();
     }
+  };
+
+  return {
+    isActive: () => (named.app as Catalog).enabled && !named.runtime.closed.aborted,
+    timeout: () => timeout ?? named.settings.timeout,
+    protect,
   };
 }
 
