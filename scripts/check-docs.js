@@ -1,17 +1,16 @@
 // Checks the links in the README and the docs, and compiles their TypeScript against the built
-// package. A page's blocks make one module, with what they take for granted in comments that start
-// with "<!-- given".
+// package.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { brokenLinks } from './broken-links.js';
+import { codeOf, TESTING_GUIDE } from './doc-code.js';
 
 const OUT = 'build/docs';
-const CODE = /^(?: *```ts\n([^]*?)^ *```|<!-- given\n([^]*?)^-->)/gm;
 
 const manual = readdirSync('docs', { recursive: true, encoding: 'utf8' })
   .map((file) => `docs/${file}`)
   .filter((file) => file.endsWith('.md') && !file.startsWith('docs/api/'));
-const pages = ['README.md', ...manual];
+const pages = ['README.md', 'CHANGELOG.md', ...manual];
 
 for (const page of pages) {
   for (const problem of brokenLinks(page)) {
@@ -22,11 +21,8 @@ for (const page of pages) {
 
 rmSync(OUT, { recursive: true, force: true });
 mkdirSync(OUT, { recursive: true });
-for (const page of pages) {
-  const blocks = [...readFileSync(page, 'utf8').matchAll(CODE)].map(
-    ([, shown, given]) => shown ?? given,
-  );
-  writeFileSync(`${OUT}/${page.replaceAll('/', '.')}.ts`, blocks.join('\n'));
+for (const page of pages.filter((page) => page !== TESTING_GUIDE)) {
+  writeFileSync(`${OUT}/${page.replaceAll('/', '.')}.ts`, codeOf(page));
 }
 
 // Class fields work as in an app that `nest new` makes.

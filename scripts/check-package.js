@@ -1,11 +1,12 @@
-// Checks the package as users get it: its manifest, its types, and the main job on Nest 11 and 12,
-// from the tarball and from the last commit. Arguments name folders with a `node` to run that on.
+// Checks the package as users get it: its manifest, its types, and apps on each major version of
+// Nest. Arguments name folders with a `node` to run those on. `APPS=nest-10` picks one app.
 import { delimiter, dirname, join } from 'node:path';
 import { execFileSync } from 'node:child_process';
 import { pathToFileURL } from 'node:url';
-import { CONSUMERS, installConsumer, npm, pack } from './consumers.js';
+import { copyOf, createApp, installLocked, installNewest, npm, pack } from './consumers.js';
 
 const nodes = process.argv.length > 2 ? process.argv.slice(2) : [dirname(process.execPath)];
+const apps = process.env.APPS?.split(',') ?? ['nest-10', 'nest-11', 'nest-12'];
 
 function test(folder, node, title) {
   const version = execFileSync(join(node, 'node'), ['--version'], { encoding: 'utf8' }).trim();
@@ -16,11 +17,16 @@ function test(folder, node, title) {
 const tarball = pack();
 npm('.', ['exec', '--no', '--', 'publint', 'run', '--strict', tarball]);
 npm('.', ['exec', '--no', '--', 'attw', '--format', 'ascii', tarball]);
-test(installConsumer('types', tarball), nodes[0], 'The types');
+test(installLocked(copyOf('types'), tarball), nodes[0], 'The types');
 
 const fromGit = pack(`git+${pathToFileURL(process.cwd()).href}`);
-for (const name of CONSUMERS) {
-  const folder = installConsumer(name, tarball);
-  for (const node of nodes) test(folder, node, `${name} from the tarball`);
-  test(installConsumer(name, fromGit), nodes[0], `${name} from git`);
+for (const name of apps) {
+  const locked = installLocked(createApp(name, { peers: true }), tarball);
+  test(locked, nodes[0], `${name} as locked, by npm`);
+
+  const newest = installNewest(createApp(name, { peers: true }), tarball);
+  test(newest, nodes.at(-1), `${name} at its newest, by pnpm`);
+
+  const bare = installLocked(createApp(name, { peers: false }), fromGit);
+  for (const node of nodes) test(bare, node, `${name} with no optional peer, from git`);
 }

@@ -1,10 +1,12 @@
-// Installs the library into the apps of test/consumers, outside the checkout.
+// Installs the library into the apps of test/consumers, outside the checkout. An app's
+// `devDependencies` are the library's optional peers, and what goes with them.
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { codeOf, TESTING_GUIDE } from './doc-code.js';
 
-export const CONSUMERS = ['nest-11', 'nest-12'];
+const PNPM = 'pnpm@10.34.11';
 
 const scratch = mkdtempSync(join(tmpdir(), 'circuit-breaker-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
@@ -19,15 +21,61 @@ export function pack(source = '.') {
   return join(folder, readdirSync(folder)[0]);
 }
 
+/** A new folder with the files of these folders of test/consumers. */
+export function copyOf(...parts) {
+  const folder = mkdtempSync(join(scratch, `${parts[0]}-`));
+  for (const part of parts) cpSync(`test/consumers/${part}`, folder, { recursive: true });
+  return folder;
+}
+
+function editManifest(folder, edit) {
+  const file = join(folder, 'package.json');
+  const manifest = JSON.parse(readFileSync(file, 'utf8'));
+  edit(manifest);
+  writeFileSync(file, JSON.stringify(manifest));
+}
+
+export function createApp(name, { peers }) {
+  // Nest 12 is made of ES modules, and its new apps test with Vitest.
+  const usesJest = name !== 'nest-12';
+  const folder = copyOf(
+    name,
+    'common',
+    peers ? 'with-peers' : 'without-peers',
+    ...(usesJest ? ['jest'] : []),
+  );
+  if (usesJest) writeFileSync(join(folder, 'guide.test.ts'), codeOf(TESTING_GUIDE));
+  if (peers) return folder;
+  editManifest(folder, (manifest) => delete manifest.devDependencies);
+  // It holds the tests with peers that only this app has.
+  rmSync(join(folder, 'with-peers'), { recursive: true, force: true });
+  return folder;
+}
+
 /** An app's lockfile pins what it has, and its `overrides` pin what the library brings along. */
-export function installConsumer(name, source) {
-  const folder = mkdtempSync(join(scratch, `${name}-`));
-  cpSync(`test/consumers/${name}`, folder, { recursive: true });
-  if (CONSUMERS.includes(name)) {
-    for (const file of ['main-job.ts', 'setup-job.ts']) {
-      cpSync(`test/consumers/${file}`, join(folder, file));
-    }
-  }
+export function installLocked(folder, source) {
   npm(folder, ['install', '--no-audit', '--no-fund', source]);
+  return folder;
+}
+
+/** With pnpm, and the newest release of each package within its major version. */
+export function installNewest(folder, source) {
+  editManifest(folder, ({ dependencies, devDependencies = {} }) => {
+    for (const packages of [dependencies, devDependencies]) {
+      for (const name in packages) packages[name] = `^${packages[name]}`;
+    }
+  });
+  rmSync(join(folder, 'package-lock.json'));
+  npm(folder, [
+    'exec',
+    '--yes',
+    '--',
+    PNPM,
+    'add',
+    '--ignore-scripts',
+    '--reporter',
+    'append-only',
+    source,
+  ]);
   return folder;
 }

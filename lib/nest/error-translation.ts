@@ -12,9 +12,11 @@ import { ROOT_SETTINGS, type RootSettings } from './root-settings.js';
 export class ErrorTranslation {
   constructor(
     @Inject(ROOT_SETTINGS) { interceptor }: RootSettings,
-    @Inject(ApplicationConfig) config: ApplicationConfig,
+    @Inject(ApplicationConfig) config: ApplicationConfig | undefined,
     @Inject(CircuitErrorFilter) filter: CircuitErrorFilter,
   ) {
+    // Early releases of Nest 10 give none to an app without a server.
+    if (!config) return;
     if (interceptor === 'filter') config.addGlobalFilter(filter);
     else if (interceptor) config.addGlobalInterceptor(new CircuitBreakerInterceptor());
   }

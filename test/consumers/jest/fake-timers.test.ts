@@ -1,10 +1,5 @@
 import { Test } from '@nestjs/testing';
 import { CircuitBreakerModule, CircuitBreakerRegistry } from 'nestjs-circuit-breaker';
-import { expectedStory, mainJob } from './main-job';
-
-it('does the main job in CommonJS, on Nest 11 and Terminus 11', async () => {
-  expect(await mainJob()).toEqual(expectedStory('up'));
-}, 30_000);
 
 it("keeps time by Jest's fake timers", async () => {
   const defaults = { timeout: '1s', failureThreshold: 1, openDuration: '1m' };

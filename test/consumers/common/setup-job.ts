@@ -1,4 +1,4 @@
-// What leans on Nest's insides, copied into each consumer: features, the filter and both platforms.
+// What leans on Nest's insides: features, the filter and both platforms.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Controller, Get, Module, Sse } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
@@ -11,6 +11,7 @@ import {
   CircuitBreakerRegistry,
 } from 'nestjs-circuit-breaker';
 import { type Observable, of } from 'rxjs';
+import { majorVersionOf } from './versions.js';
 
 @Controller()
 class Stock {
@@ -51,10 +52,14 @@ const rootOf = (interceptor: string, ...features: (new () => unknown)[]) => ({
   imports: [CircuitBreakerModule.forRoot({ interceptor }), ...features],
 });
 
+// Nest 10 sends the headers of an event stream before it subscribes, so a refusal is an event.
+const refusedEvents =
+  majorVersionOf('@nestjs/core') === 10
+    ? 'prices 200 CIRCUIT_OPEN 0 min'
+    : 'prices 503 CIRCUIT_OPEN 60 min';
+
 export const expectedSetup = [
-  ...Array<string[]>(4)
-    .fill(['stock 503 CIRCUIT_OPEN 60 min', 'prices 503 CIRCUIT_OPEN 60 min'])
-    .flat(),
+  ...Array<string[]>(4).fill(['stock 503 CIRCUIT_OPEN 60 min', refusedEvents]).flat(),
   'Circuit "supplier": timeout is 2000 in the feature RivalModule and 1000 in the feature StockModule, but must have one value.',
 ];
 

@@ -1,14 +1,12 @@
-// What a user's app does, copied into each consumer: it fails fast, shows that, and recovers.
+// What a user's app does: it fails fast, shows that, and recovers.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Controller, Get, Injectable, Module } from '@nestjs/common';
+import { Controller, Get, Injectable, type ModuleMetadata } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { HealthCheckService, TerminusModule } from '@nestjs/terminus';
 import {
   CircuitBreaker,
-  CircuitBreakerHealthIndicator,
   CircuitBreakerModule,
   CircuitBreakerRegistry,
   currentSignal,
@@ -27,60 +25,54 @@ export class Payments {
 
 @Controller()
 class Shop {
-  constructor(
-    private readonly payments: Payments,
-    private readonly health: HealthCheckService,
-    private readonly circuits: CircuitBreakerHealthIndicator,
-  ) {}
+  constructor(private readonly payments: Payments) {}
 
   @Get('pay')
   async pay() {
     return { provider: (await this.payments.charge()).status };
   }
-
-  @Get('health')
-  check() {
-    return this.health.check([() => this.circuits.isHealthy('circuits')]);
-  }
 }
 
-@Module({
+const shopWith = ({ imports = [], controllers = [] }: ModuleMetadata) => ({
+  module: class AppModule {},
   imports: [
-    TerminusModule,
+    ...imports,
     CircuitBreakerModule.forRoot({
       circuits: { payments: { failureThreshold: 2, openDuration: '1s', critical: true } },
     }),
     CircuitBreakerAdminModule.register({ path: 'ops', guards: [{ canActivate: () => true }] }),
   ],
-  controllers: [Shop],
+  controllers: [Shop, ...controllers],
   providers: [Payments],
-})
-class AppModule {}
+});
 
-/** `troubled` is what this version of Terminus calls a half-open circuit. */
-export const expectedStory = (troubled: string) => [
+/** `health` is what that route answers while the circuit is open, half-open and closed. */
+export const expectedStory = (health: string[]) => [
   'pay 200 500',
   'pay 200 500',
   'pay 503 CIRCUIT_OPEN Retry-After 1',
-  'health 503 down payments',
+  `health ${health[0]}`,
   'ops/circuits/payments 200 open',
-  `health 200 ${troubled} payments`,
+  `health ${health[1]}`,
   'pay 200 200',
   'pay 200 200',
   'pay 200 200',
-  'health 200 up',
+  `health ${health[2]}`,
   'pay 503 CIRCUIT_OPEN',
   'the provider got 5 requests',
 ];
 
-export async function mainJob(): Promise<string[]> {
+export async function mainJob(health: ModuleMetadata): Promise<string[]> {
   const server = createServer((_, response) => {
     provider.requests++;
     response.writeHead(provider.status, { connection: 'close' }).end();
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   provider.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const app = await NestFactory.create(AppModule, { logger: false, forceCloseConnections: true });
+  const app = await NestFactory.create(shopWith(health), {
+    logger: false,
+    forceCloseConnections: true,
+  });
   await app.listen(0, '127.0.0.1');
 
   const story: string[] = [];
