@@ -58,7 +58,7 @@ for (const name of DRILLS) {
       plays[0]!.push(await prepare(GIVEN[name], seed, adaptive, false));
       plays[1]!.push(await prepare(GIVEN[name], seed, adaptive, true));
     }
-    rows.push({ title: [name, adaptive ? 'adaptive' : 'defaults'], plays });
+    rows.push({ title: [name, adaptive ? 'adaptive' : 'classic'], plays });
   }
 }
 
@@ -72,7 +72,7 @@ const body = rows.map(async ({ title, plays }) => [
   ...(await Promise.all(plays.map(cell))),
 ]);
 table('Regret: the mean, and each seed', [
-  ['Drill', 'Options', 'No store', 'With a store'],
+  ['Drill', 'Rules', 'No store', 'With a store'],
   ...(await Promise.all(body)),
 ]);
 process.exit();

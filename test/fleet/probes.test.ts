@@ -7,7 +7,7 @@ vi.setConfig({ testTimeout: 120_000 });
 
 describeWith('redis-server', 'twenty instances and a dead dependency, in virtual time', () => {
   it.for<[string, object, any]>([
-    ['default options', {}, { every: 200, latency: 20 }],
+    ['the classic rules', {}, { every: 200, latency: 20 }],
     ['busy', {}, { every: 30, latency: 20 }],
     ['quiet', {}, { every: 1000, latency: 20 }],
     ['a wait of 1 s', { openDuration: '1s' }, { every: 100, latency: 20 }],

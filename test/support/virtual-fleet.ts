@@ -34,6 +34,7 @@ export interface Member {
 export interface Scenario {
   seed: number;
   members: Member[];
+  /** The classic rules hold unless these name `adaptive`. */
   options?: object;
   /** Every instance's calls fail, or the given share of them. */
   outage: { from: number; to: number; share?: number };
@@ -118,7 +119,7 @@ export async function play(scenario: Scenario, admin?) {
       new RedisCircuitStore({ client: redis.connect(wire), prefix: 'shop', instance: `i${index}` });
     const { module, registry } = await compile({
       store,
-      circuits: { dep: { timeout: false, ...options } },
+      circuits: { dep: { adaptive: false, timeout: false, ...options } },
     });
     const circuit = registry.get('dep');
     let openedAt = 0;

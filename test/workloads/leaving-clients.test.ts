@@ -26,13 +26,11 @@ test.each([
   @Controller()
   class Search {
     @Get()
-    get(@Query('q') query, @ClientSignal() signal) {
-      signals.push(signal);
-      return this.find(query, signal);
-    }
-
-    @CircuitBreaker('search', { maxWait: '2h', timeout: '1m', signal: (_query, signal) => signal })
-    async find(query: string, _signal: AbortSignal) {
+    @CircuitBreaker('search', {
+      maxWait: '2h',
+      signal: (_query, signal) => (signals.push(signal), signal),
+    })
+    async find(@Query('q') query: string, @ClientSignal() _signal: AbortSignal) {
       sent.push(query);
       return query;
     }
