@@ -4,58 +4,78 @@ interface RingNode {
 }
 
 export interface Keyed extends RingNode {
+  /** Absent once it has been evicted. */
+  ring: Ring | undefined;
   readonly key: string | undefined;
-  /** Closed, with no call in flight. */
+  /** Its calls, running or waiting. */
+  readonly inFlight: number;
+  /** Whether it holds a slot, or use of a quota. */
+  readonly busy: boolean;
+  /** Whether forgetting it loses no outage. */
   readonly idle: boolean;
-  /** Due for a probe, but not called for a minute. */
-  readonly stale: boolean;
   /** Its last failure, by the wall clock. */
   readonly failure?: { at: number };
   warn(message: string): void;
 }
 
-/** The head of a ring, whose `newer` is the ring's oldest member. */
-function ring(): RingNode {
-  const head = {} as RingNode;
-  return Object.assign(head, { older: head, newer: head });
+/** A doubly linked list whose links are in its members. */
+class Ring implements RingNode {
+  older: RingNode = this;
+  newer: RingNode = this;
+  size = 0;
+
+  get oldest(): Keyed | undefined {
+    return this.size === 0 ? undefined : (this.newer as Keyed);
+  }
+
+  /** Takes a member from whichever ring it is in, and puts it after `older`. */
+  add(member: Keyed, older: RingNode = this.older): void {
+    if (member === older) return;
+    unlink(member);
+    member.older = older;
+    member.newer = older.newer;
+    older.newer.older = member;
+    older.newer = member;
+    member.ring = this;
+    this.size++;
+  }
 }
 
-function unlink(node: RingNode): void {
-  node.older.newer = node.newer;
-  node.newer.older = node.older;
-}
-
-function moveToEnd(node: RingNode, head: RingNode): void {
-  unlink(node);
-  node.older = head.older;
-  node.newer = head;
-  head.older.newer = node;
-  head.older = node;
+function unlink(member: Keyed): void {
+  member.older.newer = member.newer;
+  member.newer.older = member.older;
+  if (member.ring) member.ring.size--;
+  member.older = member.newer = member;
+  member.ring = undefined;
 }
 
 /** Long enough for a job to come round to a key again. Later, its failures say little. */
 const RECENT_FAILURE_MS = 600_000;
 
+/** Bounds the memory that a flood of keys can take, each with one call in a long quota window. */
+const MAX_BUSY = 100_000;
+
 const FULL =
   'it has more keys than its maxKeys, so some are forgotten, with their counts and limits. ' +
   'If they are still in use, raise maxKeys.';
 
-const isUnused = (member: Keyed): boolean => member.idle || member.stale;
+const isUnneeded = ({ idle, failure }: Keyed): boolean =>
+  idle && (failure === undefined || Date.now() - failure.at >= RECENT_FAILURE_MS);
 
-const failedRecently = ({ failure }: Keyed): boolean =>
-  failure !== undefined && Date.now() - failure.at < RECENT_FAILURE_MS;
-
-const oldestOf = (head: RingNode): Keyed | undefined =>
-  head.newer === head ? undefined : (head.newer as Keyed);
-
-/** Keyed circuits in order of use. Every step takes the same time, however many there are. */
+/**
+ * Keyed circuits in order of use. Keys that have calls or are busy are kept apart as eviction comes
+ * upon them, and the limit is for the others. A step's time does not grow with the number of keys.
+ */
 export class KeyTable<Member extends Keyed> {
   private readonly members = new Map<string | undefined, Member>();
-  private readonly recent = ring();
+  private readonly recent = new Ring();
   /** Those that eviction passed over for a recent failure, without which they could never open. */
-  private readonly failing = ring();
-  /** Those that eviction passed over for being busy or not closed. */
-  private readonly spared = ring();
+  private readonly failing = new Ring();
+  /** Those that eviction passed over for not being closed. */
+  private readonly open = new Ring();
+  /** Each comes back as one of its calls ends. */
+  private readonly called = new Ring();
+  private readonly busy = new Ring();
   private warned = false;
 
   get size(): number {
@@ -72,41 +92,57 @@ export class KeyTable<Member extends Keyed> {
 
   add(member: Member): void {
     this.members.set(member.key, member);
-    moveToEnd(member, this.recent);
+    this.recent.add(member);
   }
 
   touch(member: Member): void {
-    // An evicted member links to itself, and stays out.
-    if (member.newer !== member) moveToEnd(member, this.recent);
+    if (member.ring) this.recent.add(member);
   }
 
-  /** Removes the member whose loss matters least, and among equals the least recently used. */
-  evict(): Member {
-    const evicted = this.leastNeeded() as Member;
+  /** While there are too many, removes the member whose loss matters least. */
+  evictBeyond(limit: number): Member | undefined {
+    const evicted = this.size > limit ? this.surplus(limit) : undefined;
+    if (!evicted) return undefined;
     unlink(evicted);
-    evicted.older = evicted.newer = evicted;
     this.members.delete(evicted.key);
     if (!this.warned) evicted.warn(FULL);
     this.warned = true;
-    return evicted;
+    return evicted as Member;
   }
 
+  private surplus(limit: number): Keyed | undefined {
+    const { recent, called, busy } = this;
+    for (let member = busy.oldest; member; member = busy.oldest) {
+      if (member.inFlight > 0) called.add(member);
+      else if (!member.busy) recent.add(member, recent);
+      else if (busy.size > MAX_BUSY) return member;
+      else break;
+    }
+    while (this.size - called.size - busy.size > limit) {
+      const member = this.leastNeeded();
+      if (member.inFlight > 0) called.add(member);
+      else if (member.busy) busy.add(member);
+      else return member;
+    }
+    return undefined;
+  }
+
+  /** Among equals, it is the least recently used. */
   private leastNeeded(): Keyed {
-    const { recent, failing, spared } = this;
+    const { recent, failing, open } = this;
     // What held these back may have passed.
-    for (const member of [oldestOf(spared), oldestOf(failing)]) {
-      if (member && isUnused(member) && !failedRecently(member)) return member;
+    for (const member of [open.oldest, failing.oldest]) {
+      if (member && isUnneeded(member)) return member;
     }
-    for (let member = oldestOf(recent); member; member = oldestOf(recent)) {
-      if (isUnused(member) && !failedRecently(member)) return member;
-      moveToEnd(member, isUnused(member) ? failing : spared);
+    for (let member = recent.oldest; member; member = recent.oldest) {
+      if (isUnneeded(member) || member.inFlight > 0) return member;
+      (member.idle ? failing : open).add(member);
     }
-    const longestSpared = oldestOf(spared);
-    if (longestSpared && isUnused(longestSpared)) return longestSpared;
-    for (let member = oldestOf(failing); member; member = oldestOf(failing)) {
-      if (isUnused(member)) return member;
-      moveToEnd(member, spared);
+    if (open.oldest?.idle) return open.oldest;
+    for (let member = failing.oldest; member; member = failing.oldest) {
+      if (member.idle) return member;
+      open.add(member);
     }
-    return oldestOf(spared)!;
+    return open.oldest!;
   }
 }

@@ -26,6 +26,7 @@ export interface AppServices {
   readonly bus: EventBus;
   readonly history: History;
   readonly runtime: Runtime;
+  readonly enabled: boolean;
   readonly allowFaults: boolean;
   readonly store: StoreSession | undefined;
   readonly durationObservers: readonly DurationObserver[];
@@ -131,8 +132,10 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     return this.faults.of(key);
   }
 
-  touch(partition: Partition): void {
-    if (partition !== this.root) this.keys.touch(partition);
+  callEnded(partition: Partition): void {
+    if (partition === this.root) return;
+    this.keys.touch(partition);
+    this.evictBeyond(this.settings.maxKeys);
   }
 
   /** An outage that was ordered for the whole circuit costs what its keys refuse, too. */
@@ -155,7 +158,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
     this.openKeys += Number(from.state === 'closed') - Number(to.state === 'closed');
     if (to.state !== 'closed') return;
-    this.touch(partition);
+    this.keys.touch(partition);
     // A tripped circuit that is only ever called by key has no probes of its own to close it.
     const { successes, failures } = this.root.totals;
     const stranded =
@@ -198,8 +201,9 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   }
 
   private evictBeyond(limit: number): void {
-    while (this.keys.size > limit) {
-      const partition = this.keys.evict();
+    for (;;) {
+      const partition = this.keys.evictBeyond(limit);
+      if (!partition) return;
       if (!partition.breaker.closed) this.openKeys--;
       this.app.halfOpenTimers.forget(partition);
       partition.observer?.evicted();

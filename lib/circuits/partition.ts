@@ -4,6 +4,7 @@ import type {
   CallNote,
   CircuitContext,
   Fault,
+  KeyQueue,
   Limit,
   LimitChange,
   Timed,
@@ -16,7 +17,7 @@ import type { Outcome } from '../options/options.js';
 import type { PolicyState } from '../policies/policy.js';
 import type { Settings } from '../settings/definitions.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
-import { limitersFor, NO_LIMITERS, rulesOf } from './limiters.js';
+import { NO_RESOURCES, resourcesFor, rulesOf } from './resources.js';
 import type { EventBus } from '../events/event-bus.js';
 import { isUnknown } from '../classify/classify.js';
 import { summarize } from '../events/failure-summary.js';
@@ -37,16 +38,17 @@ export interface PartitionOwner {
   readonly root: Partition;
   readonly observed: boolean;
   faultOf(key: string | undefined): Fault | undefined;
-  touch(partition: Partition): void;
+  callEnded(partition: Partition): void;
   countRefusal(partition: Partition): void;
   changed(partition: Partition, transition: Transition): void;
   measured(outcome: Outcome, durationMs: number): void;
 }
 
-/** One state machine with its limiters and counts: a named circuit's own, or that of one key. */
+/** One state machine with its resources and counts: a named circuit's own, or that of one key. */
 export class Partition implements CircuitContext, Keyed {
   older: Keyed['older'] = this;
   newer: Keyed['newer'] = this;
+  ring: Keyed['ring'] = undefined;
   readonly breaker: Breaker;
   readonly totals = noTotals();
   /** The object that users hold, kept so that `forKey` returns the same one each time. */
@@ -62,8 +64,11 @@ export class Partition implements CircuitContext, Keyed {
   failureIsUnknown = false;
   /** Present where the app has a store. */
   observer?: PartitionObserver = undefined;
-  limiters = NO_LIMITERS;
+  resources = NO_RESOURCES;
+  queue: KeyQueue | undefined = undefined;
+  /** Calls that have begun and not ended, waiting ones too. */
   inFlight = 0;
+  running = 0;
   /** What stages keep for this key, each made at its first use. */
   private stageStates?: PolicyState[] = undefined;
   /** Kept up only while it is not closed. */
@@ -73,8 +78,8 @@ export class Partition implements CircuitContext, Keyed {
     private readonly owner: PartitionOwner,
     readonly key: string | undefined,
   ) {
-    this.limiters = limitersFor(this);
-    this.breaker = new Breaker(owner.settings, this, rulesOf(this.limiters));
+    this.resources = resourcesFor(this);
+    this.breaker = new Breaker(owner.settings, this, rulesOf(this.resources));
   }
 
   get name(): string {
@@ -103,19 +108,28 @@ export class Partition implements CircuitContext, Keyed {
 
   /** What its policies keep. */
   get states(): readonly PolicyState[] {
-    return this.stageStates ? [...this.limiters, ...this.stageStates] : this.limiters;
+    return this.stageStates ? [...this.resources, ...this.stageStates] : this.resources;
+  }
+
+  get paced(): boolean {
+    return this.resources.some(({ paces }) => paces);
+  }
+
+  get busy(): boolean {
+    return this.states.some(({ busy }) => busy);
   }
 
   get idle(): boolean {
-    return this.inFlight === 0 && this.breaker.closed && !this.states.some(({ busy }) => busy);
+    return this.breaker.closed || this.stale;
   }
 
-  get stale(): boolean {
+  /** Due for a probe, but not called for a minute. */
+  private get stale(): boolean {
     const now = performance.now();
     // As of long ago, since looking at the present would move the state on.
     const phase = this.breaker.phaseAt(-Infinity);
     const waiting = phase.state === 'closed' || (phase.state === 'open' && now < phase.until);
-    return !waiting && this.inFlight === 0 && now - this.usedAt >= MINUTE;
+    return !waiting && now - this.usedAt >= MINUTE;
   }
 
   limit(): Limit | undefined {
@@ -126,7 +140,18 @@ export class Partition implements CircuitContext, Keyed {
   policySnapshot(): Partial<CircuitSnapshot> {
     const fields: Partial<CircuitSnapshot> = {};
     for (const state of this.states) Object.assign(fields, state.snapshot?.());
-    return fields;
+    const waiting = this.queue?.waiting();
+    return waiting ? { ...fields, waiting } : fields;
+  }
+
+  /** Adds this key's share to the snapshot of the whole circuit. */
+  addTo(whole: Partial<CircuitSnapshot>): void {
+    for (const state of this.states) state.addTo?.(whole);
+    const own = this.queue?.waiting();
+    if (!own) return;
+    const { waiting: others = { ...own, calls: 0 } } = whole;
+    const longer = own.longestMs > others.longestMs ? own : others;
+    whole.waiting = { ...longer, calls: own.calls + others.calls };
   }
 
   stateOf<State extends object>(Kind: new (circuit: Partition) => State): State {
@@ -136,12 +161,8 @@ export class Partition implements CircuitContext, Keyed {
     return state;
   }
 
-  wake(): void {
-    if (this.stageStates) for (const state of this.stageStates) state.wake?.();
-  }
-
   saturated(): boolean {
-    return this.settings.enforce && this.limiters.some((limiter) => limiter.saturated?.());
+    return this.settings.enforce && this.resources.some((resource) => resource.saturated?.());
   }
 
   callStarted(): void {
@@ -151,7 +172,7 @@ export class Partition implements CircuitContext, Keyed {
   callEnded(): void {
     this.inFlight--;
     if (this.key !== undefined && !this.breaker.closed) this.usedAt = performance.now();
-    this.owner.touch(this);
+    this.owner.callEnded(this);
   }
 
   retryAfterMs(): number | undefined {
@@ -213,7 +234,7 @@ export class Partition implements CircuitContext, Keyed {
     const { from, to } = transition;
     const moved = from.state !== to.state;
     this.remember(transition);
-    this.wake();
+    this.queue?.wake();
     const { owner } = this;
     if (moved) owner.tally.transitions[to.state]++;
     owner.bus.batch(() => {
@@ -225,21 +246,22 @@ export class Partition implements CircuitContext, Keyed {
 
   configure(): void {
     const before = this.states;
-    this.limiters = limitersFor(this);
-    this.breaker.configure(this.settings, rulesOf(this.limiters));
+    this.resources = resourcesFor(this);
+    this.breaker.configure(this.settings, rulesOf(this.resources));
     for (const state of before) state.configure?.();
-    this.wake();
+    this.queue?.handOn();
+    this.queue?.wake();
   }
 
   /** Keeps when and why the state began. */
-  private remember({ from, to, trigger, reason, at }: Transition): void {
+  private remember({ from, to, trigger, reason, at, byOperator }: Transition): void {
     // The wait may have ended long before anyone looked.
     if (from.state !== to.state) this.since = Date.now() - Math.round(performance.now() - at);
     this.openedAt = to.state === 'closed' ? undefined : (this.openedAt ?? this.since);
     if (to.state === 'open') {
       this.openedByOrder = isOrder(trigger) && (from.state === 'closed' || this.openedByOrder);
     }
-    const byHand = trigger === 'manual' && to.state === 'open';
+    const byHand = byOperator && to.state === 'open';
     if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
     else if (from.state === 'closed' || byHand || this.breaker.override) this.reason = reason;
     if (from.state === 'closed') this.usedAt = performance.now();

@@ -23,9 +23,7 @@ export function policyTotals(circuit: NamedCircuit): Partial<CircuitSnapshot> {
   const whole = circuit.root.policySnapshot();
   if (circuit.keyCount === 0) return whole;
   whole.keys = keyCounts(circuit);
-  for (const partition of circuit.keyPartitions()) {
-    for (const state of partition.states) state.addTo?.(whole);
-  }
+  for (const partition of circuit.keyPartitions()) partition.addTo(whole);
   return whole;
 }
 

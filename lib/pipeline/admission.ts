@@ -1,11 +1,13 @@
 import type { BreakerPermit } from '../breaker/state.js';
 import type { Outcome } from '../options/options.js';
 import { breakerPermitFor } from './breaker-permit.js';
-import type { Attempt, Limiter, Permit, Refusal, Sink, Timed, Wait } from './contracts.js';
-import { FULL, isRefusal, OPEN } from './refusal.js';
+import type { Attempt, Call, Permit, Refusal, Sink, Ticket, Timed } from './contracts.js';
+import { queueOf } from './queue/queue.js';
+import { type Applicant, Waiter } from './queue/waiter.js';
+import { FULL, OPEN } from './refusal.js';
 import { readClock } from './timers.js';
 
-interface Applicant extends Attempt, Timed {
+interface Candidate extends Attempt, Timed {
   readonly sink: Sink;
   admitted(now: number): void;
   refused(refusal: Refusal): void;
@@ -13,66 +15,92 @@ interface Applicant extends Attempt, Timed {
 
 const NO_PERMITS: Permit[] = [];
 
-/** One attempt's way past the breaker and each limiter in turn, and the permits that it holds. */
-export class Admission {
+/**
+ * One attempt's way in, and the permits that it holds. It takes a permit from the breaker and from
+ * every resource, or from none of them, so it holds nothing while it waits.
+ */
+export class Admission implements Ticket, Applicant {
   breakerPermit?: BreakerPermit = undefined;
-  private readonly limiters: readonly Limiter[];
-  /** One for each limiter that has admitted it, until they are released. */
+  outOfTime = false;
+  waiting = false;
   private permits = NO_PERMITS;
   private recorded = false;
-  private stopWaiting?: () => void = undefined;
+  /** A background call has it from the start, which fixes its place in the order of arrival. */
+  private waiter?: Waiter = undefined;
+  private leaveEnclosing?: () => void = undefined;
 
-  constructor(private readonly attempt: Applicant) {
-    this.limiters = attempt.call.circuit.limiters;
+  constructor(readonly attempt: Candidate) {}
+
+  get call(): Call {
+    return this.attempt.call;
   }
 
-  /** Whether a limiter wants to know when the work really ends. */
+  get background(): boolean {
+    return this.call.background;
+  }
+
+  get nested(): boolean {
+    const { circuit, enclosing } = this.call;
+    if (!enclosing) return false;
+    return enclosing.nearest((scope) => scope.circuit === circuit && scope.live) !== undefined;
+  }
+
+  get probe(): boolean {
+    return this.breakerPermit?.probe === true;
+  }
+
+  /** Whether a resource wants to know when the work really ends. */
   get holdsSlot(): boolean {
     return this.permits.some((permit) => permit.release !== undefined);
   }
 
-  /** Goes on until the attempt is admitted, is refused or has to wait. */
-  proceed(): void {
-    const { attempt, limiters } = this;
+  waitLeft(now: number): number {
+    return Math.max(0, (this.waiter?.deadline ?? now) - now);
+  }
+
+  arrive(): void {
+    const { call, sink } = this.attempt;
     const now = readClock();
-    let obstacle: Refusal | Wait | undefined = this.breakerPermit
-      ? undefined
-      : this.askBreaker(now);
-    while (!obstacle && this.permits.length < limiters.length) {
-      obstacle = this.askLimiter(limiters[this.permits.length]!, now);
-    }
-    // A listener has heard of a change of state just now, and may have cancelled the call.
-    if (attempt.call.cancellation) attempt.withdraw();
-    else if (!obstacle) attempt.admitted(now);
-    else if (isRefusal(obstacle)) attempt.refused(obstacle);
-    else this.wait(obstacle);
+    if (!call.background || sink.optional) return this.ask(now);
+    const waiter = (this.waiter = new Waiter(this, now));
+    this.outOfTime = call.waitLeft <= 0;
+    const ahead =
+      !this.outOfTime && call.circuit.queue && queueOf(call.circuit).refusalAhead(waiter);
+    if (ahead) this.turnedAway(ahead, now);
+    else this.ask(now);
+  }
+
+  askAgain(): void {
+    // The signal's other listeners may run before ours, and free what this was waiting for.
+    if (this.call.work.signal?.aborted) this.stopWaiting();
+    else this.call.inContext(() => this.ask(readClock()));
   }
 
   firstItem(): void {
     for (const permit of this.permits) permit.firstItem?.();
-    this.attempt.call.circuit.wake();
+    this.call.circuit.queue?.wake();
   }
 
-  /** The breaker hears last, so that its listeners find the limiters up to date. */
+  /** The breaker hears last, so that its listeners find the resources up to date. */
   record(outcome: Outcome, error: unknown): void {
     if (this.recorded) return;
+    const { circuit } = this.call;
     this.recorded = true;
-    const { circuit } = this.attempt.call;
+    circuit.running--;
     for (const permit of this.permits) permit.record?.(outcome, error);
     circuit.record(this.breakerPermit!, outcome, error, this.attempt);
-    circuit.wake();
+    circuit.queue?.attemptEnded();
   }
 
   /** For an attempt that will not run. */
   refund(): void {
-    this.endWait();
+    const { circuit, background } = this.call;
+    this.stopWaiting();
     if (this.recorded) return;
     this.recorded = true;
-    const { circuit } = this.attempt.call;
-    for (const permit of this.permits) permit.refund?.();
-    if (!this.breakerPermit) return;
-    circuit.refund(this.breakerPermit);
-    circuit.wake();
+    if (this.attempt.number > 0) circuit.running--;
+    this.giveBack();
+    if (background) for (const resource of circuit.resources) resource.gaveUp?.();
   }
 
   release(): void {
@@ -80,65 +108,127 @@ export class Admission {
     if (permits === NO_PERMITS) return;
     this.permits = NO_PERMITS;
     for (const permit of permits) permit.release?.();
-    this.attempt.call.circuit.wake();
+    const { queue } = this.call.circuit;
+    // Whoever cancelled this call may be about to cancel those in the queue.
+    if (!this.attempt.cancelled) queue?.handOn();
+    queue?.wake();
   }
 
-  private askBreaker(now: number): Refusal | undefined {
-    this.breakerPermit = breakerPermitFor(this.attempt, now);
-    return this.breakerPermit ? undefined : OPEN;
+  /** A dry run refuses nothing, but still paces the calls that can wait. */
+  private get heedsLimits(): boolean {
+    const { call, sink } = this.attempt;
+    return call.circuit.settings.enforce || (call.background && !sink.optional && !this.outOfTime);
   }
 
-  private askLimiter(limiter: Limiter, now: number): Refusal | Wait | undefined {
+  private ask(now: number): void {
     const { attempt } = this;
-    const answer = limiter.acquire(attempt, now);
-    if (typeof answer !== 'function' && !isRefusal(answer)) return this.hold(answer);
-    const { enforce } = attempt.call.circuit.settings;
-    if (!enforce) return this.hold(limiter.acquireAnyway?.(attempt, now) ?? {});
-    if (isRefusal(answer)) return answer;
-    if (attempt.sink.optional && !answer.brief) return FULL;
-    return (done) =>
-      answer((granted) => {
-        if (!isRefusal(granted)) this.hold(granted);
-        done(attempt.sink.isWanted?.() === false ? FULL : granted);
-      });
+    this.breakerPermit = breakerPermitFor(this, now);
+    const refusal = this.breakerPermit ? this.takePermits(now) : OPEN;
+    // A listener has heard of a change of state just now, and may have cancelled the call.
+    if (attempt.call.cancellation) return this.cancelled();
+    if (refusal) return this.turnedAway(refusal, now);
+    for (const permit of this.permits) if (permit.confirm) return this.awaitConfirmation(permit);
+    this.admit(now);
   }
 
-  private hold(permit: Permit): undefined {
-    if (this.permits === NO_PERMITS) this.permits = [permit];
-    else this.permits.push(permit);
-  }
-
-  private wait(wait: Wait): void {
-    const { attempt } = this;
-    const { call } = attempt;
-    call.track(attempt);
-    const stop = wait(call.bind((answer) => this.resume(answer)));
-    const leaveQueue = call.enclosing?.nestedCallWaits();
-    this.stopWaiting = () => {
-      stop();
-      leaveQueue?.();
-    };
-  }
-
-  private resume(answer: Permit | Refusal): void {
-    const { attempt } = this;
-    const { circuit, work } = attempt.call;
-    this.endWait();
-    if (isRefusal(answer)) return attempt.refused(answer);
-    // The signal's other listeners may run before ours, and free what this was waiting for.
-    if (work.signal?.aborted) return attempt.withdraw();
-    const stale = circuit.breaker.isCurrent(this.breakerPermit!) ? undefined : this.breakerPermit;
-    if (stale) {
-      // The circuit has changed its state during the wait, so the breaker is asked again.
-      this.breakerPermit = undefined;
-      circuit.refund(stale);
+  private takePermits(now: number): Refusal | undefined {
+    const { resources } = this.call.circuit;
+    const { heedsLimits } = this;
+    if (heedsLimits) {
+      for (const resource of resources) {
+        const refusal = resource.roomFor(this, now);
+        if (refusal) return refusal;
+      }
     }
-    this.proceed();
+    for (const resource of resources) {
+      const beyondLimit = !heedsLimits && resource.roomFor(this, now) !== undefined;
+      const permit = resource.take(this, now, beyondLimit);
+      if (this.permits === NO_PERMITS) this.permits = [permit];
+      else this.permits.push(permit);
+    }
+    return undefined;
   }
 
-  private endWait(): void {
-    const stop = this.stopWaiting;
-    this.stopWaiting = undefined;
-    stop?.();
+  private admit(now: number): void {
+    if (this.waiting) this.stopWaiting();
+    this.call.circuit.running++;
+    this.attempt.admitted(now);
+  }
+
+  private turnedAway(refusal: Refusal, now: number): void {
+    const { attempt, call } = this;
+    this.giveBack();
+    const mayWait = !attempt.sink.optional && !refusal.error && (call.background || refusal.terms);
+    if (!mayWait) return attempt.refused(refusal);
+    this.startWaiting();
+    const final = queueOf(call.circuit).hold((this.waiter ??= new Waiter(this, now)), refusal, now);
+    if (!final) return;
+    if (call.circuit.settings.enforce || this.outOfTime || !call.background) {
+      return attempt.refused(final);
+    }
+    this.outOfTime = true;
+    this.ask(now);
+  }
+
+  /** It keeps its permits for the round trip, and lets the next in line ask meanwhile. */
+  private awaitConfirmation(permit: Permit): void {
+    const { call, waiter } = this;
+    if (!this.heedsLimits) {
+      permit.confirm!(() => {});
+      return this.admit(readClock());
+    }
+    this.startWaiting();
+    if (waiter?.line) queueOf(call.circuit).remove(waiter);
+    permit.confirm!(call.bind((refusal) => this.confirmed(refusal)));
+  }
+
+  private confirmed(refusal: Refusal | undefined): void {
+    const { attempt, breakerPermit } = this;
+    const { circuit } = attempt.call;
+    const now = readClock();
+    if (refusal) return this.turnedAway(refusal, now);
+    if (attempt.sink.isWanted?.() === false) return attempt.refused(FULL);
+    if (!circuit.breaker.isCurrent(breakerPermit!)) {
+      // The circuit has changed its state meanwhile, so the breaker is asked again.
+      circuit.refund(breakerPermit!);
+      this.breakerPermit = undefined;
+      this.breakerPermit = breakerPermitFor(this, now);
+    }
+    if (attempt.call.cancellation) this.cancelled();
+    else if (this.breakerPermit) this.admit(now);
+    else this.turnedAway(OPEN, now);
+  }
+
+  private cancelled(): void {
+    this.giveBack();
+    this.attempt.cancel(this.call.cancellation!);
+  }
+
+  private giveBack(): void {
+    const { breakerPermit, permits } = this;
+    const { circuit } = this.call;
+    this.breakerPermit = undefined;
+    if (breakerPermit) circuit.refund(breakerPermit);
+    for (const permit of permits) permit.refund?.();
+    this.release();
+    // Another may have the probe's place, unless this one had only just taken it.
+    if (this.attempt.number > 0) circuit.queue?.wake();
+  }
+
+  private startWaiting(): void {
+    if (this.waiting) return;
+    const { call } = this;
+    this.waiting = true;
+    call.keepContext();
+    call.track(this.attempt);
+    this.leaveEnclosing = call.enclosing?.nestedCallWaits();
+  }
+
+  private stopWaiting(): void {
+    const { call, waiter, leaveEnclosing } = this;
+    this.waiter = this.leaveEnclosing = undefined;
+    if (waiter?.line) queueOf(call.circuit).remove(waiter);
+    if (waiter?.usedMaxWait) call.waitLeft = waiter.deadline - performance.now();
+    leaveEnclosing?.();
   }
 }

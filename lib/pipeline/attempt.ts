@@ -19,8 +19,8 @@ import { afterWaitingAnswers, clearTimerLazily, microtask } from './timers.js';
 
 /** The innermost stage. */
 export const runAttempt: Stage = (call, sink) => {
-  if (call.cancellation) call.passOnDeadline(sink);
-  else new SingleAttempt(call, sink).admission.proceed();
+  if (call.cancellation) call.passOnCancellation(sink);
+  else new SingleAttempt(call, sink).admission.arrive();
 };
 
 /**
@@ -59,7 +59,7 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
   admitted(now: number): void {
     const { call, scope } = this;
     const { circuit } = call;
-    call.track(this);
+    if (!this.admission.waiting) call.track(this);
     circuit.breaker.sent(this.admission.breakerPermit!);
     this.waitingSince = now;
     this.serial = nextSerial();
@@ -101,10 +101,10 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
 
   withdraw(): void {
     if (this.number > 0) this.call.awaitsWork = false;
-    this.number = 0;
     this.answered = true;
     this.scope.end();
     this.admission.refund();
+    this.number = 0;
     this.release();
   }
 
@@ -145,7 +145,7 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
     if (this.number === 0) this.withdraw();
     else if (this.scope.running) this.cancelWork(cancellation);
     else if (!call.awaitsWork) this.stop?.();
-    if (!answered) call.passOnDeadline(this.sink);
+    if (!answered) call.passOnCancellation(this.sink);
   }
 
   /** Its time is up, unless its answer is waiting to be read. */

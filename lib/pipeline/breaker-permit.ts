@@ -1,14 +1,19 @@
 import type { BreakerPermit } from '../breaker/state.js';
-import type { Attempt } from './contracts.js';
+import type { Attempt, Ticket } from './contracts.js';
 import type { Scope } from './scope.js';
 
 const probes = new WeakMap<Scope, BreakerPermit>();
 
 /** Asks the breaker for an attempt's permit, with regard to the call that it is nested in. */
-export function breakerPermitFor(attempt: Attempt, now: number): BreakerPermit | undefined {
+export function breakerPermitFor(
+  { attempt, waiting }: Ticket,
+  now: number,
+): BreakerPermit | undefined {
   const { breaker } = attempt.call.circuit;
   const shared = breaker.closed ? undefined : enclosingProbe(attempt);
   const permit = breaker.admit(now, shared) ?? cleanUpPermit(attempt, now);
+  // How often a waiter asks depends on who else looks at the circuit, so it must not pace the probes.
+  if (!permit && waiting) breaker.phaseAt(now).incident!.calls--;
   if (permit?.probe) {
     probes.set(attempt.scope, permit);
     attempt.scope.needsContext = true;

@@ -20,6 +20,9 @@ const REJECTED =
   'a call was rejected before it started, as the call that it came from was cancelled. ' +
   'Wrap clean-up and background work in detached().';
 
+/** After an abort, stages hear the result but do nothing about it. */
+const ignored = (result: Result): Result => ({ ...result, outcome: 'ignored', refused: false });
+
 /** One call, from its start to its answer. A shape says how to launch its work and deliver. */
 export abstract class BaseCall implements Call, Sink, Running {
   enclosing = Scope.current();
@@ -28,10 +31,13 @@ export abstract class BaseCall implements Call, Sink, Running {
   cooperative = false;
   awaitsWork = false;
   cutoff: Deadline | undefined = undefined;
-  canWait = false;
-  outOfTime = false;
+  readonly cameInShutdown: boolean;
+  background = false;
+  waitLeft = 0;
+  cost = 1;
+  postponable = false;
   attempts = 0;
-  waitedMs = 0;
+  attemptsAllowed = 1;
   lastError: unknown = undefined;
   /** Whether it was cancelled by a deadline, which is a failure that its stages hear of. */
   private expired = false;
@@ -44,7 +50,9 @@ export abstract class BaseCall implements Call, Sink, Running {
     protected readonly plan: CallPlan,
     readonly work: Work,
     public cancellable: boolean,
-  ) {}
+  ) {
+    this.cameInShutdown = circuit.runtime.shutdown.begun;
+  }
 
   /** As they are now, since the circuit may be configured while a call waits. */
   get options(): CallOptions {
@@ -111,14 +119,14 @@ export abstract class BaseCall implements Call, Sink, Running {
     });
   }
 
-  passOnDeadline(sink: Sink): void {
-    if (this.answered || this.awaitsWork) return;
-    if (this.cancellation) sink.settle(cancelledBy(this.cancellation));
+  passOnCancellation(sink: Sink): void {
+    if (!this.cancellation || this.awaitsWork) return;
+    const result = cancelledBy(this.cancellation);
+    sink.settle(this.answered ? ignored(result) : result);
   }
 
   passOnLateResult(sink: Sink, result: Result): void {
-    if (this.cancellation && !this.expired) this.settle(result);
-    else sink.settle(result);
+    sink.settle(this.cancellation && !this.expired ? ignored(result) : result);
   }
 
   track(running: Running): void {
@@ -138,7 +146,7 @@ export abstract class BaseCall implements Call, Sink, Running {
     return (...args) => context.runInAsyncScope(step, undefined, ...args);
   }
 
-  /** Stops the call wherever it is, and tells neither its stages nor its caller. */
+  /** Stops the call wherever it is, and does not tell its caller. */
   protected interrupt(cancellation: Cancellation): void {
     const neverRan = !this.answered && !this.cancellation && this.attempts === 0;
     this.answered = true;
@@ -146,12 +154,11 @@ export abstract class BaseCall implements Call, Sink, Running {
     this.stop(cancellation, neverRan);
   }
 
-  protected keepContext(): AsyncResource {
+  keepContext(): AsyncResource {
     return (this.context ??= new AsyncResource('CircuitBreakerCall'));
   }
 
-  /** Runs a step in the caller's async context, if that was kept. */
-  protected inContext(step: () => void): void {
+  inContext(step: () => void): void {
     if (this.context) this.context.runInAsyncScope(step);
     else step();
   }

@@ -17,7 +17,7 @@ export type Stage<Own extends OptionDefinitions = NoOptions> = (
   sink: Sink,
 ) => void;
 
-/** Hears one result. That includes a caller's deadline, but no other cancellation. */
+/** Hears one result, however the call ends. A deadline is a failure, and an abort is ignored. */
 export interface Sink {
   settle(result: Result): void;
   /** An attempt has been admitted. */
@@ -26,7 +26,7 @@ export interface Sink {
   refused?(refusal: Refusal): void;
   /** Whether the call can do without this attempt, which is then refused where it would wait. */
   readonly optional?: boolean;
-  /** Whether an optional attempt is still of use, after a `brief` wait. */
+  /** Whether an optional attempt is still of use, once a shared quota has confirmed it. */
   isWanted?(): boolean;
 }
 
@@ -47,28 +47,41 @@ export interface Result {
   readonly attempt?: Attempt;
 }
 
-/** Admits an attempt, refuses it or makes it wait. In a dry run, only a permit is heeded. */
-export interface Limiter<Own extends OptionDefinitions = NoOptions> {
-  acquire(attempt: Attempt<Own>, now: number): Permit | Refusal | Wait;
-  /** For a limiter that keeps count of the attempts that a dry run sends against its answer. */
-  acquireAnyway?(attempt: Attempt<Own>, now: number): Permit;
-  /** Whether the dependency has all that it can take, so that retries and hedges would do harm. */
-  saturated?(): boolean;
-  /**
-   * Only for a limiter that keeps the calls that can wait, retries included, from overloading the
-   * dependency. Says whether those calls are being served, so that a retry need not back off.
-   */
-  servesWaiters?(): boolean;
-  /** In an outage, how long a call that can wait leaves the probing to others before it retries. */
-  standAsideFor?(call: Call, now: number): number;
-  /** A call has been refused for good, by whatever. */
-  refused?(call: Call): void;
-  /** Whether all calls are being held up this long, so that a hedge would only join the queue. */
-  queuesFor?(ms: number): boolean;
+/** What a resource may know of an attempt that asks for room. */
+export interface Ticket {
+  readonly attempt: Attempt;
+  readonly call: Call;
+  /** Whether its call has a `maxWait`. The others are live calls. */
+  readonly background: boolean;
+  /** Whether its wait has run out, so that a resource which only meant to delay it should not. */
+  readonly outOfTime: boolean;
+  /** Whether it has asked before, and waited since. */
+  readonly waiting: boolean;
+  /** Whether the work of another attempt on the same key has made it. */
+  readonly nested: boolean;
+  readonly probe: boolean;
+  /** What is left of its `maxWait`. */
+  waitLeft(now: number): number;
 }
 
-/** What a limiter keeps for one attempt. It hears either `record` or `refund`, and then `release`. */
+/** A bulkhead, a quota or a learned limit. It never holds a call, which is for the queue to do. */
+export interface Resource {
+  /** Returns nothing if there is room. It spends nothing, as another resource may yet refuse. */
+  roomFor(ticket: Ticket, now: number): Refusal | undefined;
+  /** Follows at once if all have room. Only a dry run takes `beyondLimit`. */
+  take(ticket: Ticket, now: number, beyondLimit: boolean): Permit;
+  /** Whether it keeps background calls, with their retries, to what the dependency can take. */
+  readonly paces?: boolean;
+  /** Whether the dependency has all that it can take, so that retries and hedges would do harm. */
+  saturated?(): boolean;
+  /** A background call has left without running. */
+  gaveUp?(): void;
+}
+
+/** What a resource keeps for one attempt. It hears either `record` or `refund`, and then `release`. */
 export interface Permit {
+  /** For room that is kept elsewhere. Calls `done` later, unless the permit is refunded first. */
+  confirm?(done: (refusal: Refusal | undefined) => void): void;
   /** A stream has given its first item, and its outcome is still to come. */
   firstItem?(): void;
   record?(outcome: Outcome, error: unknown): void;
@@ -78,21 +91,53 @@ export interface Permit {
   release?(): void;
 }
 
+/** With neither of its times, there is no room until an attempt ends or the state changes. */
 export interface Refusal {
   readonly reason: 'open' | 'bulkhead' | 'adaptive' | 'rate-limit';
-  /** For a `ThrottledError`: the time until there is room. */
+  /** The time until there is room. It is told to the caller, so it must never be a guess. */
   readonly retryAfterMs?: number;
-  /** When a waiting call asks again, unless an attempt ends or the state changes first. */
+  /** When a waiter asks again, if not at `retryAfterMs`. It may be a guess, and 0 ends this tick. */
   readonly askAgainMs?: number;
+  readonly terms?: QueueTerms;
   /** For an attempt that could never be admitted: the call ends with this, and does not wait. */
   readonly error?: Error;
+  /** Added to the message of the caller's error. */
+  readonly because?: string;
 }
 
-/** Calls `done` later, and never at once. Returns a function that ends the wait. */
-export interface Wait {
-  (done: (answer: Permit | Refusal) => void): () => void;
-  /** It waits only for a decision, and not for room, so a hedge takes it too. */
-  readonly brief?: boolean;
+/** How a call may wait for a slot even without a `maxWait`. */
+export interface QueueTerms {
+  /** How many may wait so. */
+  readonly places: number;
+  readonly ms: number;
+  /** For a nested call: stands for the slot that it waits to borrow. */
+  readonly lender?: object;
+}
+
+/** What resources and the circuit see of a key's queue. */
+export interface KeyQueue {
+  /** The calls that wait on the strength of their `maxWait`. */
+  readonly waiters: number;
+  /** The calls that wait on a bulkhead's terms. */
+  readonly queued: number;
+  /** Those of them that take one of its `places`, which a nested call does not. */
+  readonly placed: number;
+  waiting(): Waiting | undefined;
+  /** A call that was turned away might be admitted once this tick is over. */
+  wake(): void;
+  attemptEnded(): void;
+  /** Gives free slots to the queued calls at once. */
+  handOn(): void;
+  /** Has the first that waits for this lender ask with the next `handOn` or `wake`. */
+  offer(lender: object): void;
+  /** Has all that wait for this lender ask, as their terms have changed. */
+  review(lender: object): void;
+}
+
+export interface Waiting {
+  calls: number;
+  longestMs: number;
+  reason: Refusal['reason'];
 }
 
 /** A call's own options laid over its circuit's, and the stages that they switch on. */
@@ -120,13 +165,18 @@ export interface Call<Own extends OptionDefinitions = NoOptions> {
   awaitsWork: boolean;
   /** When it gives up in favour of its fallback, ahead of an enclosing timeout. */
   cutoff: Deadline | undefined;
-  /** Whether a refusal only makes it wait. */
-  canWait: boolean;
-  /** Whether its wait has run out, so that a limiter which only meant to delay it should not. */
-  outOfTime: boolean;
+  readonly cameInShutdown: boolean;
+  /** Whether it has a `maxWait`, so that a refusal only makes it wait. */
+  background: boolean;
+  /** What was left of its `maxWait` when it last waited. */
+  waitLeft: number;
+  /** What each attempt takes of a weighted quota. */
+  cost: number;
+  /** Whether its fallback has a refused call made again later, so that a refusal loses no work. */
+  postponable: boolean;
   attempts: number;
-  /** How much of its `maxWait` it has used. */
-  waitedMs: number;
+  /** The most that it may make one after another. */
+  attemptsAllowed: number;
   lastError: unknown;
   launch(attempt: Attempt): void;
   cancel(cancellation: Cancellation): void;
@@ -135,10 +185,14 @@ export interface Call<Own extends OptionDefinitions = NoOptions> {
   /** Has `running` cancelled with the call. */
   track(running: Running): void;
   cancelRunning(cancellation: Cancellation, spared?: Running): void;
-  /** For whoever held the call as it was cancelled: tells `sink`, if that was by a deadline. */
-  passOnDeadline(sink: Sink): void;
-  /** Tells `sink` how cancelled work has ended, or only the caller if it was not by a deadline. */
+  /** For whoever held the call as it was cancelled: tells `sink`. */
+  passOnCancellation(sink: Sink): void;
+  /** Tells `sink` how cancelled work has ended. */
   passOnLateResult(sink: Sink, result: Result): void;
+  /** Remembers the caller's async context, which must be the present one the first time. */
+  keepContext(): void;
+  /** Runs a step in the caller's async context, if that was kept. */
+  inContext(step: () => void): void;
   /** Returns `step`, bound to the caller's async context. */
   bind<Args extends unknown[]>(step: (...args: Args) => void): (...args: Args) => void;
 }
@@ -161,7 +215,7 @@ export interface Attempt<Own extends OptionDefinitions = NoOptions> extends Runn
   /** The work has given its first value, and goes on. */
   emit(value: unknown, judgedAtEnd: boolean): void;
   timeOut(timeoutMs: number): Result;
-  /** Tells the breaker and the limiters its outcome, unless they have heard one. */
+  /** Tells the breaker and the resources its outcome, unless they have heard one. */
   record(outcome: Outcome): void;
   release(): void;
   /** Hands back all that it holds, and counts nothing. */
@@ -225,15 +279,19 @@ export interface CircuitContext<Own extends OptionDefinitions = NoOptions> {
   readonly settings: CoreSettings & InEffect<Own, 'circuit'>;
   readonly breaker: Breaker;
   readonly budget: RetryBudget;
-  readonly limiters: readonly Limiter[];
+  readonly resources: readonly Resource[];
+  /** Absent until a call has had to wait. */
+  queue: KeyQueue | undefined;
+  /** The attempts that have been admitted, and have no outcome yet. */
+  running: number;
+  /** Whether any resource `paces`. */
+  readonly paced: boolean;
   readonly runtime: Runtime;
   readonly fault: Fault | undefined;
 
   /** This key's instance of a class, made at its first use. It may implement `PolicyState`. */
   stateOf<State extends object>(Kind: new (circuit: CircuitContext<Own>) => State): State;
-  /** Tells the policies that an attempt that was refused before might now be admitted. */
-  wake(): void;
-  /** Whether any limiter says so. */
+  /** Whether any resource says so, outside a dry run. */
   saturated(): boolean;
   /** The time until the next probe, or nothing while forced open. */
   retryAfterMs(): number | undefined;

@@ -1,5 +1,6 @@
 import { BulkheadFullError, CircuitOpenError, ThrottledError } from '../errors.js';
-import type { Call, Permit, Refusal, Result, Wait } from './contracts.js';
+import { BurstHint } from './burst-hint.js';
+import type { Call, Refusal, Result } from './contracts.js';
 
 export const OPEN: Refusal = { reason: 'open' };
 export const FULL: Refusal = { reason: 'bulkhead' };
@@ -13,8 +14,9 @@ const WARNINGS: Partial<Record<Refusal['reason'], string>> = {
     'a call was refused, as its rateLimit has no room. To have calls wait, set or raise maxWait.',
 };
 
-export const isRefusal = (answer: Permit | Refusal | Wait): answer is Refusal =>
-  (answer as Partial<Refusal>).reason !== undefined;
+const RAN_OUT =
+  'a call was refused, as its maxWait ran out under the adaptive limit. ' +
+  "If it is part of a job, make maxWait longer than the whole job, as in '1h'.";
 
 /** Ends a call that was made wrongly. It counts for nothing, and gets no retry or fallback. */
 export const callerError = (error: unknown): Result => ({
@@ -27,11 +29,17 @@ export const callerError = (error: unknown): Result => ({
 /** Counts a refusal, and makes the caller's error. */
 export function refuse(call: Call, refusal: Refusal): Result {
   const error = errorFor(call, refusal);
+  if (refusal.because) error.message += `: ${refusal.because}`;
   call.circuit.note({ type: 'refused', reason: refusal.reason });
-  const warning = WARNINGS[refusal.reason];
-  if (warning) call.circuit.warn(warning);
-  for (const limiter of call.circuit.limiters) limiter.refused?.(call);
+  advise(call, refusal);
   return { outcome: 'ignored', threw: true, value: error, error, refused: true };
+}
+
+function advise({ circuit, background }: Call, { reason }: Refusal): void {
+  const ranOut = background && reason === 'adaptive' && !circuit.runtime.shutdown.begun;
+  const warning = ranOut ? RAN_OUT : WARNINGS[reason];
+  if (warning) circuit.warn(warning);
+  if (!background && circuit.paced) circuit.root.stateOf(BurstHint).refused();
 }
 
 function errorFor({ circuit, lastError: cause }: Call, { reason, retryAfterMs }: Refusal): Error {

@@ -34,10 +34,11 @@ export const fallback = definePolicy({
   enabledBy: 'fallback',
   stage: (inner) => (call, sink) => {
     const callOff = call.enclosing && !call.cancellation ? cutOffEarly(call) : undefined;
+    call.postponable = postponingFallbacks.has(call.options.fallback!);
     inner(call, {
       settle(result) {
         callOff?.();
-        if (!call.answered) sink.settle(orFallback(call, result));
+        sink.settle(call.answered ? result : orFallback(call, result));
       },
     });
   },
@@ -45,9 +46,6 @@ export const fallback = definePolicy({
 
 /** Fallbacks that have a refused call made again later, so that a refusal loses no work. */
 export const postponingFallbacks = new WeakSet<object>();
-
-export const canBePostponed = (call: Call): boolean =>
-  postponingFallbacks.has((call as Call<typeof options>).options.fallback as object);
 
 function orFallback(call: Call<typeof options>, result: Result): Result {
   const { circuit, work } = call;

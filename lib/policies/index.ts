@@ -2,21 +2,21 @@ import { adaptive } from './adaptive/index.js';
 import { bulkhead } from './bulkhead/index.js';
 import { fallback } from './fallback.js';
 import { hedge } from './hedge/index.js';
-import { maxWait } from './max-wait/index.js';
+import { maxWait } from './max-wait.js';
 import { cost } from './rate-limit/cost.js';
 import { rateLimit } from './rate-limit/index.js';
 import { retry } from './retry.js';
 
 /**
- * Outermost first. Stages stand outside the breaker, and limiters inside it. The schemas, the
+ * Outermost first. Stages stand outside the breaker, and resources inside it. The schemas, the
  * defaults, the decorator's options, the boot hints and snapshots all follow from this list.
  */
 export const POLICIES = [
   cost,
   fallback,
+  maxWait,
   retry,
   hedge,
-  maxWait,
   bulkhead,
   adaptive,
   rateLimit,

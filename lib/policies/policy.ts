@@ -3,7 +3,7 @@ import type { Transition } from '../breaker/state.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { CoreSettings } from '../options/core.js';
 import type { InEffect, OptionDefinitions } from '../options/definition.js';
-import type { CircuitContext, Limiter, Stage } from '../pipeline/contracts.js';
+import type { CircuitContext, Resource, Stage } from '../pipeline/contracts.js';
 import type { Runtime } from '../pipeline/runtime.js';
 
 /** One thing that a circuit can do besides opening. `index.ts` lists them all. */
@@ -16,10 +16,8 @@ export interface Policy<Options extends OptionDefinitions = any, Switch extends 
    * error, and one that is not set counts as `false`.
    */
   readonly excludes?: Readonly<Record<string, string>>;
-  /** Made for each key. It decides whether an attempt may start. */
-  readonly limiter?: new (
-    circuit: CircuitContext<NoInfer<Options>>,
-  ) => Limiter<NoInfer<Options>> & PolicyState;
+  /** Made for each key. It says whether there is room for an attempt. */
+  readonly resource?: new (circuit: CircuitContext<NoInfer<Options>>) => Resource & PolicyState;
   /** Wraps the stages inside it. What it keeps between calls belongs in `circuit.stateOf()`. */
   readonly stage?: (inner: Stage) => Stage<NoInfer<Options>>;
   /** Throws if this app cannot follow the circuit's options. `place` names the circuit. */
@@ -28,21 +26,19 @@ export interface Policy<Options extends OptionDefinitions = any, Switch extends 
   coreDefaults?(chosen: Partial<CoreSettings>): Partial<CoreSettings>;
 }
 
-/** What a limiter, or the state of a stage, may hear from its key and tell it. */
+/** What a resource, or the state of a stage, may hear from its key and tell it. */
 export interface PolicyState {
   /** The breaker has changed its state. */
   changed?(transition: Transition): void;
-  /** The circuit's options have changed. A limiter that was switched off hears it too. */
+  /** The circuit's options have changed. A resource that was switched off hears it too. */
   configure?(): void;
-  /** An attempt that was refused before might now be admitted. */
-  wake?(): void;
   /** Its fields of this key's snapshot. */
   snapshot?(): Partial<CircuitSnapshot>;
   /** Adds this key's share to the snapshot of the whole circuit. */
   addTo?(whole: Partial<CircuitSnapshot>): void;
   /** Whether it holds something that evicting its key would lose. */
   readonly busy?: boolean;
-  /** For a limiter that also decides when the circuit opens and probes. */
+  /** For a resource that also decides when the circuit opens and probes. */
   readonly breakerRules?: BreakerRules;
 }
 

@@ -17,10 +17,7 @@ import { streamsIn, wasRead } from '../pipeline/one-shot.js';
 import { pause } from '../pipeline/pause.js';
 import { OPEN, refuse } from '../pipeline/refusal.js';
 import { drop } from '../pipeline/result.js';
-import { waitLeft } from './max-wait/index.js';
 import { definePolicy } from './policy.js';
-
-const DEFAULT_DELAY = 200;
 
 const BUDGET_SPENT =
   'a call was not retried, as many calls have failed and the retryBudget is spent. ' +
@@ -29,7 +26,7 @@ const BUDGET_SPENT =
 const retryFields = v.pipe(
   fields({
     attempts: v.optional(whole(1, 100), 3),
-    delay: v.optional(duration(0), DEFAULT_DELAY),
+    delay: v.optional(duration(0), 200),
     maxDelay: v.optional(duration(0)),
     factor: growthFactor,
     jitter: v.optional(flag(), true),
@@ -63,14 +60,11 @@ const options = {
 export const retry = definePolicy({
   options,
   enabledBy: 'retry',
-  stage: (inner) => (call, sink) => inner(call, new Retries(inner, call, sink)),
+  stage: (inner) => (call, sink) => {
+    if (call.options.retry) call.attemptsAllowed = call.options.retry.attempts;
+    inner(call, new Retries(inner, call, sink));
+  },
 });
-
-/** The most attempts that a call may make one after another. */
-export function attemptsAllowed(call: Call): number {
-  const policy = (call as Call<typeof options>).options.retry;
-  return policy ? policy.attempts : 1;
-}
 
 class Retries implements Sink {
   private tries = 1;
@@ -83,9 +77,7 @@ class Retries implements Sink {
 
   /** Such a retry waits its turn under a limit that bounds the load, so it needs no budget. */
   private get isPaced(): boolean {
-    const { canWait, circuit } = this.call;
-    const { settings, limiters } = circuit;
-    return canWait && settings.enforce && limiters.some((limiter) => 'servesWaiters' in limiter);
+    return this.call.background && this.call.circuit.paced;
   }
 
   settle(result: Result): void {
@@ -99,11 +91,15 @@ class Retries implements Sink {
     if (delayMs === undefined || call.cancellation) return sink.settle(result);
 
     const now = performance.now();
-    if (now + delayMs > circuit.runtime.shutdown.deadlineFor(call, now)) return sink.settle(result);
+    const { shutdown } = circuit.runtime;
+    if (now + delayMs > shutdown.deadlineFor(call, now)) {
+      shutdown.drop(circuit);
+      return sink.settle(result);
+    }
     const open = breaker.phaseAt(now).state === 'open' && breaker.enforcing;
-    const untilProbe = open && call.canWait ? (circuit.retryAfterMs() ?? 0) : 0;
+    const untilProbe = open && call.background ? (circuit.retryAfterMs() ?? 0) : 0;
     if (Math.max(delayMs, untilProbe) >= timeLeft(call)) return sink.settle(result);
-    const wouldBeRefused = open && !call.canWait;
+    const wouldBeRefused = open && !call.background;
     // After another call's abort, the dependency has not failed and needs no sparing.
     const needsBudget = !wouldBeRefused && !result.foreign && !this.isPaced;
     if (needsBudget && circuit.saturated()) return sink.settle(result);
@@ -129,25 +125,15 @@ class Retries implements Sink {
     if (retryIf && !circuit.safely('retryIf', () => retryIf(error, this.tries))) return undefined;
     const asked = retryAfterOf(value);
     if (asked > maxDelay && !this.canWaitFor(asked)) return undefined;
-    if (this.canSkipBackoff(policy)) return asked;
     const backoff = Math.min(maxDelay, delay * factor ** (this.tries - 1));
     return Math.max(asked, jitter ? backoff * Math.random() : backoff);
-  }
-
-  /**
-   * While the rest of a job is being served, the default backoff would only hold it up. The later
-   * retries, which have nearly all of the delay between them, still back off.
-   */
-  private canSkipBackoff({ attempts, delay }: { attempts: number; delay: number }): boolean {
-    if (delay !== DEFAULT_DELAY || this.tries > attempts / 2 - 1 || !this.isPaced) return false;
-    return this.call.circuit.limiters.some((limiter) => limiter.servesWaiters?.());
   }
 
   /** A job outlasts a `Retry-After` beyond `maxDelay`, at the cost of its `maxWait`. */
   private canWaitFor(ms: number): boolean {
     const { call } = this;
-    if (!this.isPaced || ms > waitLeft(call)) return false;
-    call.waitedMs += ms;
+    if (!this.isPaced || ms > call.waitLeft) return false;
+    call.waitLeft -= ms;
     return true;
   }
 

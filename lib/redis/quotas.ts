@@ -64,12 +64,15 @@ export class Quotas implements QuotaLedger {
   async reserve(
     address: Address,
     request: (lost: readonly number[]) => QuotaRequest,
+    late: (reply: QuotaReply) => void,
   ): Promise<QuotaReply | undefined> {
     if (this.awaySince !== undefined) return undefined;
+    const reply = this.exchange(address, request);
     try {
-      return await withTimeout(RESERVE_TIMEOUT_MS, this.exchange(address, request));
+      return await withTimeout(RESERVE_TIMEOUT_MS, reply);
     } catch (error) {
       this.fail(error);
+      reply.then(late, () => {});
       return undefined;
     }
   }

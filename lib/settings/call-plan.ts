@@ -17,11 +17,15 @@ const EXCLUSIONS = (POLICIES as readonly Policy[]).flatMap(({ enabledBy, exclude
 /** Each combination of stages is linked once for all circuits, and found by a bit for each. */
 const linked: Stage[] = [];
 
+/** A 0, as in `cost: 0`, is a value like any other. */
+const isOn = (value: unknown): boolean => value !== undefined && value !== false;
+
 function stagesFor(options: Fields): Stage {
   let combination = 0;
-  for (const { enabledBy } of STAGED) combination = 2 * combination + (options[enabledBy] ? 1 : 0);
+  for (const { enabledBy } of STAGED)
+    combination = 2 * combination + Number(isOn(options[enabledBy]));
   return (linked[combination] ??= STAGED.reduceRight(
-    (inner, policy) => (options[policy.enabledBy] ? (policy.stage!(inner) as Stage) : inner),
+    (inner, policy) => (isOn(options[policy.enabledBy]) ? (policy.stage!(inner) as Stage) : inner),
     runAttempt,
   ));
 }

@@ -181,29 +181,32 @@ describe('a wait that is known to end after the deadline', () => {
   test.each([
     ['first in the queue', 1],
     ['behind others', 3],
-  ])('is skipped by a call that is %s', async (_, earlierCalls) => {
+  ])('is ended by that deadline, for a call that is %s', async (_, earlierCalls) => {
     const { circuit, inPage } = await pageWith(quota('3s'));
     for (let i = 0; i < earlierCalls; i++) void circuit.execute(() => 'ok');
-    expect(await inPage(() => circuit.execute(never))).toMatchObject([
-      { code: 'THROTTLED', retryAfterMs: expect.any(Number) },
-      0,
-    ]);
+    expect(await inPage(() => circuit.execute(never))).toMatchObject([{ code: 'TIMEOUT' }, 2000]);
+    expect(totalsOf(circuit)).toMatchObject({ successes: earlierCalls, failures: 0 });
   });
 
-  test('is skipped on an open circuit', async () => {
-    const { circuit, inPage } = await pageWith({ maxWait: '1m', openDuration: '5s' });
+  test('is made on an open circuit, by a call that outlives the enclosing one', async () => {
+    const { circuit, page } = await pageWith({ maxWait: '1m', openDuration: '5s' });
     circuit.trip();
-    expect(await inPage(() => circuit.execute(never))).toMatchObject([{ code: 'CIRCUIT_OPEN' }, 0]);
+    const [call] = await page.execute(() => [circuit.execute(() => 'ok')]);
+    expect(await timed(call)).toEqual(['ok', 5000]);
   });
 
-  test.each([
-    [{ maxWait: '1m', failureThreshold: 1, openDuration: '5s' }, 0],
-    [quota('3s'), 10],
-  ])("gives a retry's last real error, with %j", async (options, ms) => {
+  test('ends just before it, for a call with a fallback', async () => {
+    const { circuit, inPage } = await pageWith(quota('3s'));
+    await circuit.execute(() => 'ok');
+    expect(await inPage(() => circuit.execute(never, spare))).toEqual(['spare', 1925]);
+  });
+
+  test('is not begun by a retry on an open circuit, which gives its last real error', async () => {
+    const options = { maxWait: '1m', failureThreshold: 1, openDuration: '5s' };
     const { circuit, inPage } = await pageWith({ ...options, retry: { delay: 10, jitter: false } });
     const call = () =>
       circuit.execute(() => Promise.reject('down'), { fallback: (error) => error });
-    expect(await inPage(call)).toEqual(['down', ms]);
+    expect(await inPage(call)).toEqual(['down', 0]);
   });
 
   test('is made if it ends in time', async () => {

@@ -33,7 +33,7 @@ async function serviceWith(options) {
   return { call, circuit: registry.get('dep') };
 }
 
-describe('a new limiter', () => {
+describe('a new resource', () => {
   test('takes its option from the decorator, and counts for each key', async () => {
     const { call, circuit } = await serviceWith({ maxCalls: '2' });
     const outcomes: any[] = [];

@@ -3,7 +3,7 @@ import { TerminusModule } from '@nestjs/terminus';
 import { CircuitBreaker } from 'nestjs-circuit-breaker';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { boot, serve, tick, useFakeTime } from '../support/app.js';
-import { begin, boom, deferred, outcomeOf, sleep } from '../support/calls.js';
+import { begin, boom, deferred, never, outcomeOf, sleep } from '../support/calls.js';
 
 /** A circuit in an app whose shutdown, once begun, stays in `hook` until `finish()`. */
 async function lingering(options, hook = 'beforeApplicationShutdown') {
@@ -14,12 +14,15 @@ async function lingering(options, hook = 'beforeApplicationShutdown') {
   class Lingering {
     [hook] = () => held.promise;
   }
-  const { app, registry } = await boot({ circuits: { dep: options } }, { imports: [Lingering] });
+  const { app, registry, logs } = await boot(
+    { circuits: { dep: options } },
+    { imports: [Lingering] },
+  );
   onTestFinished(() => held.resolve());
   let closed;
   const shutDown = () => ((closed = app.close()), tick());
   const finish = () => (held.resolve(), closed);
-  return { circuit: registry.get('dep'), shutDown, finish };
+  return { circuit: registry.get('dep'), shutDown, finish, logs };
 }
 
 /** Starts calls, and collects each one's code or value with the time that it took. */
@@ -66,12 +69,63 @@ describe.each(['onModuleDestroy', 'beforeApplicationShutdown', 'onApplicationShu
   },
 );
 
+describe('a job that is under way as a shutdown begins', () => {
+  const job = { adaptive: true, timeout: '5s', maxWait: '1h', retry: { attempts: 10 } };
+  const codesOf = (ends) => ends.map(([end]) => end);
+
+  test.each([
+    ['an adaptive limit', job],
+    ['a bulkhead', { ...job, bulkhead: { maxConcurrent: 10 } }],
+    ['a quota', { ...job, rateLimit: { limit: 100, per: '4s' } }],
+  ])('is served whole under %s, with its retries', async (_, options) => {
+    const { circuit, shutDown, finish, logs } = await lingering(options);
+    let attempts = 0;
+    const workers = Array(10).fill(Promise.resolve());
+    const work = async () => {
+      const turn = attempts++;
+      await (workers[turn % 10] = workers[turn % 10].then(() => sleep(100)));
+      if (turn % 100 === 99) throw boom;
+      return 'ok';
+    };
+    const ends = timed(circuit, 1500, work);
+    await shutDown();
+    await tick(120_000);
+    await finish();
+    expect(codesOf(ends)).toEqual(Array(1500).fill('ok'));
+    expect(logs.join()).not.toContain('dropped');
+  });
+
+  test('lets a later call go first', async () => {
+    const options = { bulkhead: { maxConcurrent: 1 }, maxWait: '4s' };
+    const { circuit, shutDown } = await lingering(options);
+    timed(circuit, 30, () => sleep(100, 'ok'));
+    await shutDown();
+    await tick(50);
+    const late = timed(circuit, 1);
+    await tick(50);
+    expect(late).toEqual([['ok', 50]]);
+  });
+
+  test('ends 5 s after it has stopped moving, and one line says what was dropped', async () => {
+    const options = { bulkhead: { maxConcurrent: 1 }, maxWait: '1h', timeout: '10s' };
+    const { circuit, shutDown, finish, logs } = await lingering(options);
+    const ends = timed(circuit, 4, never);
+    await shutDown();
+    await tick(15_000);
+    expect(ends).toEqual([['TIMEOUT', 10_000], ...Array(3).fill(['BULKHEAD_FULL', 15_000])]);
+    await finish();
+    expect(logs.filter((line) => line.includes('dropped'))).toEqual([
+      expect.stringMatching(/^warn: Circuit "dep": the shutdown dropped 3 calls/),
+    ]);
+  });
+});
+
 describe('a shutdown is not held up', () => {
-  test('by a backlog, for more than 5 s', async () => {
+  test('by a backlog that comes during it, for more than 5 s', async () => {
     const options = { bulkhead: { maxConcurrent: 1 }, maxWait: '1h' };
     const { circuit, shutDown } = await lingering(options);
-    const ends = timed(circuit, 100, () => sleep(900, 'ok'));
     await shutDown();
+    const ends = timed(circuit, 100, () => sleep(900, 'ok'));
     await tick(5400);
     expect(ends.filter(([end]) => end === 'ok')).toHaveLength(6);
     expect(ends.filter(([end]) => end !== 'ok')).toEqual(Array(94).fill(['BULKHEAD_FULL', 5000]));

@@ -56,7 +56,7 @@ test('a call that is cancelled before it starts does not join the queue', async 
 
 describe('behind other waiters, a call that another circuit makes', () => {
   test.each([
-    ['gives up at once if the room comes after its deadline', 600, ['ThrottledError', 0]],
+    ['waits until its deadline if the room comes after that', 600, ['CallTimeoutError', 600]],
     ['waits its turn if not', 5000, ['ok', 1700]],
   ])('%s', async (_, timeout, expected) => {
     const { circuit, registry } = await circuitWith({ ...ONE_A_SECOND, ...WAIT });
@@ -65,7 +65,14 @@ describe('behind other waiters, a call that another circuit makes', () => {
     begin(circuit).succeed();
     await tick(300);
     const inner = () => circuit.execute(() => 'ok').catch(({ name }) => name);
-    expect(await timed(registry.getOrCreate('page').execute(inner, { timeout }))).toEqual(expected);
+    expect(
+      await timed(
+        registry
+          .getOrCreate('page')
+          .execute(inner, { timeout })
+          .catch(({ name }) => name),
+      ),
+    ).toEqual(expected);
   });
 
   test('does not pass them', async () => {
@@ -85,7 +92,7 @@ test.each([
   ['b', 'a'],
 ])('a circuit shows the longest wait of its keys, of which %s is first', async (first, second) => {
   const { circuit } = await circuitWith({ bulkhead: { maxConcurrent: 1, maxQueue: 1 }, ...WAIT });
-  for (const key of ['a', 'b']) for (let i = 0; i < 2; i++) begin(circuit.forKey(key));
+  for (const key of 'aabb') begin(circuit.forKey(key), { maxWait: false });
   begin(circuit.forKey(first));
   await tick(300);
   begin(circuit.forKey(second));

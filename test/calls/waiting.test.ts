@@ -174,13 +174,13 @@ describe('with maxWait, a call', () => {
     expect(call.started).toBe(true);
   });
 
-  test("that is in the bulkhead's queue when its time is up gets one answer", async () => {
+  test("whose time is up may still take a place in the bulkhead's queue", async () => {
     const { circuit } = await circuitWith({
       maxWait: 100,
       bulkhead: { maxConcurrent: 1, maxQueue: 1, queueTimeout: 80 },
     });
     const calls = [begin(circuit), begin(circuit, { maxWait: false }), begin(circuit)];
-    await tick(159);
+    await tick(179);
     expect(totalsOf(circuit).refused).toBe(1);
     await tick(1);
     expect([(await calls[2].outcome).code, totalsOf(circuit).refused]).toEqual([
@@ -196,24 +196,6 @@ describe('with maxWait, a call', () => {
     await tick();
     expect(call.started).toBe(true);
   });
-});
-
-test('the 100,001st waiter of a circuit and its keys is refused at once, and told why', async () => {
-  const { circuit, logs } = await tripped();
-  const caller = new AbortController();
-  begin(circuit, { signal: caller.signal });
-  for (let i = 1; i < 100_000; i++) begin(circuit.forKey(i % 2));
-  expect(await succeed(circuit)).toMatchObject({
-    code: 'CIRCUIT_OPEN',
-    message: expect.stringMatching(/100000 calls are waiting.*maxWait.*in parts/),
-  });
-  expect(logs).toContainEqual(
-    expect.stringMatching(/^warn: Circuit "dep": a call was refused, as 100000/),
-  );
-  caller.abort();
-  begin(circuit);
-  await tick();
-  expect(totalsOf(circuit).refused).toBe(2);
 });
 
 test('maxWait is an option of the decorator', async () => {

@@ -44,13 +44,13 @@ describe('slow start', () => {
     expect(work).toHaveBeenCalledTimes(500);
   });
 
-  test('holds nothing back in a dry run, or for a call that cannot wait', async () => {
+  test('holds a job back in a dry run too, but not a call that cannot wait', async () => {
     const { circuit } = await circuitWith(JOB);
     const job = Array.from({ length: 50 }, () => begin(circuit));
     expect([job[49].started, begin(circuit, { maxWait: false }).started]).toEqual([false, true]);
     circuit.configure({ enforce: false });
     await tick();
-    expect(job[49].started).toBe(true);
+    expect(job[49].started).toBe(false);
   });
 });
 

@@ -64,7 +64,7 @@ test('spreading a long backlog refuses none that the window had room for', async
 
 test('the room is given back when the demand has gone', async () => {
   const { circuit } = await circuitWith({ rateLimit: { limit: 10, per: '1s' } });
-  await liveCalls(circuit, 5, () => 100);
+  await liveCalls(circuit, 15, () => 200);
   const { sent } = backlog(circuit, 300);
   await tick(12_000);
   const before = sent.length;

@@ -196,6 +196,47 @@ describeWith('redis-server', 'shared windows', () => {
     expect(sent).toHaveLength(6);
   });
 
+  test.each([
+    ['runs out of time', { maxWait: 2000 }],
+    ['is aborted', { maxWait: '1h' }],
+  ])('a large waiter that %s holds no room against other instances', async (_, options) => {
+    const { circuits, run } = await virtualFleet([1, 1], { ...window(100_000, true), per: '1m' });
+    await Promise.all([send(circuits[0], 10_000, { maxWait: '1h' }), run(100)]);
+    const caller = new AbortController();
+    void send(circuits[0], 95_000, { ...options, signal: caller.signal });
+    await run(1000);
+    const early = backlog(circuits[1], 1, { cost: 100 });
+    await run(1100);
+    expect(early.sent.length).toBeLessThanOrEqual(Number(options.maxWait === 2000));
+    caller.abort();
+    await run(1100);
+    expect(early.sent).toHaveLength(1);
+    const late = backlog(circuits[1], 1, { cost: 100 });
+    await run(10);
+    expect(late.sent).toHaveLength(1);
+  });
+
+  test.each([0, 1])('calls whose reply comes too late count once, after %d others', async (n) => {
+    const { circuits, run, redis } = await virtualFleet([1], { ...window(1000), per: '1h' });
+    const sent = liveCalls(circuits[0], n, 0);
+    await run(100);
+    redis.stall(400);
+    liveCalls(circuits[0], 300, 0, { sent });
+    await run(5000);
+    liveCalls(circuits[0], 1000, 0, { sent });
+    await run(100);
+    expect(sent).toHaveLength(1000);
+  });
+
+  test("a new backlog leaves room for another instance's live calls from its start", async () => {
+    const { circuits, run } = await virtualFleet([1, 1], { ...window(20), per: '1m' });
+    liveCalls(circuits[0], 5, 1);
+    await run(60_000 + 6000);
+    const { sent } = backlog(circuits[1], 100);
+    await run(100);
+    expect(sent).toHaveLength(15);
+  });
+
   test('a window in Redis stays small, however many calls it holds', async () => {
     const { circuits, run, admin } = await virtualFleet([0], window(1_000_000, true));
     const sent = liveCalls(circuits[0], 600, 2);

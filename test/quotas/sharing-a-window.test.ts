@@ -18,12 +18,14 @@ describe('a backlog leaves live calls', () => {
   test.each([
     ['what they have asked for', [4, 0], 4],
     ['their peak, if it is steady', [4, 0, 4, 0], 4],
-    ['their peak and a little more, if it varies', [10, 0, 2, 0], 13],
+    ['their peak and a little more, if it varies', [10, 0, 6, 0], 11],
     ['one more than they have just taken', [3], 4],
     ['their present demand, which is no variation yet', [2, 10], 11],
     ['at most 90%', [20, 0], 18],
-    ['room for ten windows', [4, ...Array(9).fill(0)], 4],
-    ['no room after that', [4, ...Array(10).fill(0)], 0],
+    ['room for ten windows, if they recur', [4, 0, 0, 4, ...Array(6).fill(0)], 4],
+    ['no room after that', [4, 0, 0, 4, ...Array(7).fill(0)], 0],
+    ['no room two windows after a single burst', [20, 0, 0], 0],
+    ['little room for a single burst in a trickle', [1, 1, 20, 1, 1, 0], 2],
   ])('%s', async (_, demands, left) => {
     const { circuit } = await limitedTo(CALLS);
     for (const [i, demand] of demands.entries()) {
@@ -38,10 +40,11 @@ describe('a backlog leaves live calls', () => {
   test.each([0, 15_250])('what they ask for in a window from their first, %d ms on', async (ms) => {
     const { circuit } = await limitedTo(CALLS);
     if (ms) await succeed(circuit).then(() => tick(ms));
-    for (const gap of [900, 200, 1000]) await succeed(circuit, 4).then(() => tick(gap));
+    for (const gap of [900, 200]) await succeed(circuit, 4).then(() => tick(gap));
+    await tick(850);
     const { sent } = backlog(circuit, 30);
     await tick();
-    expect(20 - sent.length).toBe(9);
+    expect(20 - sent.length).toBe(8);
   });
 
   test('their room until its own calls have left the window, margin included', async () => {

@@ -65,8 +65,8 @@ test('configure keeps what each window has counted, in whatever order they are l
   expect((await send(circuit, 11)).retryAfterMs).toBe(20_000);
 });
 
-test('a dry run refuses no cost, and delays nothing', async () => {
-  const { circuit } = await circuitWith({ rateLimit: llm, enforce: false, maxWait: '1m' });
+test('a dry run refuses no cost, and delays no live call', async () => {
+  const { circuit } = await circuitWith({ rateLimit: llm, enforce: false });
   const costs = [80, 80, 500, 1, 1, 1];
   expect(await Promise.all(costs.map((cost) => send(circuit, cost)))).toEqual(
     costs.map(() => 'ok'),

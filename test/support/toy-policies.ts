@@ -8,8 +8,11 @@ class CallCounter {
 
   constructor(private readonly circuit) {}
 
-  acquire(): any {
-    if (this.used >= this.circuit.settings.maxCalls) return { reason: 'rate-limit' };
+  roomFor(): any {
+    return this.used < this.circuit.settings.maxCalls ? undefined : { reason: 'rate-limit' };
+  }
+
+  take() {
     this.used++;
     return { refund: () => this.used-- };
   }
@@ -23,7 +26,7 @@ class CallCounter {
 export const maxCalls = definePolicy({
   options: { maxCalls: { level: 'circuit', schema: orFalse(whole(1)), default: false } },
   enabledBy: 'maxCalls',
-  limiter: CallCounter,
+  resource: CallCounter,
 });
 
 class LastAnswer {

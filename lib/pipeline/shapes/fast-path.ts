@@ -8,11 +8,11 @@ import { readClock } from '../timers.js';
 import { promiseOf } from './promise-of.js';
 
 /**
- * Whether a closed breaker is all that a call meets. Any policy is a stage or a limiter, so a new
+ * Whether a closed breaker is all that a call meets. Any policy is a stage or a resource, so a new
  * one cannot be passed by.
  */
 export function meetsOnlyBreaker(circuit: CircuitContext, plan: CallPlan, work: Work): boolean {
-  if (!circuit.breaker.closed || circuit.limiters.length > 0 || circuit.fault) return false;
+  if (!circuit.breaker.closed || circuit.resources.length > 0 || circuit.fault) return false;
   const { stages, timeout, cooperative } = plan.optionsUnder(circuit.settings);
   return stages === runAttempt && !timeout && !cooperative && !work.signal && !Scope.current();
 }

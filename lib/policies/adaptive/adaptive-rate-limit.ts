@@ -28,12 +28,13 @@ export class AdaptiveRateLimit extends AimdLimit {
     return wait;
   }
 
-  /** Like `wait` and `sent`, for a call that may take only a token that would go unused. */
-  takeSpare(now: number): number {
-    if (!this.on) return 0;
-    const wait = this.timeUntil(this.burst, now);
-    if (wait === 0) this.tokens--;
-    return wait;
+  /** Like `wait`, for a call that may take only a token that would go unused. */
+  waitForSpare(now: number): number {
+    return this.on ? this.timeUntil(this.burst, now) : 0;
+  }
+
+  takeSpare(): void {
+    if (this.on) this.tokens--;
   }
 
   override sent(): void {

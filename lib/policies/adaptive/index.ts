@@ -6,7 +6,7 @@ import { AdaptiveLimiter } from './limiter.js';
 export const adaptive = definePolicy({
   options: { adaptive: { level: 'circuit', schema: flag(), default: false } },
   enabledBy: 'adaptive',
-  limiter: AdaptiveLimiter,
+  resource: AdaptiveLimiter,
   coreDefaults: ({ openDuration = 'auto' }) => ({
     failureThreshold: false,
     failureRateThreshold: false,

@@ -2,17 +2,15 @@ import type { CountedCall, LimitTrigger, Transition } from '../../breaker/state.
 import type { CircuitSnapshot } from '../../events/snapshot.js';
 import type { Outcome } from '../../options/options.js';
 import type {
-  Attempt,
-  Call,
   CircuitContext,
   Limit,
-  Limiter,
   Permit,
   Refusal,
+  Resource,
+  Ticket,
 } from '../../pipeline/contracts.js';
 import { readClock } from '../../pipeline/timers.js';
 import type { PolicyState } from '../policy.js';
-import { BurstHint } from './jobs/burst-hint.js';
 import { JobPacer } from './jobs/job-pacer.js';
 import { JobProbing } from './jobs/job-probing.js';
 import { LimitedPeriod, limitOf } from './limited-period.js';
@@ -31,7 +29,7 @@ const isRejection = (trigger?: LimitTrigger): boolean =>
  * Keeps a closed circuit's calls within what its dependency can take, and tells when limits come on
  * and lift. `Limits` does that for calls that cannot wait, and `JobPacer` for those that can.
  */
-export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicyState {
+export class AdaptiveLimiter extends AdaptiveRules implements Resource, PolicyState {
   private readonly limits = new Limits();
   private job?: JobPacer = undefined;
   private period?: LimitedPeriod = undefined;
@@ -44,44 +42,36 @@ export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicySta
     return this;
   }
 
-  servesWaiters(): boolean {
-    return this.circuit.breaker.closed && !!this.job?.isGoingWell(performance.now());
+  get paces(): boolean {
+    return true;
   }
 
-  standAsideFor(call: Call, now: number): number {
-    return this.circuit.stateOf(JobProbing).standAsideFor(call, now);
-  }
-
-  acquire(attempt: Attempt, now: number): Permit | Refusal {
+  roomFor(ticket: Ticket, now: number): Refusal | undefined {
     const { circuit, limits } = this;
-    const { breaker } = circuit;
-    const { call } = attempt;
-    if (breaker.override) return {};
+    const { nested } = ticket;
+    if (limits.trigger || this.job) this.review(now);
+    // Refusing a nested call would waste the call that made it, whose slot it shares.
+    if (ticket.background && !nested) return this.roomInJob(ticket, now);
+    if (!this.limitsLiveCalls) return undefined;
+    const wait = limits.wait(now, nested, circuit.runtime.lag);
+    return wait > 0 ? this.refuse(wait, ticket, now) : undefined;
+  }
+
+  take(ticket: Ticket, now: number, beyondLimit: boolean): Permit {
+    const { attempt, call } = ticket;
+    const timeoutMs = call.options.timeout || Infinity;
     // A limit may come on while it runs, and must then know the calls that it makes.
     attempt.scope.needsContext = true;
-    // Refusing it would waste the call that made it, whose slot it shares.
-    const nested = !!call.enclosing?.nearest((scope) => scope.running && scope.circuit === circuit);
-    if (limits.trigger || this.job) this.review(now);
-    if (call.canWait && !nested) return this.acquireForWaiter(attempt, now);
-    if (!breaker.closed) return {};
-
-    const wait = limits.wait(now, nested, circuit.runtime.lag);
-    if (wait > 0) return this.refuse(wait, call, now);
-    const sent = limits.send(now, call.options.timeout || Infinity);
+    if (beyondLimit) return {};
+    if (ticket.background && !ticket.nested) return this.takeInJob(ticket, timeoutMs, now);
+    if (!this.limitsLiveCalls) return {};
+    const sent = this.limits.send(now, timeoutMs);
     this.job?.otherSent(now);
     return new AdaptivePermit(this, attempt, sent);
   }
 
-  refused(call: Call): void {
-    if (!call.canWait) this.circuit.root.stateOf(BurstHint).refused();
-  }
-
   saturated(): boolean {
     return this.limit() !== undefined && this.limits.trigger !== undefined;
-  }
-
-  queuesFor(ms: number): boolean {
-    return this.limits.queuesFor(ms, performance.now());
   }
 
   /** Hears how an attempt that it admitted has ended. */
@@ -145,20 +135,37 @@ export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicySta
   }
 
   private get enabled(): boolean {
-    return this.circuit.limiters.includes(this);
+    return this.circuit.resources.includes(this);
   }
 
-  private acquireForWaiter(attempt: Attempt, now: number): Permit | Refusal {
-    const { call } = attempt;
+  private get limitsLiveCalls(): boolean {
+    const { breaker } = this.circuit;
+    return breaker.closed && !breaker.override;
+  }
+
+  /** Whether the probe schedule paces it, and not the job. */
+  private isScheduled({ probe }: Ticket, now: number): boolean {
+    return probe && !this.circuit.breaker.phaseAt(now).incident?.unconfirmed;
+  }
+
+  private roomInJob(ticket: Ticket, now: number): Refusal | undefined {
     const job = (this.job ??= new JobPacer(now));
-    const { state, incident } = this.circuit.breaker.phaseAt(now);
-    if (state !== 'closed' && !incident.unconfirmed) {
-      this.circuit.stateOf(JobProbing).probeSent(call);
+    if (this.isScheduled(ticket, now)) return undefined;
+    const wait = job.wait(now, ticket.outOfTime) || this.limits.waitForSpare(now, job.inFlight);
+    if (wait <= 0) return undefined;
+    const refusal = this.refuse(wait, ticket, now);
+    const isGuess = wait < Infinity && job.pause(now) === 0;
+    return isGuess ? { reason: 'adaptive', askAgainMs: Math.ceil(wait) } : refusal;
+  }
+
+  private takeInJob(ticket: Ticket, timeoutMs: number, now: number): Permit {
+    const job = (this.job ??= new JobPacer(now));
+    if (this.isScheduled(ticket, now)) {
+      this.circuit.stateOf(JobProbing).probeSent(ticket.call);
       return {};
     }
-    const wait = job.wait(now, call.outOfTime) || this.limits.takeSpare(now, job.inFlight);
-    if (wait > 0) return this.refuse(wait, call, now);
-    return new AdaptivePermit(this, attempt, job.send(now, call.options.timeout || Infinity), job);
+    this.limits.takeSpare();
+    return new AdaptivePermit(this, ticket.attempt, job.send(now, timeoutMs), job);
   }
 
   private limit(): Limit | undefined {
@@ -175,12 +182,12 @@ export class AdaptiveLimiter extends AdaptiveRules implements Limiter, PolicySta
     );
   }
 
-  private refuse(wait: number, { canWait, outOfTime }: Call, now: number): Refusal {
+  private refuse(wait: number, { background, outOfTime }: Ticket, now: number): Refusal {
     const { limits, job, circuit } = this;
     // Slow start is no limit, and says nothing about the dependency.
-    const limited = canWait ? (job?.trigger ?? limits.limitsRequests) : true;
+    const limited = background ? (job?.trigger ?? limits.limitsRequests) : true;
     if (limited && !this.period && circuit.breaker.closed) this.begin(now);
-    if (this.period && (!canWait || outOfTime || !circuit.settings.enforce)) this.period.refused++;
+    if (this.period && (!background || outOfTime)) this.period.refused++;
     if (wait < Infinity) return { reason: 'adaptive', retryAfterMs: Math.ceil(wait) };
     return { reason: 'adaptive', askAgainMs: ASK_AGAIN_MS };
   }

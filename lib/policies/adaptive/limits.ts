@@ -59,11 +59,6 @@ export class Limits {
     return this.shedding?.on === true || this.queue?.drains(sentAt) === true;
   }
 
-  /** Whether calls in a row have all waited for over `ms`, and no later one has been answered. */
-  queuesFor(ms: number, now: number): boolean {
-    return (this.backlog?.thirdOldest?.sentAt ?? now) < now - ms;
-  }
-
   /** Lifts the limits that are no longer needed. */
   expire(now: number): void {
     const { queue, shedding, rateLimit, dueAt = Infinity } = this;
@@ -97,10 +92,14 @@ export class Limits {
   }
 
   /** Like `wait`, for a job's call, which may use only what the other calls leave. */
-  takeSpare(now: number, jobsInFlight: number): number {
+  waitForSpare(now: number, jobsInFlight: number): number {
     const inFlight = this.traffic.inFlight + (this.limitsRequests ? jobsInFlight : 0);
     if (inFlight >= this.concurrency) return Infinity;
-    return this.rateLimit?.takeSpare(now) ?? 0;
+    return this.rateLimit?.waitForSpare(now) ?? 0;
+  }
+
+  takeSpare(): void {
+    this.rateLimit?.takeSpare();
   }
 
   send(now: number, timeoutMs: number): SentCall {

@@ -11,3 +11,5 @@ const bulkheadFields = fields({
 export const options = {
   bulkhead: { level: 'circuit', schema: orFalse(bulkheadFields), default: false },
 } as const satisfies OptionDefinitions;
+
+export type BulkheadSettings = v.InferOutput<typeof bulkheadFields>;

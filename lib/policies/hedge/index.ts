@@ -25,7 +25,7 @@ const options = {
 
 /**
  * Starts a further attempt when the last is slow to answer, and takes the first good answer. It
- * holds back whenever more load could hurt: under a limit, in a queue, or with no retry budget left.
+ * holds back whenever more load could hurt: under a limit, or with no retry budget left.
  */
 export const hedge = definePolicy({
   options,
@@ -57,6 +57,7 @@ class Race implements Sink {
   private running = 0;
   private startedAt = 0;
   private over = false;
+  private settled = false;
   private timer?: NodeJS.Timeout = undefined;
   /** A hedge's negative answer, which stands if all the others fail. */
   private held?: Result = undefined;
@@ -88,6 +89,8 @@ class Race implements Sink {
   }
 
   settle(result: Result): void {
+    if (this.settled) return;
+    if (this.call.answered) return this.finish(result);
     const won = isAnswer(result) && !isConflict(result.value);
     if (--this.running > 0 && !won) return drop(result);
     const answer = won ? result : (this.held ?? result);
@@ -102,11 +105,17 @@ class Race implements Sink {
       const reason = abortError('Another attempt answered first');
       this.call.cancelRunning({ reason }, result.attempt);
     }
-    this.sink.settle(answer);
+    this.finish(answer);
+  }
+
+  /** Each attempt passes on a cancellation, and the sink hears it once. */
+  private finish(result: Result): void {
+    this.settled = true;
+    this.sink.settle(result);
   }
 
   private settleHedge(result: Result): void {
-    const waits = this.running > 1 && isAnswer(result) && isNegative(result);
+    const waits = !this.call.answered && this.running > 1 && isAnswer(result) && isNegative(result);
     if (!waits) return this.settle(result);
     this.running--;
     // An attempt that can be stopped is a stream, whose further items could not be held back.
@@ -122,16 +131,10 @@ class Race implements Sink {
     this.held = undefined;
   }
 
-  /** A delay that the user has named is followed, whatever the other calls do. */
-  private wouldQueue(): boolean {
-    if (this.hedging.delay !== 'auto') return false;
-    return this.call.circuit.limiters.some((limiter) => limiter.queuesFor?.(this.tail.ms!));
-  }
-
   private addAttempt(): void {
     const { circuit, work } = this.call;
     const { breaker, budget, runtime, settings } = circuit;
-    if (!breaker.closed || circuit.saturated() || this.wouldQueue()) return;
+    if (!breaker.closed || circuit.saturated()) return;
     if (streamsIn(work.args).length > 0) {
       return circuit.warn(
         'a call was not hedged, as there is a stream among its arguments. ' +

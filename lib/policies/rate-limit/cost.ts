@@ -34,15 +34,6 @@ const options = {
   },
 } as const satisfies OptionDefinitions;
 
-/** What `cost` functions have returned. Each runs once for a call, however many attempts it has. */
-const computed = new WeakMap<object, number>();
-
-export function costOf(call: Call): number {
-  const given = (call as Call<typeof options>).options.cost;
-  if (typeof given === 'number') return given;
-  return given ? computed.get(call)! : 1;
-}
-
 /** Runs a `cost` function of the user's, and throws an error that says what was wrong with it. */
 export function computeCost(place: string, compute: () => unknown): number {
   let given: unknown;
@@ -69,11 +60,12 @@ function errorIn(call: Call<typeof options>): unknown {
   const { circuit, work } = call;
   const given = call.options.cost;
   try {
-    if (typeof given === 'function') {
-      const compute = (): unknown => given.call(work.self, ...work.args);
-      computed.set(call, computeCost(placeOf(circuit.name), compute));
-    }
-    return tooLarge(circuit, costOf(call));
+    // A function runs once for a call, however many attempts it has.
+    call.cost =
+      typeof given === 'function'
+        ? computeCost(placeOf(circuit.name), () => given.call(work.self, ...work.args))
+        : given!;
+    return tooLarge(circuit, call.cost);
   } catch (error) {
     return error;
   }

@@ -1,5 +1,5 @@
 import type { Permit } from '../../pipeline/contracts.js';
-import type { Ticket } from '../../pipeline/quota-ledger.js';
+import type { EntryId } from '../../pipeline/quota-ledger.js';
 import { detached } from '../../pipeline/scope.js';
 import type { Note, SharedWindow } from './shared-window.js';
 
@@ -9,7 +9,7 @@ const START_CHECK_MS = 5;
 /** One window's entry for the calls of a grant. */
 export interface GrantEntry {
   readonly window: SharedWindow;
-  readonly ticket: Ticket;
+  readonly ticket: EntryId;
   /** An answer that comes within this long is taken for the time at which the call was counted. */
   readonly trustsAnswersFor: number;
 }
@@ -36,12 +36,12 @@ export class Grant {
     detached(() => setTimeout(() => this.checkStart(askedAt), START_CHECK_MS).unref());
   }
 
-  permitFor(cost: number, canWait: boolean): Required<Pick<Permit, 'record' | 'refund'>> {
+  permitFor(cost: number, background: boolean): Required<Pick<Permit, 'record' | 'refund'>> {
     return {
       record: () => this.ended(),
       refund: () => {
         for (const { window, ticket } of this.entries) {
-          window.note(ticket, { refund: [cost, canWait] });
+          window.note(ticket, { refund: [cost, background] });
         }
         this.listener.forgetRefusals();
         this.listener.reportSoon();

@@ -1,5 +1,4 @@
-import type { Call, CircuitContext, Permit, Refusal } from '../../pipeline/contracts.js';
-import { LinkedQueue } from '../../pipeline/linked-queue.js';
+import type { CircuitContext, Permit, Refusal, Ticket } from '../../pipeline/contracts.js';
 import { detached } from '../../pipeline/scope.js';
 import { microtask } from '../../pipeline/timers.js';
 import type { QuotaLedger, QuotaReply, QuotaRequest } from '../../pipeline/quota-ledger.js';
@@ -27,12 +26,18 @@ export const throttled = (ms: number): Refusal => ({
   retryAfterMs: Math.ceil(ms),
 });
 
+/** What Redis has said about one call. */
+export type Answer =
+  | { readonly permit: Permit; readonly refusal?: undefined }
+  | { readonly permit?: undefined; readonly refusal: Refusal };
+
 interface Asker {
-  readonly call: Call;
-  readonly cost: number;
+  readonly ticket: Ticket;
   /** Absent once it has been answered, or has left. It is given nothing if Redis is away. */
-  done?: (answer: Permit | Refusal | undefined) => void;
+  done?: (answer: Answer | undefined) => void;
 }
+
+const isBackground = ({ ticket }: Asker): boolean => ticket.background;
 
 /**
  * Reserves room in one key's shared windows. One request is in flight at a time, and the next
@@ -41,13 +46,15 @@ interface Asker {
  */
 export class Reservations implements GrantListener {
   windows: readonly SharedWindow[] = [];
-  private readonly queue = new LinkedQueue<Asker>();
+  /** The calls for the next request. */
+  private unsent: Asker[] = [];
   private asking = false;
   private waiters = 0;
   private waitersAtOnce = WAITERS_AT_ONCE.max;
   /** The waiter that Redis last refused, for which it keeps a place in the fleet's queue. */
   private blocked?: { readonly cost: number; readonly askAt: number; readonly fitsAt: number } =
     undefined;
+  private dropsClaim = false;
   private reportTimer?: NodeJS.Timeout = undefined;
 
   constructor(
@@ -60,20 +67,31 @@ export class Reservations implements GrantListener {
   }
 
   /** The refusal that Redis would give, where that is known without asking. */
-  knownRefusal(call: Call, cost: number, now: number): Refusal | undefined {
-    if (!call.canWait) {
+  knownRefusal(
+    { call: { cost }, background, outOfTime }: Ticket,
+    now: number,
+  ): Refusal | undefined {
+    if (!background) {
       const ms = Math.max(...this.windows.map((window) => window.timeUntilRoom(cost, now)));
       return ms > 0 ? throttled(ms) : undefined;
     }
     const { blocked } = this;
     if (blocked && now < blocked.askAt && cost >= blocked.cost) return this.blockedRefusal(now);
-    return this.waiters >= this.waitersAtOnce && !call.outOfTime ? BEHIND_OTHERS : undefined;
+    return this.waiters >= this.waitersAtOnce && !outOfTime ? BEHIND_OTHERS : undefined;
   }
 
   /** For when there may be room sooner than Redis said. */
   forgetRefusals(): void {
     this.blocked = undefined;
     for (const window of this.windows) window.forget();
+  }
+
+  /** Other instances leave room for this one's waiter, so they must hear when there is none. */
+  dropUnusedClaim(): void {
+    if (!this.blocked || this.waiters > 0 || this.circuit.queue?.waiters) return;
+    this.blocked = undefined;
+    this.dropsClaim = true;
+    this.send();
   }
 
   noteLiveCall(cost: number): void {
@@ -88,20 +106,20 @@ export class Reservations implements GrantListener {
   }
 
   /** Returns a function that withdraws the question. */
-  ask(call: Call, cost: number, done: NonNullable<Asker['done']>): () => void {
-    const asker: Asker = { call, cost, done };
-    this.queue.push(asker);
-    if (call.canWait) this.waiters++;
+  ask(ticket: Ticket, done: NonNullable<Asker['done']>): () => void {
+    const asker: Asker = { ticket, done };
+    this.unsent.push(asker);
+    if (ticket.background) this.waiters++;
     this.send();
     return () => this.leave(asker);
   }
 
   private leave(asker: Asker): void {
-    if (asker.done && asker.call.canWait) this.waiters--;
+    if (asker.done && asker.ticket.background) this.waiters--;
     asker.done = undefined;
   }
 
-  private answer(asker: Asker, answer: Permit | Refusal | undefined): void {
+  private answer(asker: Asker, answer: Answer | undefined): void {
     const { done } = asker;
     this.leave(asker);
     done?.(answer);
@@ -117,28 +135,23 @@ export class Reservations implements GrantListener {
   private async roundTrips(): Promise<void> {
     do {
       const { windows } = this;
-      const askers = this.takeAskers();
+      const askers = this.unsent.splice(0, MAX_CALLS_PER_REQUEST).filter(({ done }) => done);
+      const { dropsClaim } = this;
       const sentAt = performance.now();
-      const reply = await this.ledger.reserve(this.circuit, (lost) =>
-        this.request(windows, askers, lost),
+      this.dropsClaim = false;
+      const reply = await this.ledger.reserve(
+        this.circuit,
+        (lost) => ({ ...this.request(windows, askers, lost), ...(dropsClaim && { dropsClaim }) }),
+        (late) => this.hearLate(late, windows, askers, sentAt),
       );
       if (reply) this.hear(reply, windows, askers, sentAt);
       else for (const asker of askers) this.answer(asker, undefined);
-      this.refuseQueued(reply?.askAgainMs !== undefined);
-      this.circuit.wake();
-    } while (this.queue.first);
+      this.refuseUnsent(reply?.askAgainMs !== undefined);
+      this.dropUnusedClaim();
+      this.circuit.queue?.wake();
+    } while (this.unsent.length > 0 || this.dropsClaim);
     this.asking = false;
     if (this.windows.some((window) => window.hasMissed(performance.now()))) this.reportSoon();
-  }
-
-  private takeAskers(): Asker[] {
-    const { queue } = this;
-    const askers = [];
-    while (queue.first && askers.length < MAX_CALLS_PER_REQUEST) {
-      if (queue.first.item.done) askers.push(queue.first.item);
-      queue.remove(queue.first);
-    }
-    return askers;
   }
 
   private request(
@@ -151,7 +164,7 @@ export class Reservations implements GrantListener {
     this.reportTimer = undefined;
     return {
       windows: windows.map((window, i) => window.request(lost.includes(i), now)),
-      calls: askers.map(({ call, cost }) => [cost, call.canWait]),
+      calls: askers.map(({ ticket }) => [ticket.call.cost, ticket.background]),
     };
   }
 
@@ -162,18 +175,19 @@ export class Reservations implements GrantListener {
     sentAt: number,
   ): void {
     const now = performance.now();
-    const isAdmitted = (i: number): boolean => reply.admitted[i] === '1';
+    const marked = (mark: string): Asker[] => askers.filter((_, i) => reply.admitted[i] === mark);
+    const [admitted, refused] = [marked('1'), marked('0')];
     windows.forEach((window, i) => window.hear(reply.windows[i]!, now));
-    const admitted = askers.filter((_, i) => isAdmitted(i));
-    const blocked = askers.find(({ call }, i) => call.canWait && !isAdmitted(i));
-    this.pace(admitted.filter(({ call }) => call.canWait).length, blocked !== undefined);
+    // These ask again, now that the room to keep is known.
+    this.unsent.unshift(...marked('?'));
+    const blocked = refused.find(isBackground);
+    this.pace(admitted.filter(isBackground).length, blocked !== undefined);
     if (blocked) {
       const { askAgainMs = 0, retryAfterMs = 0 } = reply;
-      this.blocked = { cost: blocked.cost, askAt: now + askAgainMs, fitsAt: now + retryAfterMs };
+      const askAt = now + Math.min(askAgainMs, ...windows.map(({ untilReview }) => untilReview));
+      this.blocked = { cost: blocked.ticket.call.cost, askAt, fitsAt: now + retryAfterMs };
     }
-    const refusals = askers.flatMap((asker, i) =>
-      isAdmitted(i) ? [] : [{ asker, refusal: this.refusalOf(asker, now) }],
-    );
+    const refusals = refused.map((asker) => ({ asker, refusal: this.refusalOf(asker, now) }));
     if (admitted.length > 0) {
       const entries = windows.map((window, i) => ({
         window,
@@ -182,7 +196,25 @@ export class Reservations implements GrantListener {
       }));
       this.admit(admitted, entries, sentAt);
     }
-    for (const { asker, refusal } of refusals) this.answer(asker, refusal);
+    for (const { asker, refusal } of refusals) this.answer(asker, { refusal });
+  }
+
+  /** These calls were decided without Redis, and reported as missed if they ran. They count once. */
+  private hearLate(
+    reply: QuotaReply,
+    windows: readonly SharedWindow[],
+    askers: Asker[],
+    sentAt: number,
+  ): void {
+    const admitted = askers.filter((_, i) => reply.admitted[i] === '1');
+    windows.forEach((window, i) => {
+      const heard = reply.windows[i]!;
+      window.hearLate(heard, sentAt);
+      for (const { ticket } of admitted) {
+        window.note(heard.ticket, { refund: [ticket.call.cost, ticket.background] });
+      }
+    });
+    this.reportSoon();
   }
 
   private pace(admittedWaiters: number, anyRefused: boolean): void {
@@ -196,36 +228,31 @@ export class Reservations implements GrantListener {
   private admit(askers: Asker[], entries: GrantEntry[], sentAt: number): void {
     const grant = new Grant(entries, askers.length, sentAt, this);
     for (const asker of askers) {
-      const permit = grant.permitFor(asker.cost, asker.call.canWait);
-      if (asker.done) this.answer(asker, permit);
+      const permit = grant.permitFor(asker.ticket.call.cost, asker.ticket.background);
+      if (asker.done) this.answer(asker, { permit });
       else permit.refund();
     }
   }
 
-  private refusalOf({ call, cost }: Asker, now: number): Refusal {
-    if (call.canWait) return this.blockedRefusal(now);
-    return this.knownRefusal(call, cost, now) ?? throttled(1);
+  private refusalOf({ ticket }: Asker, now: number): Refusal {
+    if (ticket.background) return this.blockedRefusal(now);
+    return this.knownRefusal(ticket, now) ?? throttled(1);
   }
 
   private blockedRefusal(now: number): Refusal {
     const { askAt, fitsAt } = this.blocked!;
-    return { ...throttled(fitsAt - now), askAgainMs: askAt - now };
+    return { ...throttled(fitsAt - now), askAgainMs: Math.max(1, askAt - now) };
   }
 
   /** Answers those for which the reply has settled the matter. No waiter overtakes a refused one. */
-  private refuseQueued(waiterRefused: boolean): void {
+  private refuseUnsent(waiterRefused: boolean): void {
     const now = performance.now();
-    for (let node = this.queue.first, left = this.queue.size; node && left > 0; left--) {
-      const current = node;
-      const { call, cost, done } = current.item;
-      node = node.after;
-      let refusal: Refusal | undefined;
-      if (!call.canWait) refusal = this.knownRefusal(call, cost, now);
-      else if (waiterRefused && this.blocked) refusal = this.blockedRefusal(now);
-      if (done && !refusal) continue;
-      this.queue.remove(current);
-      this.answer(current.item, refusal);
+    const forWaiters = waiterRefused && this.blocked ? this.blockedRefusal(now) : undefined;
+    for (const asker of this.unsent.slice()) {
+      const refusal = isBackground(asker) ? forWaiters : this.knownRefusal(asker.ticket, now);
+      if (refusal) this.answer(asker, { refusal });
     }
+    this.unsent = this.unsent.filter(({ done }) => done);
   }
 
   /** Sends what there is to tell, unless a call's request takes it along first. */

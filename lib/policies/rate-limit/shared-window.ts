@@ -1,4 +1,5 @@
-import type { Report, Ticket, WindowReply, WindowRequest } from '../../pipeline/quota-ledger.js';
+import { keptRoom } from '../../pipeline/queue/kept-room.js';
+import type { EntryId, Report, WindowReply, WindowRequest } from '../../pipeline/quota-ledger.js';
 import { amountIn } from './options.js';
 import { SlidingLog } from './sliding-log.js';
 import type { Window } from './window.js';
@@ -22,6 +23,12 @@ const SLICES = 50;
 /** The most reports that are kept for the next request. Without one, room only comes later. */
 const MAX_REPORTS = 10_000;
 
+/**
+ * How long the fleet's live demand is trusted, as a share of the window. With less, a backlog would
+ * spend round trips on hearing it. With more, it would be slow to leave room for other instances.
+ */
+const DEMAND_TRUSTED = { share: 0.25, minMs: 20, maxMs: 1000 };
+
 /** A report, with its times by this instance's monotonic clock. */
 export interface Note extends Pick<Report, 'refund'> {
   readonly answeredAt?: number;
@@ -34,13 +41,15 @@ export class SharedWindow {
   private forecast?: { readonly at: number; readonly steps: NonNullable<WindowReply['forecast']> } =
     undefined;
   private epoch?: string = undefined;
+  /** Redis has counted what was sent until then, though its reply came too late. */
+  private toldUntil = -Infinity;
   private grantedAt = -Infinity;
   private coldUntil = 0;
   private waitersHeardAt = -Infinity;
   /** What was sent on this instance's share, while Redis was away. */
   private missed?: SlidingLog = undefined;
   private demand: [total: number, latest: number] = [0, 0];
-  private notes: [Ticket, Note][] = [];
+  private notes: [EntryId, Note][] = [];
 
   constructor(readonly own: Window) {}
 
@@ -86,6 +95,11 @@ export class SharedWindow {
     return this.waitersHeardAt > awaySince - 2 * span ? Math.max(0, awaySince + span - now) : 0;
   }
 
+  /** The time from the last reply until less room may be kept for the fleet's live calls. */
+  get untilReview(): number {
+    return Math.max(DEMAND_TRUSTED.minMs, this.heard?.live?.spanLeftMs ?? Infinity);
+  }
+
   /** Returns how long after their start the answers to the granted calls are worth reporting. */
   noteGrant(now: number): number {
     const { per } = this.own.settings;
@@ -111,7 +125,7 @@ export class SharedWindow {
     this.demand = [0, 0];
   }
 
-  note(ticket: Ticket, note: Note): void {
+  note(ticket: EntryId, note: Note): void {
     if (this.notes.length < MAX_REPORTS) this.notes.push([ticket, note]);
   }
 
@@ -119,7 +133,7 @@ export class SharedWindow {
   request(lost: boolean, now: number): WindowRequest {
     const { own, demand } = this;
     const { limit, per, weighted = false } = own.settings;
-    if (lost) this.epoch = undefined;
+    if (lost) [this.epoch, this.toldUntil] = [undefined, -Infinity];
     const unknown = this.epoch === undefined ? own.log : this.missed;
     const ago = (time: number | undefined): number | undefined =>
       time === undefined ? undefined : now - time;
@@ -129,6 +143,7 @@ export class SharedWindow {
         ([ticket, { answeredAt, countedBy, refund }]) =>
           [...ticket, { answered: ago(answeredAt), counted: ago(countedBy), refund }] as const,
       );
+    const keepFree = this.keptRoom(now);
     this.demand = [0, 0];
     const epoch = own.isEmpty(now) ? undefined : this.epoch;
     return {
@@ -137,8 +152,9 @@ export class SharedWindow {
       weighted,
       margin: this.margin,
       epoch,
-      missed: unknown ? slices(unknown, now) : [],
+      missed: unknown ? slices(unknown, this.toldUntil, now) : [],
       demand,
+      keepFree,
       reports,
     };
   }
@@ -150,12 +166,30 @@ export class SharedWindow {
     if (reply.hasWaiters) this.waitersHeardAt = now;
     if (reply.forecast) this.forecast = { at: now, steps: reply.forecast };
   }
+
+  /** Redis has taken in a request that was sent at `sentAt`, and given up on. */
+  hearLate(reply: WindowReply, sentAt: number): void {
+    this.epoch ??= reply.ticket[0];
+    this.toldUntil = sentAt;
+  }
+
+  private keptRoom(now: number): number | undefined {
+    const { heard, own } = this;
+    const { share, minMs, maxMs } = DEMAND_TRUSTED;
+    const trustedMs = Math.max(minMs, Math.min(maxMs, share * own.settings.per, this.untilReview));
+    if (!heard || now >= heard.at + trustedMs) return undefined;
+    const [unsent] = this.demand;
+    const { spans = [], withOneMore = 0 } = heard.live ?? {};
+    const [present = 0, ...past] = spans;
+    return keptRoom([present + unsent, ...past], own.settings.limit, withOneMore + unsent);
+  }
 }
 
-function slices(log: SlidingLog, now: number): [ago: number, amount: number][] {
+function slices(log: SlidingLog, after: number, now: number): [ago: number, amount: number][] {
   const slice = log.per / SLICES;
   const sums = new Map<number, number>();
   for (const { at, amount } of log.recent(now)) {
+    if (at <= after) continue;
     const ago = Math.floor((now - at) / slice) * slice;
     sums.set(ago, (sums.get(ago) ?? 0) + amount);
   }

@@ -38,12 +38,12 @@ export class SlidingLog {
 
   constructor(public per: number) {}
 
-  add(amount: number, canWait: boolean, now: number): Entry {
+  add(amount: number, background: boolean, now: number): Entry {
     this.expire(now);
     const entry = this.entryFor(now);
     entry.at = now;
     entry.unanswered++;
-    this.count(entry, amount, canWait ? amount : 0);
+    this.count(entry, amount, background ? amount : 0);
     return entry;
   }
 
@@ -52,9 +52,9 @@ export class SlidingLog {
     entry.answeredAt = now;
   }
 
-  refund(entry: Entry, amount: number, canWait: boolean): void {
+  refund(entry: Entry, amount: number, background: boolean): void {
     entry.unanswered--;
-    if (!entry.expired) this.count(entry, -amount, canWait ? -amount : 0);
+    if (!entry.expired) this.count(entry, -amount, background ? -amount : 0);
   }
 
   /** The time until the log holds no more than `most`, or until it is empty. */

@@ -1,16 +1,18 @@
 -- Reserves room in the shared windows of one circuit or key. Each window is a sliding-window log in
--- a key of its own. lib/pipeline/quota-ledger.ts describes the request and the reply, and
--- lib/policies/rate-limit/window.ts has the same rules for one instance, with their reasons.
+-- a key of its own. lib/pipeline/quota-ledger.ts describes the request and the reply. The script only
+-- stores the demand of live calls. Instances work out the room to keep for it, and send that number.
 --
 -- A waiting call that is refused leaves a claim, one for each instance. Other waiters leave room for
 -- the claims before their own, so instances take turns and a large cost is not starved.
 
-local MAX_RESERVE, DEMAND_SPANS, ALLOWANCE, TOLERANCE = 0.9, 10, 0.75, 1e-12
+local DEMAND_SPANS, TOLERANCE = 10, 1e-12
 -- A log with EXACT_ENTRIES merges what falls into one of its SLOTS, which bounds it at about 260
 -- entries. Every request reads and writes the whole log, so more would cost time in Redis.
 local EXACT_ENTRIES, SLOTS = 32, 200
 -- How long a claim outlasts the time at which its instance should ask again.
 local CLAIM_GRACE_MS = 250
+-- A waiter that only others' claims keep out asks this often, since those may be dropped.
+local CLAIM_CHECK_MS = 1000
 
 -- The fields of an entry. OPEN counts the requests whose calls are not known to be answered.
 local ID, AT, AMOUNT, BY_WAITERS, OPEN, COUNTED_BY = 1, 2, 3, 4, 5, 6
@@ -95,13 +97,6 @@ local function countDemand(window)
     if #state.demand == 0 then state.spanStart = window.now end
     state.demand[1], state.latest = (state.demand[1] or 0) + total, latest
   end
-  local sum, count, highest = 0, 0, 0
-  for i = 2, #state.demand do
-    local amount = state.demand[i]
-    if amount > 0 then sum, count, highest = sum + amount, count + 1, math.max(highest, amount) end
-  end
-  local variation = highest - sum / math.max(1, count)
-  window.expected = math.max(0, unpack(state.demand)) + math.floor(variation * ALLOWANCE)
 end
 
 local function dropExpired(window)
@@ -116,7 +111,8 @@ local function dropExpired(window)
     end
   end
   for _, claim in ipairs(window.state.claims) do
-    if claim.expiresAt > window.now then claims[#claims + 1] = claim end
+    local dropped = request.dropsClaim and claim.session == session
+    if claim.expiresAt > window.now and not dropped then claims[#claims + 1] = claim end
   end
   window.state.entries, window.state.claims = entries, claims
 end
@@ -140,24 +136,30 @@ local function positionInQueue(window)
 end
 
 -- The most that the window may hold for a call to fit: in all, and of what waiters have taken.
-local function mostFor(window, cost, canWait)
+local function mostFor(window, cost, background)
   local amount, starved = amountIn(window, cost), starvedClaim(window)
   local room = window.limit - amount
-  if not canWait then
+  if not background then
     return room - (starved and starved.amount > amount and starved.amount or 0), math.huge
   end
   local _, ahead = positionInQueue(window)
-  local reserve = 0
-  if window.expected > 0 and not (starved and starved.session == session) then
-    local oneMore = window.used - window.byWaiters + window.state.latest
-    reserve = math.min(math.max(window.expected, oneMore), math.floor(window.limit * MAX_RESERVE), room)
-  end
+  local isStarved = starved and starved.session == session
+  local reserve = isStarved and 0 or math.min(window.keepFree or 0, room)
   return room - ahead, room - ahead - reserve
 end
 
-local function fits(window, cost, canWait)
-  local most, mostByWaiters = mostFor(window, cost, canWait)
+local function fits(window, cost, background)
+  local most, mostByWaiters = mostFor(window, cost, background)
   return window.used * (1 - TOLERANCE) <= most and window.byWaiters * (1 - TOLERANCE) <= mostByWaiters
+end
+
+local function fitsButForClaims(windows, cost)
+  for _, window in ipairs(windows) do
+    local most, mostByWaiters = mostFor(window, cost, true)
+    local _, ahead = positionInQueue(window)
+    if window.used > most + ahead or window.byWaiters > mostByWaiters + ahead then return false end
+  end
+  return true
 end
 
 local function timeUntilRoom(window, cost, endOfEntry)
@@ -187,12 +189,12 @@ local function forecast(window, cost)
   return steps
 end
 
-local function admit(window, cost, canWait)
+local function admit(window, cost, background)
   local amount = amountIn(window, cost)
-  local byWaiters = canWait and amount or 0
+  local byWaiters = background and amount or 0
   window.used, window.byWaiters = window.used + amount, window.byWaiters + byWaiters
   window.taken, window.takenByWaiters = (window.taken or 0) + amount, (window.takenByWaiters or 0) + byWaiters
-  if not canWait then return end
+  if not background then return end
   local position = positionInQueue(window)
   if window.state.claims[position] then table.remove(window.state.claims, position) end
 end
@@ -205,10 +207,20 @@ local function claim(window, cost, askAgainMs)
   starvedClaim(window)
 end
 
+local function liveDemand(window)
+  local state = window.state
+  if #state.demand == 0 then return nil end
+  return {
+    spans = state.demand,
+    spanLeftMs = state.spanStart + window.per - window.now,
+    withOneMore = window.used - window.byWaiters + state.latest,
+  }
+end
+
 local function save(window)
   local keptUntil = window.endsAt
   for _, each in ipairs(window.state.claims) do keptUntil = math.max(keptUntil, each.expiresAt) end
-  if window.expected > 0 then keptUntil = math.max(keptUntil, window.now + DEMAND_SPANS * window.per) end
+  if #window.state.demand > 0 then keptUntil = math.max(keptUntil, window.now + DEMAND_SPANS * window.per) end
   local ttl = string.format('%.0f', keptUntil - window.now + 1000)
   redis.call('SET', window.key, cmsgpack.pack(window.state), 'PX', ttl)
 end
@@ -220,24 +232,28 @@ for i, asked in ipairs(request.windows) do
 end
 if #lost > 0 then return cjson.encode({ lost = lost }) end
 
+local knowsDemand = true
 for _, window in ipairs(windows) do
   applyReports(window)
   for _, missed in ipairs(window.missed) do add(window, window.now - missed[1], missed[2], 0) end
   countDemand(window)
   dropExpired(window)
+  if #window.state.demand > 0 and not window.keepFree then knowsDemand = false end
 end
 
 -- The costs of the first waiter that is refused, which no later one overtakes, and of a refused call
 -- that cannot wait.
 local admitted, blocked, refused = {}, nil, nil
 for i, call in ipairs(request.calls) do
-  local cost, canWait = call[1], call[2]
-  local ok = not (canWait and blocked)
-  for _, window in ipairs(windows) do ok = ok and fits(window, cost, canWait) end
+  local cost, background = call[1], call[2]
+  local ok = not (background and blocked)
+  for _, window in ipairs(windows) do ok = ok and fits(window, cost, background) end
   admitted[i] = ok and 1 or 0
-  if ok then
-    for _, window in ipairs(windows) do admit(window, cost, canWait) end
-  elseif canWait then
+  if background and not knowsDemand then
+    admitted[i] = '?'
+  elseif ok then
+    for _, window in ipairs(windows) do admit(window, cost, background) end
+  elseif background then
     blocked = blocked or cost
   else
     refused = cost
@@ -255,6 +271,9 @@ for _, window in ipairs(windows) do
     reply.retryAfterMs = math.max(reply.retryAfterMs or 1, timeUntilRoom(window, blocked, endOf))
   end
 end
+if blocked and reply.askAgainMs > CLAIM_CHECK_MS and fitsButForClaims(windows, blocked) then
+  reply.askAgainMs = CLAIM_CHECK_MS
+end
 for i, window in ipairs(windows) do
   if blocked then claim(window, blocked, reply.askAgainMs) end
   reply.windows[i] = {
@@ -262,6 +281,7 @@ for i, window in ipairs(windows) do
     used = window.used,
     usedForMs = window.endsAt - window.now,
     hasWaiters = #window.state.claims > 0,
+    live = liveDemand(window),
     forecast = refused and forecast(window, refused),
   }
   save(window)

@@ -90,14 +90,14 @@ export class JobPacer {
     return this.inFlight === 0 && now > this.usedAt + FORGET_AFTER_MS;
   }
 
-  /** Whether its other calls show no sign of an outage. */
-  isGoingWell(now: number): boolean {
-    return this.inFlight > 0 || now <= this.succeededAt + this.lostAfterMs;
+  /** The time until its rate lets a call go. Any other wait is only a guess. */
+  pause(now: number): number {
+    return this.quota?.wait(now) ?? 0;
   }
 
   /** The time until a call may go, unless another ends first. */
   wait(now: number, outOfTime: boolean): number {
-    const ms = this.quota?.wait(now) ?? 0;
+    const ms = this.pause(now);
     this.usedAt = Math.max(this.usedAt, now + ms);
     const size = outOfTime ? this.concurrency : this.window.size;
     if (ms === 0 && this.inFlight + 1 <= size) return 0;

@@ -1,8 +1,4 @@
-import { retryAfterOf } from '../../../classify/retry-hints.js';
 import type { Call, CircuitContext } from '../../../pipeline/contracts.js';
-import { waitLeft } from '../../max-wait/index.js';
-import { WaitQueue } from '../../max-wait/wait-queue.js';
-import { attemptsAllowed } from '../../retry.js';
 
 /** A job goes on within this share of an outage's length after its end. */
 const LATENESS = 0.09;
@@ -23,26 +19,12 @@ export class JobProbing {
   constructor(private readonly circuit: CircuitContext) {}
 
   probeSent(call: Call): void {
-    const allowed = attemptsAllowed(call);
+    const allowed = call.attemptsAllowed;
     this.attemptsLeft = allowed > 1 ? allowed - call.attempts - 1 : undefined;
   }
 
-  /**
-   * The first in line is always the probe, and would use up its attempts early in a long outage. So
-   * a call that has failed stands aside, for twice as long with each attempt that it has used. That
-   * is never longer than the outage has lasted, so that a short one is soon seen to be over.
-   */
-  standAsideFor(call: Call, now: number): number {
-    const { breaker, settings } = this.circuit;
-    const { incident } = breaker.phaseAt(now);
-    if (!incident || settings.openDuration !== 'auto' || retryAfterOf(call.lastError) > 0) return 0;
-    const span = Math.min(LONGEST_OUTAGE_MS, call.waitedMs + waitLeft(call));
-    const attemptsLeft = attemptsAllowed(call) - call.attempts;
-    return Math.min(span / 2 ** attemptsLeft, now - incident.startedAt);
-  }
-
   longestGap(outageMs: number): number {
-    const { size } = this.circuit.stateOf(WaitQueue);
+    const size = this.circuit.queue?.waiters ?? 0;
     if (size === 0 && this.attemptsLeft === undefined) return Infinity;
     // Gaps of a share f of the age take ln(later age / age) / f probes to get there.
     const probesLeft = (size + 1) * Math.max(0.5, this.attemptsLeft ?? Infinity);

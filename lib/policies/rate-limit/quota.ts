@@ -1,20 +1,16 @@
 import type { CircuitSnapshot } from '../../events/snapshot.js';
 import type {
-  Attempt,
-  Call,
   CircuitContext,
-  Limiter,
   Permit,
   Refusal,
-  Wait,
+  Resource,
+  Ticket,
 } from '../../pipeline/contracts.js';
-import { isRefusal } from '../../pipeline/refusal.js';
 import type { PolicyState } from '../policy.js';
-import { costOf, tooLarge } from './cost.js';
+import { tooLarge } from './cost.js';
 import { type options, type WindowSettings, windowsOf } from './options.js';
 import { Reservations, throttled } from './reservations.js';
 import { SharedWindow } from './shared-window.js';
-import { Spreading } from './spreading.js';
 import { Window } from './window.js';
 
 /** While Redis is away, a waiter looks this often whether it is back. That sends no command. */
@@ -29,18 +25,17 @@ const allOf = (permits: Permit[]): Permit => ({
   refund: () => permits.forEach((permit) => permit.refund?.()),
 });
 
-const spend = (windows: readonly Window[], call: Call, cost: number, now: number): Permit =>
+const spend = (windows: readonly Window[], ticket: Ticket, now: number): Permit =>
   windows.length === 1
-    ? windows[0]!.spend(call, cost, now)
-    : allOf(windows.map((window) => window.spend(call, cost, now)));
+    ? windows[0]!.spend(ticket.call, now)
+    : allOf(windows.map((window) => window.spend(ticket.call, now)));
 
-/** Admits an attempt if every window of one key has room for it, and then spends in all of them. */
-export class RateLimiter implements Limiter, PolicyState {
+/** Has room for an attempt if every window of one key has, and then spends in all of them. */
+export class Quota implements Resource, PolicyState {
   private windows: Window[] = [];
   /** Those that are not shared. */
   private local: Window[] = [];
   private largestCost = Infinity;
-  private readonly spreading = new Spreading();
   /** Present while any window is shared. */
   private reservations?: Reservations = undefined;
 
@@ -53,20 +48,34 @@ export class RateLimiter implements Limiter, PolicyState {
     return this.windows.some((window) => !window.isEmpty(now)) || this.reservations?.busy === true;
   }
 
-  acquire({ call }: Attempt, now: number): Permit | Refusal | Wait {
+  roomFor(ticket: Ticket, now: number): Refusal | undefined {
     const { reservations } = this;
-    const cost = costOf(call);
+    const { cost } = ticket.call;
     // The limit may have been lowered while the call was waiting.
     if (cost > this.largestCost) {
-      return { reason: 'rate-limit', error: tooLarge(this.circuit, cost) };
+      const error = tooLarge(this.circuit, cost);
+      return error && { reason: 'rate-limit', error };
     }
-    if (!call.canWait) {
+    if (!ticket.background) {
       for (const window of this.windows) window.noteLiveCall(cost, now);
       reservations?.noteLiveCall(cost);
     }
-    if (!reservations) return this.acquireLocally(call, cost, now);
-    if (reservations.ledger.awaySince !== undefined) return this.acquireShare(call, cost, now);
-    return this.acquireShared(reservations, call, cost, now);
+    if (!reservations) return this.localRefusal(ticket, now) ?? this.spreading(ticket, now);
+    if (reservations.ledger.awaySince !== undefined) return this.refusalByShare(ticket, now);
+    const known = reservations.knownRefusal(ticket, now);
+    const local = this.localRefusal(ticket, now);
+    return (local?.retryAfterMs ?? 0) > (known?.retryAfterMs ?? 0) ? local : known;
+  }
+
+  take(ticket: Ticket, now: number, beyondLimit: boolean): Permit {
+    const { reservations } = this;
+    if (beyondLimit || ticket.call.cost > this.largestCost) return {};
+    const asksRedis = reservations && reservations.ledger.awaySince === undefined;
+    return asksRedis ? this.reserve(reservations, ticket, now) : this.spendUnasked(ticket, now);
+  }
+
+  gaveUp(): void {
+    this.reservations?.dropUnusedClaim();
   }
 
   /** A window keeps what it has counted, as long as there is one that counts the same thing. */
@@ -122,79 +131,71 @@ export class RateLimiter implements Limiter, PolicyState {
     this.reservations.forgetRefusals();
   }
 
-  private timeUntilLocalRoom(call: Call, cost: number, now: number): number {
+  private localRefusal(ticket: Ticket, now: number): Refusal | undefined {
     let ms = 0;
-    for (const window of this.local) ms = Math.max(ms, window.timeUntilRoom(call, cost, now));
-    return ms;
+    for (const window of this.local) ms = Math.max(ms, window.timeUntilRoom(ticket.call, now));
+    if (ms === 0) return undefined;
+    if (!ticket.background) return throttled(ms);
+    // The room that is kept for live calls may be given up before then.
+    const reviews = this.local.map((window) => window.untilReview(now));
+    return { ...throttled(ms), askAgainMs: Math.ceil(Math.min(ms, ...reviews)) };
   }
 
-  private acquireLocally(call: Call, cost: number, now: number): Permit | Refusal | Wait {
-    const { spreading, local } = this;
-    const mayBeBacklog =
-      call.canWait &&
-      !spreading.isOn(now) &&
-      this.circuit.settings.enforce &&
-      (spreading.isHolding ||
-        (spreading.delay(local, call, cost, now) > 0 &&
-          this.timeUntilLocalRoom(call, cost, now) === 0));
-    if (!mayBeBacklog) return this.decideLocally(call, cost, now);
-    return spreading.hold(local, cost, () => this.decideLocally(call, cost, performance.now()));
+  /** Holds back a background call that fits, if it is one of a long backlog. */
+  private spreading(ticket: Ticket, now: number): Refusal | undefined {
+    if (ticket.waitLeft(now) === 0 || ticket.outOfTime) return undefined;
+    const { cost } = ticket.call;
+    const ms = Math.max(...this.local.map((window) => window.spreadDelay(cost, now)));
+    if (ms <= 0) return undefined;
+    // The size of a burst is known only once the rest of it has queued up behind this call.
+    if (!ticket.waiting) return { reason: 'rate-limit', askAgainMs: 0 };
+    const { waiters } = this.circuit.queue!;
+    const isLong = this.local.some((window) => window.isLongBacklog(waiters, cost));
+    return isLong ? { reason: 'rate-limit', askAgainMs: Math.ceil(ms) } : undefined;
   }
 
-  private decideLocally(call: Call, cost: number, now: number): Permit | Refusal {
-    const { spreading, local } = this;
-    const ms =
-      this.timeUntilLocalRoom(call, cost, now) ||
-      (spreading.isOn(now) ? spreading.delay(local, call, cost, now) : 0);
-    return ms > 0 ? throttled(ms) : spend(local, call, cost, now);
-  }
-
-  private acquireShared(
-    reservations: Reservations,
-    call: Call,
-    cost: number,
-    now: number,
-  ): Permit | Refusal | Wait {
-    const known = reservations.knownRefusal(call, cost, now);
-    const ms = this.timeUntilLocalRoom(call, cost, now);
-    if (ms > (known?.retryAfterMs ?? 0)) return throttled(ms);
-    if (known) return known;
-    const wait: Wait = (done) => {
-      // Local room is held while Redis is asked, and then counted from when the call really starts.
-      let held: Permit | undefined = spend(this.local, call, cost, now);
-      const letGo = (): void => {
-        held?.refund?.();
-        held = undefined;
-      };
-      const withdraw = reservations.ask(call, cost, (answer) => {
+  /** Local room is held while Redis is asked, and then counted from when the call really starts. */
+  private reserve(reservations: Reservations, ticket: Ticket, now: number): Permit {
+    let held = spend(this.local, ticket, now);
+    let withdraw: (() => void) | undefined;
+    const confirm: Permit['confirm'] = (done) => {
+      withdraw = reservations.ask(ticket, (answer) => {
         const startsAt = performance.now();
-        letGo();
-        if (!answer) done(this.acquireShare(call, cost, startsAt));
-        else if (isRefusal(answer)) done(answer);
-        else done(allOf([answer, spend(this.windows, call, cost, startsAt)]));
+        held.refund?.();
+        held = {};
+        const refusal = answer ? answer.refusal : this.refusalByShare(ticket, startsAt);
+        if (answer?.permit) held = allOf([answer.permit, spend(this.windows, ticket, startsAt)]);
+        else if (!refusal) held = this.spendUnasked(ticket, startsAt);
+        done(refusal);
       });
-      return () => (letGo(), withdraw());
     };
-    if (this.circuit.settings.enforce) return Object.assign(wait, { brief: true });
-    // A dry run's calls do reach the provider, so they are counted, but they do not wait for that.
-    wait(() => {});
-    return {};
+    return {
+      confirm,
+      record: (outcome, error) => held.record?.(outcome, error),
+      refund: () => {
+        withdraw?.();
+        held.refund?.();
+      },
+    };
   }
 
   /** Without Redis, each instance keeps to an equal share of a shared window. */
-  private acquireShare(call: Call, cost: number, now: number): Permit | Refusal {
-    const { reservations, windows } = this;
+  private refusalByShare(ticket: Ticket, now: number): Refusal | undefined {
+    const { reservations } = this;
     const { instances, awaySince = now } = this.circuit.runtime.quotas!;
     if (instances === undefined) this.circuit.warn(NEVER_REACHED);
-    let ms = this.timeUntilLocalRoom(call, cost, now);
-    const mayStayBack = call.canWait && !call.outOfTime && instances !== 1;
+    let ms = this.localRefusal(ticket, now)?.retryAfterMs ?? 0;
+    const mayStayBack = ticket.background && !ticket.outOfTime && instances !== 1;
     for (const window of reservations?.windows ?? []) {
-      ms = Math.max(ms, window.own.timeUntilShare(call, cost, now, instances ?? 1, awaySince));
+      ms = Math.max(ms, window.own.timeUntilShare(ticket.call, now, instances ?? 1, awaySince));
       if (mayStayBack) ms = Math.max(ms, window.timeUntilHandOver(awaySince, now));
     }
-    ms = Math.max(ms, reservations?.knownRefusal(call, cost, now)?.retryAfterMs ?? 0);
-    if (ms > 0) return { ...throttled(ms), askAgainMs: Math.min(ms, LOOK_FOR_REDIS_MS) };
-    reservations?.noteMissed(cost, now);
-    return spend(windows, call, cost, now);
+    ms = Math.max(ms, reservations?.knownRefusal(ticket, now)?.retryAfterMs ?? 0);
+    return ms > 0 ? { ...throttled(ms), askAgainMs: Math.min(ms, LOOK_FOR_REDIS_MS) } : undefined;
+  }
+
+  private spendUnasked(ticket: Ticket, now: number): Permit {
+    this.reservations?.noteMissed(ticket.call.cost, now);
+    return spend(this.windows, ticket, now);
   }
 }

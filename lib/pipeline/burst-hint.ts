@@ -1,4 +1,4 @@
-import type { CircuitContext } from '../../../pipeline/contracts.js';
+import type { CircuitContext } from './contracts.js';
 
 /** So many refusals this close together come from a loop in the app, and not from its clients. */
 const BURST_CALLS = 20;
