@@ -3,6 +3,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 
 const BENCHMARKS = new Map([
   ['cost', 'build/bench/cost/main.js'],
+  ['check', 'build/bench/check/main.js'],
   ['http', 'bench/http/main.js'],
   ['overload', 'build/bench/overload/main.js'],
   ['picture', 'build/bench/drills/picture.js'],
