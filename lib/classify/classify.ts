@@ -15,13 +15,16 @@ export { causesOf };
 const MAX_JUDGED = 1000;
 
 export const isOutcome = (value: unknown): value is Outcome =>
-  value === 'success' || value === 'failure' || value === 'ignored';
+  value === 'success' || value === 'failure' || value === 'ignored' || value === 'retryable';
 
 /** Whether a thrown error or returned response says "too many requests". */
 export const isThrottling = (failure: unknown): boolean => verdictOf(failure) === 'throttled';
 
 /** Whether an error is one of our refusals, however it is wrapped. A fallback covers these. */
 export const isRefused = (error: unknown): boolean => verdictOf(error) === 'refused';
+
+/** Whether an error says only that its transaction had already failed. */
+export const isAftermath = (error: unknown): boolean => verdictOf(error) === 'aftermath';
 
 /** `unknown` is an error that counts as a failure only because nothing says otherwise. */
 export type FailureKind = KnownFailure | 'unknown';
@@ -59,7 +62,7 @@ export const classifyError = (thrown: unknown): Outcome =>
   outcomeOf(verdictOf(thrown) ?? 'failure');
 
 function outcomeOf(verdict: Verdict): Outcome {
-  if (verdict === 'refused') return 'ignored';
+  if (verdict === 'refused' || verdict === 'aftermath') return 'ignored';
   return isFailure(verdict) ? 'failure' : verdict;
 }
 

@@ -14,7 +14,7 @@ const CODES = new Set<unknown>([
 const MESSAGES = [
   /^(timeout exceeded when trying to connect|Query read timeout|timeout expired)$/, // pg
   /^Connection terminated due to connection timeout$/,
-  /^canceling statement due to (statement|lock) timeout$/, // PostgreSQL
+  /canceling statement due to (statement|lock) timeout/, // PostgreSQL, also as Prisma quotes it
   /^Command timed out$/, // ioredis
 ];
 

@@ -3,8 +3,11 @@ import type { Outcome } from '../options/options.js';
 /** A failure that a rule knows: one that asks for fewer calls, one of time, or any other. */
 export type KnownFailure = 'throttled' | 'timeout' | 'failure';
 
-/** What an error says about the dependency. `refused`, by a circuit of ours, is ignored. */
-export type Verdict = Outcome | KnownFailure | 'refused';
+/**
+ * What an error says about the dependency. Two are finer cases of `ignored`: `refused`, by a circuit
+ * of ours, and `aftermath`, for a statement in a transaction that had already failed.
+ */
+export type Verdict = Outcome | KnownFailure | 'refused' | 'aftermath';
 
 export const isFailure = (verdict: Verdict | undefined): verdict is KnownFailure =>
   verdict === 'failure' || verdict === 'throttled' || verdict === 'timeout';
@@ -23,8 +26,10 @@ const GRAVEST_FIRST = [
   'timeout',
   'throttled',
   undefined,
+  'retryable',
   'success',
   'refused',
+  'aftermath',
   'ignored',
 ] as const;
 

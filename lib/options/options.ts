@@ -7,8 +7,11 @@ export type Numeric = number | string;
 /** A boolean, or `'true'` or `'false'` as read from the environment. */
 export type Flag = boolean | string;
 
-/** What a call counts as. An ignored call says nothing about the dependency. */
-export type Outcome = 'success' | 'failure' | 'ignored';
+/**
+ * What an attempt counts as. An ignored one says nothing about the dependency. Nor does a retryable
+ * one, such as a deadlock, but it is retried, outside the retry budget, and gets the fallback.
+ */
+export type Outcome = 'success' | 'failure' | 'ignored' | 'retryable';
 
 /** How a circuit decides. Each option replaces the one in `defaults` whole. */
 export interface CircuitOptions {
@@ -71,7 +74,7 @@ export interface CircuitOptions {
   probeTimeout?: Duration;
   /**
    * Says what a thrown error counts as, or returns `undefined` for the default.
-   * @defaultValue a failure, but for the caller's own mistakes and aborts
+   * @defaultValue a failure, but for the caller's own mistakes, aborts and conflicts
    */
   classifyError?: (error: any) => Outcome | undefined;
   /**
@@ -90,7 +93,8 @@ export interface CircuitOptions {
    */
   rateLimit?: RateLimitWindow | readonly RateLimitWindow[] | false;
   /**
-   * Limits retries and hedges. Each call earns `ratio` of a retry and every 10 s earn one, up to `burst`.
+   * Limits retries and hedges. Each call earns `ratio` of a retry and every 10 s earn one, up to
+   * `burst`. A retry that succeeds costs nothing.
    * @defaultValue `{ ratio: 0.1, burst: 10 }`
    */
   retryBudget?: { ratio?: Numeric; burst?: Numeric } | false;
@@ -189,10 +193,12 @@ export interface RetryOptions {
    */
   attempts?: Numeric;
   /**
-   * The wait after the first attempt.
+   * The wait after the first attempt. Or a function that gives each wait exactly, with no `factor`
+   * or jitter, or `undefined` for the default. `attempt` is the one that failed, from 1. A longer
+   * hint such as `Retry-After` wins over either.
    * @defaultValue `'200ms'`
    */
-  delay?: Duration;
+  delay?: Duration | ((error: any, attempt: number) => Duration | undefined);
   /**
    * The longest wait. A `Retry-After` beyond it ends the retries.
    * @defaultValue `'10s'`, or `delay` if that is longer
@@ -210,7 +216,7 @@ export interface RetryOptions {
   jitter?: Flag;
   /**
    * Narrows what is retried. `attempt` is the one that failed, from 1.
-   * @defaultValue every failure
+   * @defaultValue every failure and retryable attempt
    */
   retryIf?: (error: any, attempt: number) => boolean;
 }
@@ -259,7 +265,7 @@ export interface CallOptions extends Pick<
   hedge?: HedgeOptions | false;
   /**
    * Narrows what the fallback covers.
-   * @defaultValue every failure and refusal
+   * @defaultValue every failure, retryable attempt and refusal
    */
   fallbackIf?: (error: any) => boolean;
 }

@@ -151,6 +151,15 @@ test("a 5xx of the app's own counts as its cause, if a rule knows that", async (
   });
 });
 
+test('look-ups that answer a 404 with a 503 of their own shut nobody out', async () => {
+  const [{ fresh }, { url }] = [await judge(), await echo()];
+  const circuit = fresh({ adaptive: true, timeout: '2s' });
+  const cause = await outcomeOf(http.get(`${url}/404`));
+  const miss = throwing(new HttpException('no carrier', 503, { cause }));
+  for (let i = 0; i < 200; i++) await outcomeOf(circuit.execute(i % 10 < 7 ? miss : () => 'ok'));
+  expect(circuit.snapshot().totals).toMatchObject({ successes: 200, refused: 0 });
+});
+
 test.each([
   ['Tue, 01 Jan 2030 00:00:30 GMT', 30_000],
   ['Tuesday, 01-Jan-30 00:00:30 GMT', 30_000],

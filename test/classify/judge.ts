@@ -30,6 +30,15 @@ export async function judge() {
     }
   }
 
+  /** A conflict is ignored, but unlike other ignored errors it gets the fallback. */
+  async function expectConflict(cases: Record<string, () => unknown>) {
+    for (const [name, work] of Object.entries(cases)) {
+      const circuit = fresh();
+      const answer = await outcomeOf(circuit.execute(work, { fallback: () => 'fallback' }));
+      expect.soft([answer, circuit.snapshot().totals.ignored], name).toEqual(['fallback', 1]);
+    }
+  }
+
   /** The wait before a retry: 1 if nothing is asked for, and 'never' if there is no retry. */
   async function waitAfter(work) {
     const retry = { attempts: 2, delay: 1, maxDelay: '1h', jitter: false };
@@ -45,7 +54,7 @@ export async function judge() {
     watching.unsubscribe();
     return wait;
   }
-  return { run, expectThrown, waitAfter, fresh, registry };
+  return { run, expectThrown, expectConflict, waitAfter, fresh, registry };
 }
 
 export const throwing = (error) => () => Promise.reject(error);

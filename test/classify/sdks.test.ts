@@ -64,7 +64,7 @@ describe('the AWS SDK', () => {
   });
 
   test('DynamoDB', async () => {
-    const { expectThrown } = await judge();
+    const { expectThrown, expectConflict } = await judge();
     const dynamo = await scripted((server) =>
       new DynamoDB(config(server)).transactWriteItems({ TransactItems: [] }),
     );
@@ -76,6 +76,10 @@ describe('the AWS SDK', () => {
     await expectThrown('success', {
       ...all('ConditionalCheckFailedException', 'ResourceNotFoundException', 'ValidationException'),
       transaction: cancelled('ConditionalCheckFailed'),
+    });
+    await expectConflict({
+      ...all('TransactionConflictException', 'ReplicatedWriteConflictException'),
+      transaction: cancelled('TransactionConflict'),
     });
     await expectThrown('failure', {
       ...all('ProvisionedThroughputExceededException', 'RequestLimitExceeded'),

@@ -29,6 +29,11 @@ const FAILED = {
   'no table': 'select * from missing',
   cancelled: 'select pg_cancel_backend(pg_backend_pid()), pg_sleep(5)',
 };
+const CONFLICTS = {
+  serialization: raise("using errcode = 'serialization_failure'"),
+  deadlock: raise("using errcode = 'deadlock_detected'"),
+};
+const SLOW = 'set local statement_timeout = 1; select pg_sleep(5)';
 
 describeWithPostgres('on PostgreSQL', () => {
   let server, pool;
@@ -50,6 +55,9 @@ describeWithPostgres('on PostgreSQL', () => {
       Object.fromEntries(Object.entries(queries).map(([name, sql]) => [name, () => query(sql)]));
     await tools.expectThrown('success', all(REFUSED));
     await tools.expectThrown('failure', all(FAILED));
+    await tools.expectConflict(all(CONFLICTS));
+    const { kind } = await tools.run(() => query(SLOW));
+    expect(kind).toBe('timeout');
     return tools;
   }
 
@@ -65,6 +73,29 @@ describeWithPostgres('on PostgreSQL', () => {
     onTestFinished(() => client.release(true));
     await outcomeOf(client.query(`begin; ${REFUSED.duplicate}`));
     await expectThrown('ignored', { 'after an error': () => client.query('select 1') });
+  });
+
+  test('a locked row is a conflict under NOWAIT, and a timeout after a wait', async () => {
+    const [{ expectConflict, run }, holder] = [await judge(), await pool.connect()];
+    onTestFinished(() => holder.release(true));
+    const lock = 'select * from items for update';
+    await holder.query(`begin; ${lock}`);
+    await expectConflict({ nowait: () => pool.query(`${lock} nowait`) });
+    expect((await run(() => pool.query(`set local lock_timeout = 1; ${lock}`))).kind).toBe(
+      'timeout',
+    );
+    await holder.query('rollback');
+  });
+
+  test("pg's own timeouts", async () => {
+    const { run } = await judge();
+    const limits = { max: 1, query_timeout: 10 };
+    const small = new pg.Pool({ connectionString: server.url, ...limits }).on('error', () => {});
+    const client = await small.connect();
+    onTestFinished(() => (client.release(true), small.end()));
+    expect((await run(() => client.query('select pg_sleep(0.2)'))).kind).toBe('timeout');
+    small.options.connectionTimeoutMillis = 1;
+    expect((await run(() => small.query('select 1'))).kind).toBe('timeout');
   });
 
   test('TypeORM', async () => {
@@ -116,24 +147,32 @@ describeWithPostgres('on PostgreSQL', () => {
     // Wrapped as the generated client does it.
     await judgeQueries((sql) =>
       adapter.queryRaw({ sql, args: [], argTypes: [] }).catch((driverAdapterError) => {
-        throw prismaError('P2010', { driverAdapterError });
+        throw prismaError(
+          'P2010',
+          { driverAdapterError },
+          `Message: ${driverAdapterError.message}`,
+        );
       }),
     );
   });
 });
 
-const prismaError = (code, meta?) =>
-  new PrismaClientKnownRequestError(code, { code, meta, clientVersion: '7' });
+const prismaError = (code, meta?, message = code) =>
+  new PrismaClientKnownRequestError(message, { code, meta, clientVersion: '7' });
 
 test("Prisma's codes", async () => {
-  const { run, expectThrown } = await judge();
+  const { run, expectThrown, expectConflict } = await judge();
+  await expectConflict({
+    model: throwing(prismaError('P2034')),
+    'a raw query to MySQL': throwing(prismaError('P2010', { code: '1213' })),
+  });
   const failures: number[] = [];
   for (let code = 2000; code <= 2039; code++) {
     if ((await run(throwing(prismaError(`P${code}`)))).outcome === 'failure') failures.push(code);
   }
   expect(failures).toEqual([
-    2008, 2009, 2010, 2016, 2021, 2022, 2024, 2026, 2027, 2028, 2029, 2030, 2031, 2032, 2034, 2035,
-    2036, 2037, 2038, 2039,
+    2008, 2009, 2010, 2016, 2021, 2022, 2024, 2026, 2027, 2028, 2029, 2030, 2031, 2032, 2035, 2036,
+    2037, 2038, 2039,
   ]);
   await expectThrown('success', {
     invalid: throwing(new PrismaClientValidationError('no', { clientVersion: '7' })),
@@ -148,7 +187,15 @@ test("MySQL's error packets, as mysql2 reads them", async () => {
     bytes.writeUInt16LE(errno, 5);
     return throwing(new Packet(0, bytes, 0, bytes.length).asError('utf8'));
   };
-  const { expectThrown } = await judge();
+  const { expectThrown, expectConflict } = await judge();
+  await expectConflict({
+    deadlock: sent(1213, '40001'),
+    snapshot: sent(1020, 'HY000'),
+    XA: sent(1614, 'XA102'),
+    'user lock': sent(3058, 'HY000'),
+    replication: sent(3101, '40000'),
+    nowait: sent(3572, 'HY000'),
+  });
   await expectThrown('success', {
     duplicate: sent(1062, '23000'),
     'too long': sent(1406, '22001'),
@@ -165,7 +212,6 @@ test("MySQL's error packets, as mysql2 reads them", async () => {
   await expectThrown('failure', {
     'too many connections': sent(1040, '08004'),
     'lock wait': sent(1205, 'HY000'),
-    deadlock: sent(1213, '40001'),
     'read-only': sent(1290, 'HY000'),
   });
 });

@@ -6,7 +6,7 @@ import { freePort } from '../support/upstream.js';
 import { judge, throwing } from './judge.js';
 
 test('Mongoose and MongoDB', async () => {
-  const { expectThrown } = await judge();
+  const { expectThrown, expectConflict } = await judge();
   const fields = { age: { type: Number, min: 0 }, address: { city: String } };
   const options = { strict: 'throw', bufferTimeoutMS: 10, autoCreate: false, autoIndex: false };
   const User = mongoose.model('User', new mongoose.Schema(fields, options as any));
@@ -31,6 +31,11 @@ test('Mongoose and MongoDB', async () => {
     'grown too large': answered(17_419),
     ImmutableField: answered(66),
     DocumentValidationFailure: answered(121),
+  });
+  const errorLabels = ['TransientTransactionError'];
+  await expectConflict({
+    WriteConflict: answered(112),
+    NoSuchTransaction: throwing(new MongoServerError({ code: 251, message: 'no', errorLabels })),
   });
   const uri = `mongodb://127.0.0.1:${await freePort()}`;
   await expectThrown('failure', {

@@ -1,5 +1,7 @@
+import { mkdtempSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { userInfo } from 'node:os';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import * as mikro from '@mikro-orm/core';
 import {
   DummyDriver,
@@ -11,19 +13,19 @@ import {
 import * as mariadb from 'mariadb';
 import mssql from 'mssql';
 import { createClient } from 'redis';
-import { onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { judge, throwing } from '../classify/judge.js';
+import { describeWithMariadb, mariadbServer } from '../support/mariadb.js';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
 import { freePort } from '../support/upstream.js';
-import { startServer } from './server.js';
 
 const require = createRequire(import.meta.url);
 const each = (run, ...statements) =>
   Object.fromEntries(statements.map((sql) => [sql, () => run(sql)]));
 
 test('MikroORM and Kysely', async () => {
-  const { expectThrown } = await judge();
+  const { expectThrown, expectConflict } = await judge();
   const kysely = new Kysely<any>({
     dialect: {
       createAdapter: () => new PostgresAdapter(),
@@ -43,15 +45,15 @@ test('MikroORM and Kysely', async () => {
       new mikro.DriverException(Object.assign(new Error('no'), { code: '22001' })),
     ),
   });
+  await expectConflict({ deadlock: throwing(new mikro.DeadlockException(new Error('no'))) });
   await expectThrown('failure', {
     down: throwing(new mikro.ConnectionException(new Error('no'))),
-    deadlock: throwing(new mikro.DeadlockException(new Error('no'))),
     "another library's": throwing(Object.assign(new Error('no'), { name: 'NotFoundError' })),
   });
 });
 
 test('mssql', async () => {
-  const { expectThrown } = await judge();
+  const { expectThrown, expectConflict } = await judge();
   const { RequestTokenHandler } = require('tedious/lib/token/handler.js');
   /** As tedious makes an error of the server's message, and as mssql wraps it. */
   function answered(number, severity = 16) {
@@ -72,37 +74,22 @@ test('mssql', async () => {
       ),
     ),
   );
+  await expectConflict(all(answered(1205, 13), answered(3960), answered(41_302)));
   await expectThrown('ignored', {
     ...all(answered(3930)),
     name: () => new mssql.Request().input('a b', 1),
   });
   await expectThrown('failure', {
-    ...all(
-      answered(1205, 13),
-      answered(208),
-      answered(9002, 17),
-      answered(40_613),
-      answered(50_000, 20),
-    ),
+    ...all(answered(208), answered(9002, 17), answered(40_613), answered(50_000, 20)),
     down: async () => mssql.connect({ server: '127.0.0.1', port: await freePort() }),
   });
 });
 
-describeWith('mariadbd', 'MariaDB', () => {
+describeWithMariadb('MariaDB', () => {
   test('counts an error by whose fault it is', async () => {
-    const { expectThrown } = await judge();
-    const flags = (port, folder) => [
-      '--no-defaults',
-      '--skip-grant-tables',
-      '--skip-innodb',
-      '--default-storage-engine=MyISAM',
-      `--user=${userInfo().username}`,
-      `--datadir=${folder}`,
-      `--socket=${folder}/socket`,
-      '--bind-address=127.0.0.1',
-      `--port=${port}`,
-    ];
-    const port = await startServer('mariadbd', flags, /ready for connections/);
+    const { expectThrown, expectConflict, run } = await judge();
+    const { port, remove } = await mariadbServer();
+    onTestFinished(remove);
     const db = await mariadb.createConnection({
       host: '127.0.0.1',
       port,
@@ -134,6 +121,15 @@ describeWith('mariadbd', 'MariaDB', () => {
       ...each(query, "select * from items where name = '😀'", 'select id into @a from items'),
       ...each(query, "signal sqlstate '45001'", 'select (select id from items)'),
     });
+    const slow = 'set statement max_statement_time = 0.01 for select sleep(5)';
+    expect((await run(() => query(slow))).kind).toBe('timeout');
+
+    const other = await mariadb.createConnection({ host: '127.0.0.1', port, database: 'shop' });
+    onTestFinished(() => other.destroy());
+    await query('set innodb_snapshot_isolation = on; begin; select * from items');
+    await other.query('update items set price = 1');
+    await expectConflict({ 'a row has changed since the snapshot': () => set('price = 2') });
+
     await expectThrown('failure', {
       ...each(
         query,
@@ -149,8 +145,10 @@ describeWith('mariadbd', 'MariaDB', () => {
 test('node:sqlite', async ({ skip }) => {
   const sqlite: any = process.getBuiltinModule('node:sqlite');
   skip(!sqlite, 'it needs Node 22.13 or later');
-  const { expectThrown } = await judge();
-  const db = new sqlite.DatabaseSync(':memory:');
+  const { expectThrown, expectConflict } = await judge();
+  const folder = mkdtempSync(join(tmpdir(), 'circuit-breaker-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const [db, other] = [1, 2].map(() => new sqlite.DatabaseSync(join(folder, 'shop')));
   db.exec(`create table items (id integer primary key, price int not null check (price > 0)) strict;
     insert into items values (1, 1)`);
   const insert = (values) => db.exec(`insert into items values (${values})`);
@@ -159,6 +157,9 @@ test('node:sqlite', async ({ skip }) => {
     unbindable: () => db.prepare('select ?').get(undefined),
     huge: () => db.prepare('select ?').get(2n ** 70n),
   });
+  other.exec('begin immediate');
+  await expectConflict({ busy: () => insert('2, 2') });
+  other.exec('rollback');
   await expectThrown('failure', {
     ...each(
       (sql) => db.exec(sql),

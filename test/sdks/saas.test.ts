@@ -47,6 +47,11 @@ test.each([
   expect(await waitAfter(answer(429, { message: 'no' }, hint))).toBe(3000);
 });
 
+test("Cosmos DB's write conflict", async () => {
+  const [{ expectConflict }, answer] = [await judge(), await scripted(cosmos)];
+  await expectConflict({ 449: answer(449, { message: 'no' }) });
+});
+
 test('Slack', async () => {
   const { expectThrown, waitAfter } = await judge();
   const answer = await scripted(({ url }) =>

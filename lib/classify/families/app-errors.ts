@@ -19,7 +19,7 @@ interface Fields {
 export function appErrors(error: Fields, judge: Judge): Verdict | undefined {
   if (isRefusal(error)) return 'refused';
   if (error instanceof CallTimeoutError) return 'timeout';
-  if (error instanceof FailedResultError) return failing(judge(error.result));
+  if (error instanceof FailedResultError) return ofFailedResult(judge(error.result));
   if (error instanceof HttpException) return ofAnswer(error.getStatus(), error.cause, judge);
 
   // RpcException and WsException, or GrpcException.
@@ -48,4 +48,6 @@ function ofAnswer(status: number | undefined, cause: unknown, judge: Judge): Ver
   return isFailure(behind) ? behind : 'ignored';
 }
 
-const failing = (inner: Verdict | undefined): Verdict => (isFailure(inner) ? inner : 'failure');
+/** A classifier may have called it a failure, whatever the rules say. */
+const ofFailedResult = (inner: Verdict | undefined): Verdict =>
+  isFailure(inner) || inner === 'retryable' ? inner : 'failure';

@@ -20,6 +20,12 @@ const THROTTLING = new Set<unknown>([
   'TransactionInProgressException',
 ]);
 const TIMEOUTS = new Set<unknown>(['RequestTimeout', 'RequestTimeoutException']);
+/** DynamoDB's, when another write to the item is under way. */
+const CONFLICTS = new Set<unknown>([
+  'ReplicatedWriteConflictException',
+  'TransactionConflict',
+  'TransactionConflictException',
+]);
 
 const throttles = (name: unknown): boolean => THROTTLING.has(name) || /Throttl/.test(String(name));
 
@@ -29,5 +35,8 @@ export function aws(error: Fields): Verdict | undefined {
   // A DynamoDB transaction has a reason for each item.
   const reasons = error.CancellationReasons?.map(({ Code }) => Code) ?? [];
   if (error.$retryable?.throttling || [error.name, ...reasons].some(throttles)) return 'throttled';
+  // Repeating cannot help a transaction of which another item was refused for good.
+  const objections = reasons.length > 0 ? reasons.filter((code) => code !== 'None') : [error.name];
+  if (objections.length > 0 && objections.every((name) => CONFLICTS.has(name))) return 'retryable';
   return TIMEOUTS.has(error.name) ? 'timeout' : undefined;
 }

@@ -13,6 +13,9 @@ interface Fields {
   $metadata?: { httpStatusCode?: unknown };
 }
 
+/** "Retry With". */
+const COSMOS_WRITE_CONFLICT = 449;
+
 /** With `redirect: 'error'`, `fetch` reports a 3xx like a network error, though the host answered. */
 const isRefusedRedirect = ({ message, code, cause }: Fields): boolean =>
   (message === 'fetch failed' || code === 'ERR_NETWORK') &&
@@ -37,5 +40,5 @@ export function http(error: Fields): Verdict | undefined {
   ].find(verdictOfStatus);
   if ((status === 400 || status === 403) && headerOf(error, 'retry-after')) return 'throttled';
   if (status === 403 && isQuotaSpent(error)) return 'throttled';
-  return verdictOfStatus(status);
+  return error.code === COSMOS_WRITE_CONFLICT && status ? 'retryable' : verdictOfStatus(status);
 }

@@ -6,6 +6,7 @@ interface Fields {
   message?: unknown;
   addError?: unknown;
   writeErrors?: unknown;
+  errorLabels?: unknown[];
 }
 
 const DUPLICATE_KEY = 11_000;
@@ -73,6 +74,18 @@ const NAMES = new Set<unknown>([
   'VersionError',
 ]);
 
+const WRITE_CONFLICT = 112;
+/** These are conflicts only where the server asks for the transaction to be repeated. */
+const TRANSIENT_CODES = new Set<unknown>([
+  24, // LockTimeout
+  246, // SnapshotUnavailable
+  251, // NoSuchTransaction
+]);
+
+const isConflict = ({ code, errorLabels }: Fields): boolean =>
+  code === WRITE_CONFLICT ||
+  (TRANSIENT_CODES.has(code) && errorLabels?.includes('TransientTransactionError') === true);
+
 const isBadData = (code: unknown): boolean => code === DUPLICATE_KEY || SERVER_CODES.has(code);
 
 /** MongoDB and Mongoose, when they refuse the data or find no document. */
@@ -91,5 +104,6 @@ export function mongodb(error: Fields): Verdict | undefined {
     // GridFS
     (name === 'MongoRuntimeError' && /^File ?not ?found/i.test(String(error.message)));
   if (refused) return 'success';
-  return SERVER_ERRORS.has(name) ? 'failure' : undefined;
+  if (!SERVER_ERRORS.has(name)) return undefined;
+  return isConflict(error) ? 'retryable' : 'failure';
 }

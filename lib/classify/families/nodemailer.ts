@@ -25,8 +25,8 @@ const REFUSAL = /^(5|4\d\d[ -]4\.[12]\.)/;
 /** An SMTP server that refuses a recipient or a message is working. */
 export function nodemailer({ code, cause, response }: Fields, judge: Judge): Verdict | undefined {
   if (UNSENDABLE.has(code)) return 'ignored';
-  // mssql has this code too, for a transaction whose failure has been counted.
-  if (code === 'EABORT') return judge(cause) ?? 'ignored';
+  // mssql has this code too, for a transaction that has already failed.
+  if (code === 'EABORT') return judge(cause) ?? 'aftermath';
   if (code !== 'EENVELOPE' && code !== 'EMESSAGE') return undefined;
   if (typeof response !== 'string') return 'ignored';
   if (THROTTLING.test(response)) return 'throttled';

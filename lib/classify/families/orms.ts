@@ -1,5 +1,12 @@
-import { isNamed } from '../family.js';
+import { isNamed, type Judge } from '../family.js';
 import type { Verdict } from '../verdict.js';
+
+interface Fields {
+  name?: unknown;
+  message?: unknown;
+  original?: unknown;
+  getEntity?: unknown;
+}
 
 const NAMES = new Set([
   // TypeORM
@@ -33,7 +40,14 @@ const MIKRO_ORM = new Set([
   'ValidationError',
 ]);
 
+/** Sequelize rolls back by itself after a deadlock in MySQL or MariaDB. */
+const ROLLED_BACK = /^rollback has been called on this transaction/;
+
 /** What an ORM finds by itself: no row, invalid data, a stale version. Other errors are the driver's. */
-export function orms(error: { name?: unknown; getEntity?: unknown }): Verdict | undefined {
+export function orms(error: Fields, judge: Judge): Verdict | undefined {
+  if (error.name === 'DeadlockException') return 'retryable'; // MikroORM
+  // Its name for SQLITE_BUSY.
+  if (error.name === 'SequelizeTimeoutError') return judge(error.original);
+  if (typeof error.message === 'string' && ROLLED_BACK.test(error.message)) return 'aftermath';
   return isNamed(error, error.getEntity ? MIKRO_ORM : NAMES) ? 'success' : undefined;
 }

@@ -26,6 +26,14 @@ const FIRST_USER_ERROR = 50_000;
 const MAX_USER_SEVERITY = 16;
 const IN_FAILED_TRANSACTION = 3930;
 
+const CONFLICTS = new Set(
+  [
+    1205, // a deadlock
+    [3960, 3961], // under snapshot isolation
+    [41_301, 41_302, 41_305, 41_325], // in a memory-optimized table
+  ].flat(),
+);
+
 /** The driver refuses a parameter, or the caller cancels. */
 const NOT_SENT = new Set<unknown>(['EARGS', 'ECANCEL', 'EDUPEPARAM', 'EINJECT', 'EPARAM']);
 
@@ -33,7 +41,8 @@ const NOT_SENT = new Set<unknown>(['EARGS', 'ECANCEL', 'EDUPEPARAM', 'EINJECT', 
 export function sqlServer({ code, number, class: severity }: Fields): Verdict | undefined {
   if (NOT_SENT.has(code)) return 'ignored';
   if (code !== 'EREQUEST' || typeof number !== 'number') return undefined;
-  if (number === IN_FAILED_TRANSACTION) return 'ignored';
+  if (number === IN_FAILED_TRANSACTION) return 'aftermath';
+  if (CONFLICTS.has(number)) return 'retryable';
   const thrownByApp = number >= FIRST_USER_ERROR && Number(severity) <= MAX_USER_SEVERITY;
   return thrownByApp || BAD_DATA.has(number) ? 'success' : 'failure';
 }

@@ -8,7 +8,9 @@ interface Fields {
   code?: unknown;
   sqlState?: unknown;
   routine?: unknown;
-  meta?: { code?: unknown; driverAdapterError?: { cause?: { originalCode?: unknown } } };
+  kind?: unknown;
+  originalCode?: unknown;
+  meta?: { code?: unknown; driverAdapterError?: { cause?: Fields } };
 }
 
 /** SQLSTATE's classes for bad data and for constraints, and SQLite's codes for the same. */
@@ -54,8 +56,32 @@ const CODES = new Set<unknown>([
 /** Prisma's codes for a value that does not fit, a broken constraint and a missing record. */
 const PRISMA = /^P20(0[0-7]|1[1-5]|1[7-9]|20|23|25|33)$/;
 
-/** PostgreSQL's answer to any statement after the one that failed, which has been counted. */
-const IN_FAILED_TRANSACTION = '25P02';
+/** Another transaction was in the way. */
+const CONFLICTS = new Set<unknown>([
+  // SQLSTATE
+  '40001', // a serialization failure, and MySQL's deadlock
+  '40P01', // PostgreSQL's deadlock
+  // MySQL and MariaDB
+  'ER_CHECKREAD', // a write conflict under snapshot isolation
+  'ER_LOCK_NOWAIT',
+  'ER_LOCKING_SERVICE_DEADLOCK',
+  'ER_TRANSACTION_ROLLBACK_DURING_COMMIT', // a write conflict in group replication
+  'ER_USER_LOCK_DEADLOCK',
+  'ER_XA_RBDEADLOCK',
+  // Prisma and its driver adapters
+  'P2034',
+  'TransactionWriteConflict',
+]);
+const SQLITE_CONFLICTS = /^SQLITE_(BUSY|LOCKED)/;
+/** The same as `node:sqlite` has them. */
+const SQLITE_CONFLICT_NUMBERS = new Set([5, 6]);
+/** For a raw query, Prisma gives MySQL's number, as a text, in place of the SQLSTATE. */
+const MYSQL_CONFLICT_NUMBERS = new Set<unknown>(['1020', '1213']);
+/** For `NOWAIT`, and for a `lock_timeout`, which has the routine of all interrupts. */
+const POSTGRES_LOCKED = '55P03';
+
+/** The answer to any statement after the one that failed. */
+const IN_FAILED_TRANSACTION = new Set<unknown>(['25P02', 'ER_ROLLBACK_ONLY']);
 
 /** A sequence that has run out is reported as bad data, though every insert now fails. */
 const POSTGRES_SEQUENCE_EXHAUSTED = '2200H';
@@ -74,17 +100,29 @@ const refusedBySqlite = ({ code, errcode, message }: Fields): boolean =>
 const refusesData = (code: unknown): boolean =>
   typeof code === 'string' && (CODES.has(code) || CLASSES.test(code) || PRISMA.test(code));
 
-/** A database that refuses the data, or finds no row, is working. */
+function isConflict({ code, errcode, routine, meta }: Fields, codes: unknown[]): boolean {
+  if (code === POSTGRES_LOCKED) return routine !== 'ProcessInterrupts';
+  if (code === 'ERR_SQLITE_ERROR') return SQLITE_CONFLICT_NUMBERS.has(Number(errcode) % 256);
+  return (
+    codes.some((each) => CONFLICTS.has(each)) ||
+    (meta !== undefined && codes.some((each) => MYSQL_CONFLICT_NUMBERS.has(each))) ||
+    (typeof code === 'string' && SQLITE_CONFLICTS.test(code))
+  );
+}
+
+/** A database that refuses the data, finds no row or breaks up a deadlock is working. */
 export function sql(error: Fields): Verdict | undefined {
-  // Prisma keeps the database's own code in `meta`.
   const { code, sqlState, meta } = error;
-  const codes = [code, sqlState, meta?.code, meta?.driverAdapterError?.cause?.originalCode];
-  if (codes.includes(IN_FAILED_TRANSACTION)) return 'ignored';
+  // Prisma keeps the database's own code in `meta`, or throws its adapter's error as it is.
+  const ofAdapter = meta?.driverAdapterError?.cause ?? error;
+  const codes = [code, sqlState, meta?.code, ofAdapter.originalCode, ofAdapter.kind];
+  if (isConflict(error, codes)) return 'retryable';
+  if (codes.some((each) => IN_FAILED_TRANSACTION.has(each))) return 'aftermath';
   if (codes.includes(POSTGRES_SEQUENCE_EXHAUSTED)) return 'failure';
   if (sqlState && error.errno === MYSQL_AUTO_INCREMENT_EXHAUSTED) return 'failure';
   // A RAISE can name any code.
   const raised = error.routine === 'exec_stmt_raise';
   if (raised || codes.some(refusesData) || refusedBySqlite(error)) return 'success';
-  const fromDatabase = sqlState ?? (error.severity && error.routine);
+  const fromDatabase = sqlState ?? ofAdapter.originalCode ?? (error.severity && error.routine);
   return fromDatabase ? 'failure' : undefined;
 }
