@@ -16,19 +16,21 @@ export type Outcome = 'success' | 'failure' | 'ignored' | 'retryable';
 /** How a circuit decides. Each option replaces the one in `defaults` whole. */
 export interface CircuitOptions {
   /**
-   * Also finds out how much the dependency can take, and refuses the rest. It brings its own rule
-   * for opening and its own wait, unless you name others. It does most with a `timeout`.
-   * @defaultValue `false`
+   * Learns when to open and how much the dependency can take, and refuses the rest. It needs no
+   * `timeout`. Naming a classic rule, which is any option from `failureThreshold` to
+   * `successThreshold`, switches it off, unless it is `true`. Calls that can wait are paced unless
+   * it is `false`.
+   * @defaultValue `true`, unless a classic rule is named
    */
   adaptive?: Flag;
   /**
    * Opens at this many failures in a row. `false` switches the rule off.
-   * @defaultValue 10, unless `failureRateThreshold` is set
+   * @defaultValue 10 on a classic circuit, unless `failureRateThreshold` is set
    */
   failureThreshold?: Numeric | false;
   /**
    * Opens when this percentage of the window, or more, has failed. `false` switches the rule off.
-   * @defaultValue 50, unless `failureThreshold` is set
+   * @defaultValue 50 on a classic circuit, unless `failureThreshold` is set
    */
   failureRateThreshold?: Numeric | false;
   /**
@@ -54,7 +56,7 @@ export interface CircuitOptions {
   /**
    * The wait before a probe: `'auto'` (1 to 60 s, from the outage's age and traffic), a fixed
    * duration, or one that grows by `factor` (default 2) with each failed probe.
-   * @defaultValue `'auto'`
+   * @defaultValue `'auto'` on a classic circuit. An adaptive one chooses its own wait.
    */
   openDuration?: Duration | { initial: Duration; max: Duration; factor?: Numeric };
   /**
@@ -114,13 +116,15 @@ export interface CircuitOptions {
    */
   enforce?: Flag;
   /**
-   * The limit for each attempt. Without one, a hang is never counted. `false` means none, on
-   * purpose. A call's own setting wins over its circuit's.
+   * The limit for each attempt. Without one, a caller waits for as long as the work takes, and only
+   * an adaptive circuit sees a hang. `false` means none, on purpose. A call's own setting wins over
+   * its circuit's.
    * @defaultValue none
    */
   timeout?: Duration | false;
   /**
-   * Repeats failed attempts. A call's own setting wins over its circuit's.
+   * Repeats failed attempts. A call's own setting wins over its circuit's. A route handler for POST
+   * or PATCH is repeated only by its own.
    * @defaultValue `false`
    */
   retry?: RetryOptions | Flag;
