@@ -215,15 +215,19 @@ export class Partition implements CircuitContext, Keyed {
       tally.refusals[note.reason] = (tally.refusals[note.reason] ?? 0) + 1;
       if (note.reason === 'open') this.owner.countRefusal(this);
     }
-    if (bus.wants(note.type)) bus.emitForCall({ ...note, ...eventBase(this) });
+    if (!bus.wants(note.type)) return;
+    const event = { ...note, ...eventBase(this) };
+    // Listeners log whole events, and a client's error may hold credentials or cycles.
+    if ('error' in event) Object.defineProperty(event, 'error', { enumerable: false });
+    bus.emitForCall(event);
   }
 
   report(change: LimitChange): void {
     this.owner.bus.emit({ ...change, ...eventBase(this) });
   }
 
-  warn(message: string): void {
-    this.owner.bus.warn(`${this.owner.place}: ${message}`);
+  warn(message: string, error?: unknown): void {
+    this.owner.bus.warn(`${this.owner.place}: ${message}`, error);
   }
 
   safely<T>(what: string, run: () => T): T | undefined {

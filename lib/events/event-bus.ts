@@ -3,7 +3,7 @@ import { detached } from '../pipeline/scope.js';
 import type { EventLoopLag } from '../pipeline/event-loop-lag.js';
 import { ListenerLoopGuard, type Origin } from './listener-loop-guard.js';
 import type { CircuitEvent, CircuitEventOf } from './events.js';
-import { summarize } from './failure-summary.js';
+import { summarize, withStack } from './failure-summary.js';
 import { OnceAMinute } from './once-a-minute.js';
 
 export const EVENT_TYPES = [
@@ -97,8 +97,9 @@ export class EventBus {
   }
 
   /** At most once a minute for each message. */
-  warn(message: string): void {
-    if (this.logLimit.allows(message)) this.log.warn(message);
+  warn(message: string, error?: unknown): void {
+    if (!this.logLimit.allows(message)) return;
+    this.log.warn(error === undefined ? message : `${message} ${withStack(error)}`);
   }
 
   /**

@@ -74,14 +74,24 @@ export type CircuitEvent =
       reason: 'open' | 'bulkhead' | 'adaptive' | 'rate-limit' | 'cancelled';
     })
   | (CircuitEventBase & { type: 'timeout'; timeoutMs: number })
-  | (CircuitEventBase & { type: 'retry'; /** The one to come. */ attempt: number; delayMs: number })
+  | (CircuitEventBase & {
+      type: 'retry';
+      /** The one to come. */ attempt: number;
+      delayMs: number;
+      /** What the last attempt failed with. It is not enumerable, so a logged event leaves it out. */
+      error: unknown;
+    })
   | (CircuitEventBase & {
       type: 'wait';
       /** What would have refused the call. */ reason:
         'open' | 'bulkhead' | 'adaptive' | 'rate-limit';
     })
   | (CircuitEventBase & { type: 'hedge'; /** The one that has started. */ attempt: number })
-  | (CircuitEventBase & { type: 'fallback' })
+  | (CircuitEventBase & {
+      type: 'fallback';
+      /** The failure or refusal that it answers for. It is not enumerable, as in a `retry` event. */
+      error: unknown;
+    })
   | { type: 'store'; at: string; status: 'up' | 'down'; reason?: string };
 
 /** The event of one type. */

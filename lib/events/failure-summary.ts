@@ -23,6 +23,19 @@ export function summarize(failure: unknown): { name: string; message: string } {
   }
 }
 
+/** A failure's summary, and below it the frames of its stack. */
+export function withStack(failure: unknown): string {
+  const { name, message } = summarize(failure);
+  const [stack, fullMessage] = [read(failure, 'stack'), read(failure, 'message')];
+  // A stack begins with the whole message, which may hold secrets or look like a frame.
+  const trace =
+    typeof stack === 'string' && typeof fullMessage === 'string'
+      ? stack.replace(fullMessage, '')
+      : '';
+  const frames = trace.match(/^ +at .*/gm) ?? [];
+  return [JSON.stringify(`${name}: ${message}`), ...frames].join('\n');
+}
+
 function describe(failure: unknown): string {
   const status = failure instanceof FailedResultError && statusOfResponse(failure.result);
   if (status) return `HTTP ${status}`;

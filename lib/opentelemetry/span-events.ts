@@ -1,4 +1,4 @@
-import { type Attributes, trace } from '@opentelemetry/api';
+import { type Attributes, type AttributeValue, trace } from '@opentelemetry/api';
 import type { EventBus } from '../events/event-bus.js';
 import type { CircuitEventOf } from '../events/events.js';
 
@@ -15,7 +15,7 @@ function mark(event: CircuitEventOf<(typeof OF_A_CALL)[number]>): void {
   const { type, key: _key, at: _at, ...facts } = event;
   const attributes: Attributes = {};
   for (const [name, value] of Object.entries(facts)) {
-    attributes[`circuit_breaker.${name.replace(/Ms$/, '_ms')}`] = value;
+    attributes[`circuit_breaker.${name.replace(/Ms$/, '_ms')}`] = value as AttributeValue;
   }
   span.addEvent(`circuit_breaker.${type}`, attributes);
 }

@@ -13,7 +13,7 @@ import type { Attempt, Call, Refusal, Result, Sink, Stage, Timed } from './contr
 import { launchWithFault } from './fault.js';
 import { lateResult } from './late-result.js';
 import { callerError, refuse } from './refusal.js';
-import { outcomeOf, resultOf } from './result.js';
+import { hasFailed, outcomeOf, recordedAs, resultOf } from './result.js';
 import { ABANDON_AFTER, Scope } from './scope.js';
 import { afterWaitingAnswers, clearTimerLazily, microtask } from './timers.js';
 
@@ -126,7 +126,7 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
     // The classifier may have cancelled the call.
     if (this.answered) return;
     if (this.cancelled) return this.emitLate(value);
-    if (!judgedAtEnd || result.outcome === 'failure') {
+    if (!judgedAtEnd || hasFailed(result.outcome)) {
       this.scope.end();
       return this.sink.settle(this.conclude(result));
     }
@@ -173,7 +173,7 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
   }
 
   record(outcome: Outcome): void {
-    this.admission.record(outcome, this.error);
+    this.admission.record(recordedAs(outcome), this.error);
   }
 
   release(): void {

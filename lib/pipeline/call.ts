@@ -59,6 +59,14 @@ export abstract class BaseCall implements Call, Sink, Running {
     return this.plan.optionsUnder(this.circuit.settings);
   }
 
+  get inTransaction(): boolean {
+    if (this.plan.own.cooperative) return false;
+    const { root } = this.circuit;
+    const mayHoldOne = (scope: Scope): boolean =>
+      scope.cooperative || (scope.circuit as CircuitContext | undefined)?.root === root;
+    return this.enclosing?.nearest(mayHoldOne) !== undefined;
+  }
+
   abstract launch(attempt: Attempt): void;
   /** Hands the caller the result, or a cancellation that comes after it. */
   protected abstract deliver(result: Result): void;

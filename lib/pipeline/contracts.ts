@@ -144,6 +144,8 @@ export interface Waiting {
 export type CallOptions = CoreCallOptions & { readonly stages: Stage };
 
 export interface CallPlan {
+  /** What the call sets itself, and does not take from its circuit. */
+  readonly own: { readonly cooperative?: boolean };
   optionsUnder(settings: CoreSettings): CallOptions;
 }
 
@@ -161,6 +163,8 @@ export interface Call<Own extends OptionDefinitions = NoOptions> {
   cancellable: boolean;
   /** Whether a cancellation waits for its work to end. */
   readonly cooperative: boolean;
+  /** Whether it may be one statement of a transaction that an enclosing call holds. */
+  readonly inTransaction: boolean;
   /** Whether it is cooperative and its work is under way, so that it cannot be answered yet. */
   awaitsWork: boolean;
   /** When it gives up in favour of its fallback, ahead of an enclosing timeout. */
@@ -241,10 +245,10 @@ export interface Work {
 export type CallNote =
   | { type: 'refused'; reason: Refusal['reason'] | 'cancelled' }
   | { type: 'timeout'; timeoutMs: number }
-  | { type: 'retry'; attempt: number; delayMs: number }
+  | { type: 'retry'; attempt: number; delayMs: number; error: unknown }
   | { type: 'wait'; reason: Refusal['reason'] }
   | { type: 'hedge'; attempt: number }
-  | { type: 'fallback' };
+  | { type: 'fallback'; error: unknown };
 
 /** What an adaptive circuit lets through. */
 export interface Limit {
@@ -304,8 +308,8 @@ export interface CircuitContext<Own extends OptionDefinitions = NoOptions> {
   record(permit: BreakerPermit, outcome: Outcome, error: unknown, attempt: Timed): void;
   note(note: CallNote): void;
   report(change: LimitChange): void;
-  /** Logs a message at most once a minute. */
-  warn(message: string): void;
+  /** Logs a message at most once a minute, with the error and its stack if one is given. */
+  warn(message: string, error?: unknown): void;
   /** Runs a function of the user's. If it throws, that is logged and the result is `undefined`. */
   safely<T>(what: string, run: () => T): T | undefined;
 }

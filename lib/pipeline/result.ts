@@ -15,6 +15,14 @@ import type { Attempt, CircuitContext, Result } from './contracts.js';
 /** The value of a stream that has ended well. */
 export const NOTHING = Symbol('nothing');
 
+/** Whether its caller has no answer yet, be that the dependency's fault or not. */
+export const hasFailed = (outcome: Outcome): boolean =>
+  outcome === 'failure' || outcome === 'retryable';
+
+/** What the breaker, the limits and the totals hear of an outcome. */
+export const recordedAs = (outcome: Outcome): Outcome =>
+  outcome === 'retryable' ? 'ignored' : outcome;
+
 /** Classifies what the work returned or threw. */
 export function resultOf(
   circuit: CircuitContext,
@@ -23,7 +31,7 @@ export function resultOf(
   attempt?: Attempt,
   outcome = outcomeOf(circuit, threw, value),
 ): Result {
-  const failed = outcome === 'failure';
+  const failed = hasFailed(outcome);
   const refused = threw && !failed && isRefused(value);
   let error = threw ? value : undefined;
   if (failed && !threw) {
@@ -61,8 +69,7 @@ export const cancelledBy = ({ reason }: Cancellation): Result => ({
 });
 
 /** Whether the caller should get it as it is, with no retry, hedge or fallback. */
-export const isAnswer = ({ outcome, refused }: Result): boolean =>
-  outcome !== 'failure' && !refused;
+export const isAnswer = ({ outcome, refused }: Result): boolean => !hasFailed(outcome) && !refused;
 
 /** Frees what a result holds, when it will not be the answer. */
 export function drop({ value, attempt }: Result): void {

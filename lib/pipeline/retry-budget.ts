@@ -16,7 +16,7 @@ export class RetryBudget {
     if (budget && this.spent > 0) this.spent = Math.max(0, this.spent - budget.ratio);
   }
 
-  /** For an attempt that was paid for, and then refused. */
+  /** For an attempt that was paid for, and was then refused or has succeeded. */
   refund(): void {
     this.spent = Math.max(0, this.spent - 1);
   }

@@ -1,13 +1,19 @@
+import { types } from 'node:util';
 import * as v from 'valibot';
+import { failureKindOf } from '../classify/classify.js';
 import type { OptionDefinitions, Schema } from '../options/definition.js';
 import { callback, invalid, syncCallback, type UserFunction } from '../options/values.js';
-import type { Call, Result } from '../pipeline/contracts.js';
+import type { Call, CircuitContext, Result } from '../pipeline/contracts.js';
 import { cutOffEarly } from '../pipeline/deadline.js';
 import { noteForFallback } from '../pipeline/refused-calls.js';
 import { isAnswer } from '../pipeline/result.js';
 import { definePolicy } from './policy.js';
 
 type Methods = Record<string, UserFunction | undefined>;
+
+const HIDES_ERROR =
+  'a fallback answered for an error that no rule knows, which may be a bug. ' +
+  'If it is expected, say what it means in classifyError.';
 
 const nameOrFunction: Schema<string | UserFunction> = v.union(
   [v.string(), callback<UserFunction>()],
@@ -52,19 +58,25 @@ function orFallback(call: Call<typeof options>, result: Result): Result {
   const { fallback: answer, fallbackIf } = call.options;
   const { error } = result;
   if (isAnswer(result)) return result;
+  const isUnknown = result.outcome === 'failure' && failureKindOf(error) === 'unknown';
   if (fallbackIf && !circuit.safely('fallbackIf', () => fallbackIf(error))) return result;
   result.attempt?.stop?.();
-  circuit.note({ type: 'fallback' });
+  circuit.note({ type: 'fallback', error });
   noteForFallback(call, result);
   try {
-    return {
-      outcome: 'ignored',
-      threw: false,
-      value: answer!.call(work.self, error, ...work.args),
-    };
+    const value = answer!.call(work.self, error, ...work.args);
+    if (isUnknown) logOnceHidden(circuit, error, value);
+    return { outcome: 'ignored', threw: false, value };
   } catch (thrown) {
     return { outcome: 'ignored', threw: true, value: thrown, error: thrown };
   }
+}
+
+/** It may be a bug in the method, which nothing else would show unless the fallback throws. */
+function logOnceHidden(circuit: CircuitContext, error: unknown, answer: unknown): void {
+  const log = (): void => circuit.warn(HIDES_ERROR, error);
+  if (types.isPromise(answer)) answer.then(log, () => {});
+  else log();
 }
 
 function methodNamed(name: string, prototype: object, place: string): UserFunction {

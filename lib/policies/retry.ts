@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { isAftermath } from '../classify/classify.js';
 import { forbidsRetry, retryAfterOf } from '../classify/retry-hints.js';
 import type { OptionDefinitions, Schema } from '../options/definition.js';
 import type { RetryOptions } from '../options/options.js';
@@ -17,6 +18,7 @@ import { streamsIn, wasRead } from '../pipeline/one-shot.js';
 import { pause } from '../pipeline/pause.js';
 import { OPEN, refuse } from '../pipeline/refusal.js';
 import { drop } from '../pipeline/result.js';
+import { backoffAfter, DEFAULT_DELAY, defaultMaxDelay, delaySchema } from './backoff.js';
 import { definePolicy } from './policy.js';
 
 const BUDGET_SPENT =
@@ -26,13 +28,17 @@ const BUDGET_SPENT =
 const retryFields = v.pipe(
   fields({
     attempts: v.optional(whole(1, 100), 3),
-    delay: v.optional(duration(0), 200),
+    delay: v.optional(delaySchema, DEFAULT_DELAY),
     maxDelay: v.optional(duration(0)),
     factor: growthFactor,
     jitter: v.optional(flag(), true),
     retryIf: v.optional(syncCallback<RetryOptions['retryIf']>()),
   }),
-  v.transform((retry) => ({ ...retry, maxDelay: retry.maxDelay ?? Math.max(10_000, retry.delay) })),
+  v.transform((retry) =>
+    typeof retry.delay === 'number'
+      ? { ...retry, maxDelay: retry.maxDelay ?? defaultMaxDelay(retry.delay) }
+      : retry,
+  ),
 );
 
 const retrySwitch = v.pipe(
@@ -68,6 +74,10 @@ export const retry = definePolicy({
 
 class Retries implements Sink {
   private tries = 1;
+  /** The result that the present try follows. */
+  private last?: Result = undefined;
+  /** Whether the budget has paid for the present try. */
+  private paid = false;
 
   constructor(
     private readonly inner: Stage,
@@ -84,9 +94,10 @@ class Retries implements Sink {
     const { call, sink } = this;
     const { circuit } = call;
     const { breaker, budget, settings } = circuit;
-    if (this.tries > 1 && result.refused && !result.attempt && !this.isPaced) budget.refund();
-    const failed = result.outcome === 'failure' && !call.cancellation;
-    const delayMs = failed ? this.delayAfter(result) : undefined;
+    const neverRan = result.refused && !result.attempt;
+    if (this.paid && (neverRan || result.outcome === 'success')) budget.refund();
+    if (this.last && result.threw && isAftermath(result.value)) return this.giveUp(this.last);
+    const delayMs = this.callsForRetry(result) ? this.delayAfter(result) : undefined;
     // A predicate may have cancelled the call by now.
     if (delayMs === undefined || call.cancellation) return sink.settle(result);
 
@@ -100,19 +111,28 @@ class Retries implements Sink {
     const untilProbe = open && call.background ? (circuit.retryAfterMs() ?? 0) : 0;
     if (Math.max(delayMs, untilProbe) >= timeLeft(call)) return sink.settle(result);
     const wouldBeRefused = open && !call.background;
-    // After another call's abort, the dependency has not failed and needs no sparing.
-    const needsBudget = !wouldBeRefused && !result.foreign && !this.isPaced;
+    // After a conflict or another call's abort, the dependency has not failed and needs no sparing.
+    const isStruggling = result.outcome === 'failure' && !result.foreign;
+    const needsBudget = isStruggling && !wouldBeRefused && !this.isPaced;
     if (needsBudget && circuit.saturated()) return sink.settle(result);
     if (needsBudget && !budget.spend(settings.retryBudget, now)) {
       circuit.warn(BUDGET_SPENT);
       return sink.settle(result);
     }
+    this.paid = needsBudget;
+    this.last = result;
     call.lastError = result.error;
     drop(result);
     if (call.cancellation) return;
     if (wouldBeRefused) return sink.settle(refuse(call, OPEN));
     pause(call, sink, delayMs, (cutShort) => this.tryAgain(result, cutShort));
-    circuit.note({ type: 'retry', attempt: ++this.tries, delayMs });
+    circuit.note({ type: 'retry', attempt: ++this.tries, delayMs, error: result.error });
+  }
+
+  /** A conflict ends its transaction, so a statement that was repeated by itself might commit alone. */
+  private callsForRetry({ outcome }: Result): boolean {
+    if (this.call.cancellation) return false;
+    return outcome === 'retryable' ? !this.call.inTransaction : outcome === 'failure';
   }
 
   /** The wait before the next try, or nothing if there is to be none. */
@@ -121,12 +141,11 @@ class Retries implements Sink {
     const policy = this.call.options.retry;
     if (!policy || this.tries >= policy.attempts || !this.canRepeat()) return undefined;
     if (forbidsRetry(value)) return undefined;
-    const { retryIf, delay, maxDelay, factor, jitter } = policy;
+    const { retryIf } = policy;
     if (retryIf && !circuit.safely('retryIf', () => retryIf(error, this.tries))) return undefined;
     const asked = retryAfterOf(value);
-    if (asked > maxDelay && !this.canWaitFor(asked)) return undefined;
-    const backoff = Math.min(maxDelay, delay * factor ** (this.tries - 1));
-    return Math.max(asked, jitter ? backoff * Math.random() : backoff);
+    const { waitMs, maxMs } = backoffAfter(circuit, policy, error, this.tries);
+    return asked <= maxMs || this.canWaitFor(asked) ? Math.max(asked, waitMs) : undefined;
   }
 
   /** A job outlasts a `Retry-After` beyond `maxDelay`, at the cost of its `maxWait`. */
@@ -138,8 +157,12 @@ class Retries implements Sink {
   }
 
   private tryAgain(last: Result, cutShort: boolean): void {
-    if (!cutShort && this.canRepeat()) return this.inner(this.call, this);
-    // A failed value has been dropped, so its error stands for it.
+    if (!cutShort && this.canRepeat()) this.inner(this.call, this);
+    else this.giveUp(last);
+  }
+
+  /** A failed value has been dropped by now, so its error stands for it. */
+  private giveUp(last: Result): void {
     this.sink.settle({ ...last, threw: true, value: last.error });
   }
 

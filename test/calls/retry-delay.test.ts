@@ -63,7 +63,7 @@ describe('retry.delay as a function', () => {
   });
 });
 
-test('the retry and fallback events carry the error', async () => {
+test('the retry and fallback events carry the error, but not into a log', async () => {
   const { circuit, events } = await circuitWith({ retry: { attempts: 2 } });
   const last = new Error('again');
   const work = vi.fn().mockRejectedValueOnce(boom).mockRejectedValue(last);
@@ -72,4 +72,5 @@ test('the retry and fallback events carry the error', async () => {
     ['retry', boom],
     ['fallback', last],
   ]);
+  expect(events.flatMap(Object.keys)).not.toContain('error');
 });

@@ -2,7 +2,7 @@ import type { BreakerPermit } from '../../breaker/state.js';
 import { runAttempt } from '../attempt.js';
 import { countedOutcome, nextSerial } from '../attribution.js';
 import type { AttemptFacts, CallPlan, CircuitContext, Timed, Work } from '../contracts.js';
-import { outcomeOf, resultOf } from '../result.js';
+import { outcomeOf, recordedAs, resultOf } from '../result.js';
 import { Scope } from '../scope.js';
 import { readClock } from '../timers.js';
 import { promiseOf } from './promise-of.js';
@@ -58,7 +58,7 @@ function end(attempt: PlainAttempt, threw: boolean, value: unknown): unknown {
   const { circuit, permit } = attempt;
   const outcome = outcomeOf(circuit, threw, value);
   if (outcome === 'failure') recordFailure(attempt, threw, value);
-  else circuit.record(permit, outcome, threw ? value : undefined, attempt);
+  else circuit.record(permit, recordedAs(outcome), threw ? value : undefined, attempt);
   circuit.callEnded();
   return value;
 }
