@@ -10,7 +10,7 @@ import { onTestFinished, test } from 'vitest';
 import { judge, throwing } from '../classify/judge.js';
 import { describeWith } from '../support/programs.js';
 import { freePort } from '../support/upstream.js';
-import { startServer } from './server.js';
+import { startServer } from '../support/server.js';
 
 /** Past the packages' `exports`, for the code with which they make their errors. */
 const internal = (path) => createRequire(import.meta.url)(`./node_modules/${path}`);
@@ -22,7 +22,8 @@ describeWith('nats-server', 'NATS', () => {
   ])('version %i of the client', async (_, connect: any, managerOf: any) => {
     const { expectThrown } = await judge();
     const flags = (port, folder) => ['-a', '127.0.0.1', '-p', `${port}`, '-js', '-sd', folder];
-    const port = await startServer('nats-server', flags, /Server is ready/);
+    const { port, remove } = await startServer('nats-server', flags, /Server is ready/);
+    onTestFinished(remove);
     const connection = await connect({ servers: `127.0.0.1:${port}`, reconnect: false });
     const manager = await managerOf(connection);
     await manager.streams.add({ name: 'orders', subjects: ['orders'], max_msg_size: 200 });

@@ -3,21 +3,20 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { onTestFinished } from 'vitest';
-import { freePort } from '../support/upstream.js';
+import { freePort } from './upstream.js';
 
 // Debian keeps these servers there.
 process.env.PATH += ':/usr/sbin';
 
-/** Runs a real server on a free loopback port, until the test ends. */
+/** Runs a real server on a free loopback port. Call `remove` when done with it. */
 export async function startServer(program, flagsFor, ready: RegExp) {
   const port = await freePort();
   const folder = mkdtempSync(join(tmpdir(), 'circuit-breaker-'));
   const child = spawn(program, flagsFor(port, folder));
-  onTestFinished(async () => {
+  async function remove() {
     if (child.kill('SIGKILL')) await once(child, 'exit');
     rmSync(folder, { recursive: true, force: true });
-  });
+  }
   await new Promise((resolve, reject) => {
     let output = '';
     for (const stream of [child.stdout, child.stderr]) {
@@ -25,5 +24,5 @@ export async function startServer(program, flagsFor, ready: RegExp) {
     }
     child.on('exit', () => reject(new Error(`${program} ended:\n${output}`)));
   });
-  return port;
+  return { port, remove };
 }
