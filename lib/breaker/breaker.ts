@@ -75,10 +75,14 @@ export class Breaker {
   }
 
   /** Returns a permit, or nothing for a refusal. A call inside a probe rides on the probe's. */
-  admit(now: number, enclosing?: BreakerPermit): BreakerPermit | undefined {
+  admit(now: number, enclosing?: BreakerPermit, background = false): BreakerPermit | undefined {
     const phase = this.phaseAt(now);
-    if (phase.state === 'closed') return this.issue(now, false);
-    return this.admitInOutage(phase, now, enclosing);
+    const permit =
+      phase.state === 'closed'
+        ? this.issue(now, false)
+        : this.admitInOutage(phase, now, enclosing, background);
+    if (permit) permit.background = background;
+    return permit;
   }
 
   /** A permit for a call that goes ahead whatever the state, and decides nothing. */
@@ -135,6 +139,20 @@ export class Breaker {
     else this.count(call, clock);
   }
 
+  /** Opens by its own rules, on account of `call` if one has failed. */
+  trip(cause: Cause, now: number, call?: CountedCall): void {
+    const incident = this.incidentAt(now);
+    const schedule = this.scheduleFor(incident);
+    incident.unconfirmed = false;
+    if (call) schedule.failed?.(call, now);
+    this.enter(
+      { state: 'open', until: now + schedule.openFor(now), incident },
+      cause,
+      now,
+      schedule,
+    );
+  }
+
   /** Opens for `wait`, or else for the configured duration. An override stands in its way. */
   open(cause: Cause, now: number, wait?: number, unconfirmed = false): void {
     const incident = this.incidentAt(now);
@@ -177,9 +195,11 @@ export class Breaker {
   private admitInOutage(
     phase: Exclude<Phase, { state: 'closed' }>,
     now: number,
-    enclosing?: BreakerPermit,
+    enclosing: BreakerPermit | undefined,
+    background: boolean,
   ): BreakerPermit | undefined {
     phase.incident.calls++;
+    if (phase.incident.spares === 'live' && !background) return this.issue(now, true);
     if (phase.state === 'half-open') {
       if (enclosing && this.isCurrent(enclosing)) return this.issue(now, false);
       if (phase.incident.unconfirmed) return this.issue(now, true);
@@ -197,25 +217,13 @@ export class Breaker {
   }
 
   private issue(now: number, probe: boolean, generation = this.generation): BreakerPermit {
-    return { generation, probe, issuedAt: now, position: 0 };
+    return { generation, probe, issuedAt: now, position: 0, background: false };
   }
 
   private count(call: CountedCall, clock: Clock): void {
     this.counts.record(call, clock);
     const cause = this.rules.tripCause(call, this.counts, this.settings);
-    if (cause && !this.override) this.trip(call, cause, clock());
-  }
-
-  private trip(call: CountedCall, cause: Cause, now: number): void {
-    const incident = this.incidentAt(now);
-    const schedule = this.scheduleFor(incident);
-    schedule.failed?.(call, now);
-    this.enter(
-      { state: 'open', until: now + schedule.openFor(now), incident },
-      cause,
-      now,
-      schedule,
-    );
+    if (cause && !this.override) this.trip(cause, clock(), call);
   }
 
   /** Also hears the calls that were made inside a probe, whose failure is the probe's. */

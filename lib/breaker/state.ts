@@ -45,6 +45,11 @@ export interface Incident {
   reopenings: number;
   /** No recent call of its own has failed, so while half-open it admits every call as a probe. */
   unconfirmed?: boolean;
+  /**
+   * The calls that go ahead all the same. `live` ones do while only a job's have failed, which may be
+   * bad items. `nested` ones do where calls pile up, perhaps behind a lock that they would release.
+   */
+  spares?: 'live' | 'nested';
 }
 
 export type Phase =
@@ -70,6 +75,8 @@ export interface BreakerPermit {
   readonly issuedAt: number;
   /** Its number in the order of sending, since the circuit last closed. 0 until it is sent. */
   position: number;
+  /** Whether its call can wait. */
+  background: boolean;
 }
 
 /** A call that has ended, as the rules see it. */

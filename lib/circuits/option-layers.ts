@@ -28,7 +28,7 @@ export class OptionLayers {
     const others = this.declared.filter(({ by }) => by !== 'feature');
     const declared = [...features, ...others].map(({ options }) => options);
     const where = placeOf(this.name);
-    const settings = resolveSettings(merge(this.defaults, ...declared, this.configured), where);
+    const settings = resolveSettings(merge(this.defaults, ...declared), where, this.configured);
     for (const { plan, place } of others) plan?.assertConsistent(settings, `${where} on ${place}`);
     return settings;
   }

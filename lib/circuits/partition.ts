@@ -13,6 +13,7 @@ import type { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import { readClock } from '../pipeline/timers.js';
 import { MINUTE } from '../events/once-a-minute.js';
+import { type CoreSettings, PACES_WAITERS } from '../options/core.js';
 import type { Outcome } from '../options/options.js';
 import type { PolicyState } from '../policies/policy.js';
 import type { Settings } from '../settings/definitions.js';
@@ -163,6 +164,11 @@ export class Partition implements CircuitContext, Keyed {
 
   saturated(): boolean {
     return this.settings.enforce && this.resources.some((resource) => resource.saturated?.());
+  }
+
+  expectWaiters(): void {
+    const settings: CoreSettings = this.settings;
+    if (settings[PACES_WAITERS] && !this.paced) this.resources = resourcesFor(this, true);
   }
 
   callStarted(): void {

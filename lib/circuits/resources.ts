@@ -1,4 +1,5 @@
 import type { BreakerRules } from '../breaker/rules.js';
+import { PACES_WAITERS } from '../options/core.js';
 import type { CircuitContext, Resource } from '../pipeline/contracts.js';
 import type { PolicyState } from '../policies/policy.js';
 import { policiesIn } from '../settings/settings.js';
@@ -8,8 +9,11 @@ type Resources = readonly (Resource & PolicyState)[];
 export const NO_RESOURCES: Resources = [];
 
 /** The resources that a key's options ask for. Those that it has already keep their state. */
-export function resourcesFor(circuit: CircuitContext): Resources {
-  const kinds = policiesIn(circuit.settings).flatMap(({ resource }) => resource ?? []);
+export function resourcesFor(circuit: CircuitContext, hasWaiters = circuit.paced): Resources {
+  const { settings } = circuit;
+  const kinds = policiesIn(settings, hasWaiters && settings[PACES_WAITERS]).flatMap(
+    ({ resource }) => resource ?? [],
+  );
   if (kinds.length === 0) return NO_RESOURCES;
   return kinds.map(
     (Kind) => circuit.resources.find((resource) => resource instanceof Kind) ?? new Kind(circuit),

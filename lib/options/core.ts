@@ -65,5 +65,11 @@ export const CORE_OPTIONS = {
 /** Marks the settings of a user who has named no failure rule. As a symbol, it stays out of JSON. */
 export const DEFAULT_RULES = Symbol('default rules');
 
-export type CoreSettings = InEffect<typeof CORE_OPTIONS, 'circuit'> & { [DEFAULT_RULES]?: boolean };
+/** Marks the settings of a user who has not said `adaptive: false`. */
+export const PACES_WAITERS = Symbol('paces waiters');
+
+export type CoreSettings = InEffect<typeof CORE_OPTIONS, 'circuit'> & {
+  [DEFAULT_RULES]?: boolean;
+  [PACES_WAITERS]?: boolean;
+};
 export type CoreCallOptions = InEffect<typeof CORE_OPTIONS, 'call'>;

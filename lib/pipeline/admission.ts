@@ -122,6 +122,10 @@ export class Admission implements Ticket, Applicant {
 
   private ask(now: number): void {
     const { attempt } = this;
+    // Probes are scarce, so a waiter takes one only if it can go.
+    const wouldProbe = this.background && attempt.call.circuit.breaker.untilNextProbe(now) === 0;
+    const noRoom = wouldProbe && this.heedsLimits && this.refusalByResources(now);
+    if (noRoom) return this.turnedAway(noRoom, now);
     this.breakerPermit = breakerPermitFor(this, now);
     const refusal = this.breakerPermit ? this.takePermits(now) : OPEN;
     // A listener has heard of a change of state just now, and may have cancelled the call.
@@ -131,15 +135,19 @@ export class Admission implements Ticket, Applicant {
     this.admit(now);
   }
 
+  private refusalByResources(now: number): Refusal | undefined {
+    for (const resource of this.call.circuit.resources) {
+      const refusal = resource.roomFor(this, now);
+      if (refusal) return refusal;
+    }
+    return undefined;
+  }
+
   private takePermits(now: number): Refusal | undefined {
     const { resources } = this.call.circuit;
     const { heedsLimits } = this;
-    if (heedsLimits) {
-      for (const resource of resources) {
-        const refusal = resource.roomFor(this, now);
-        if (refusal) return refusal;
-      }
-    }
+    const refusal = heedsLimits ? this.refusalByResources(now) : undefined;
+    if (refusal) return refusal;
     for (const resource of resources) {
       const beyondLimit = !heedsLimits && resource.roomFor(this, now) !== undefined;
       const permit = resource.take(this, now, beyondLimit);

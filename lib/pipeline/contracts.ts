@@ -72,6 +72,10 @@ export interface Resource {
   take(ticket: Ticket, now: number, beyondLimit: boolean): Permit;
   /** Whether it keeps background calls, with their retries, to what the dependency can take. */
   readonly paces?: boolean;
+  /** The calls at once that the user has declared the dependency to take. */
+  readonly capacity?: number;
+  /** Whether it lets only one call run at a time. */
+  readonly isSerial?: boolean;
   /** Whether the dependency has all that it can take, so that retries and hedges would do harm. */
   saturated?(): boolean;
   /** A background call has left without running. */
@@ -126,6 +130,8 @@ export interface KeyQueue {
   /** A call that was turned away might be admitted once this tick is over. */
   wake(): void;
   attemptEnded(): void;
+  /** Mixes up the waiters that have not been tried yet. */
+  shuffle(): void;
   /** Gives free slots to the queued calls at once. */
   handOn(): void;
   /** Has the first that waits for this lender ask with the next `handOn` or `wake`. */
@@ -299,6 +305,8 @@ export interface CircuitContext<Own extends OptionDefinitions = NoOptions> {
   saturated(): boolean;
   /** The time until the next probe, or nothing while forced open. */
   retryAfterMs(): number | undefined;
+  /** A call that can wait has come. A job has no other limit, so a classic circuit paces it too. */
+  expectWaiters(): void;
   callStarted(): void;
   callEnded(): void;
   /** Tells the fleet that a probe has been let through. */

@@ -13,6 +13,7 @@ export const maxWait = definePolicy({
   stage: (inner) => (call, sink) => {
     call.waitLeft = call.options.maxWait as number;
     call.background = call.waitLeft > 0;
+    if (call.background) call.circuit.expectWaiters();
     inner(call, sink);
   },
 });

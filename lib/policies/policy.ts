@@ -18,6 +18,8 @@ export interface Policy<Options extends OptionDefinitions = any, Switch extends 
   readonly excludes?: Readonly<Record<string, string>>;
   /** Made for each key. It says whether there is room for an attempt. */
   readonly resource?: new (circuit: CircuitContext<NoInfer<Options>>) => Resource & PolicyState;
+  /** Whether its resource is also made for calls that can wait, unless the user switches it off. */
+  readonly pacesWaiters?: boolean;
   /** Wraps the stages inside it. What it keeps between calls belongs in `circuit.stateOf()`. */
   readonly stage?: (inner: Stage) => Stage<NoInfer<Options>>;
   /** Throws if this app cannot follow the circuit's options. `place` names the circuit. */

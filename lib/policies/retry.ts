@@ -25,20 +25,25 @@ const BUDGET_SPENT =
   'a call was not retried, as many calls have failed and the retryBudget is spent. ' +
   'If the dependency can take more retries, raise it or set it to false.';
 
+/** Kept apart from the options, which show the default as if it had been named. */
+const namesNoDelay = new WeakSet<object>();
+
 const retryFields = v.pipe(
   fields({
     attempts: v.optional(whole(1, 100), 3),
-    delay: v.optional(delaySchema, DEFAULT_DELAY),
+    delay: v.optional(delaySchema),
     maxDelay: v.optional(duration(0)),
     factor: growthFactor,
     jitter: v.optional(flag(), true),
     retryIf: v.optional(syncCallback<RetryOptions['retryIf']>()),
   }),
-  v.transform((retry) =>
-    typeof retry.delay === 'number'
-      ? { ...retry, maxDelay: retry.maxDelay ?? defaultMaxDelay(retry.delay) }
-      : retry,
-  ),
+  v.transform(({ attempts, delay: named, maxDelay, ...rest }) => {
+    const delay = named ?? DEFAULT_DELAY;
+    const longest = maxDelay ?? (typeof delay === 'number' ? defaultMaxDelay(delay) : undefined);
+    const retry = { attempts, delay, maxDelay: longest, ...rest };
+    if (named === undefined) namesNoDelay.add(retry);
+    return retry;
+  }),
 );
 
 const retrySwitch = v.pipe(
@@ -145,7 +150,18 @@ class Retries implements Sink {
     if (retryIf && !circuit.safely('retryIf', () => retryIf(error, this.tries))) return undefined;
     const asked = retryAfterOf(value);
     const { waitMs, maxMs } = backoffAfter(circuit, policy, error, this.tries);
-    return asked <= maxMs || this.canWaitFor(asked) ? Math.max(asked, waitMs) : undefined;
+    if (asked > maxMs && !this.canWaitFor(asked)) return undefined;
+    return this.canSkipBackoff(policy) ? asked : Math.max(asked, waitMs);
+  }
+
+  /**
+   * While the rest of a job is at work, a retry goes to the back of the queue, and the default
+   * backoff would only hold the job up. The later retries, which have nearly all of it, keep it.
+   */
+  private canSkipBackoff(policy: { attempts: number }): boolean {
+    const { breaker, running } = this.call.circuit;
+    const isEarly = this.tries <= policy.attempts / 2 - 1;
+    return isEarly && namesNoDelay.has(policy) && this.isPaced && breaker.closed && running > 0;
   }
 
   /** A job outlasts a `Retry-After` beyond `maxDelay`, at the cost of its `maxWait`. */

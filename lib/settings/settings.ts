@@ -1,4 +1,4 @@
-import { DEFAULT_RULES } from '../options/core.js';
+import { DEFAULT_RULES, PACES_WAITERS } from '../options/core.js';
 import { invalid } from '../options/values.js';
 import { POLICIES } from '../policies/index.js';
 import type { Policy } from '../policies/policy.js';
@@ -15,11 +15,35 @@ export const merge = (...layers: ParsedOptions[]): ParsedOptions =>
     layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined),
   );
 
-/** The policies that `options` switch on. */
-export const policiesIn = (options: object): Policy[] =>
-  POLICIES.filter(({ enabledBy }) => Reflect.get(options, enabledBy));
+/** Naming one of these chooses the classic machine. */
+const CLASSIC_RULES = [
+  'failureThreshold',
+  'failureRateThreshold',
+  'slidingWindow',
+  'minimumCalls',
+  'slowCallDuration',
+  'slowCallRateThreshold',
+  'openDuration',
+  'halfOpenMaxCalls',
+  'successThreshold',
+] as const;
 
-export function resolveSettings(chosen: ParsedOptions, place: string): Settings {
+/** The policies that `options` switch on, and with `forWaiters` those that pace a job. */
+export const policiesIn = (options: object, forWaiters = false): Policy[] =>
+  POLICIES.filter(
+    ({ enabledBy, pacesWaiters }) =>
+      Reflect.get(options, enabledBy) || (forWaiters && pacesWaiters),
+  );
+
+/** What is `configured` wins, but changes the machine only by naming `adaptive`. */
+export function resolveSettings(
+  declared: ParsedOptions,
+  place: string,
+  configured: ParsedOptions = {},
+): Settings {
+  const given = merge(declared, configured);
+  const adaptive = CLASSIC_RULES.every((rule) => declared[rule] === undefined);
+  const chosen = { adaptive, ...given };
   const layers = policiesIn(chosen).map((policy) => policy.coreDefaults?.(chosen) ?? {});
   const { failureThreshold, failureRateThreshold, slidingWindow, minimumCalls } = chosen;
   const named = failureThreshold || failureRateThreshold || slidingWindow || minimumCalls;
@@ -28,6 +52,7 @@ export function resolveSettings(chosen: ParsedOptions, place: string): Settings 
     ...DEFAULTS,
     ...merge(impliedBy(chosen), ...layers, chosen),
     [DEFAULT_RULES]: !named,
+    [PACES_WAITERS]: given.adaptive !== false,
   } as Settings;
   assertConsistent(settings, place);
   return settings;

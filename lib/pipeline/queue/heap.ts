@@ -29,6 +29,11 @@ export class Heap<Index extends string, Item extends Record<Index, number>> {
     if (last !== item) this.settle(last, position);
   }
 
+  /** For when the order of the items has changed. */
+  protected reorder(): void {
+    for (const item of this.items.splice(0)) this.settle(item, this.items.length);
+  }
+
   /** Moves the gap at `position` up or down to where `item` belongs, and fills it. */
   private settle(item: Item, position: number): void {
     const { items, isBefore } = this;

@@ -119,9 +119,13 @@ export class LiveSlots extends LiveDemand {
     while (refusedAt.first && (refusedAt.first.item < now - holdMs || refusedAt.size > limit)) {
       refusedAt.remove(refusedAt.first);
     }
-    const wanted = this.active + queued + refusedAt.size + 1;
-    this.add(Math.max(0, wanted - this.present(now)), now);
+    this.wanted(this.active + queued + refusedAt.size + 1, now);
     if (refused) refusedAt.push(now);
+  }
+
+  /** Live calls want so many slots now. */
+  wanted(slots: number, now: number): void {
+    this.add(Math.max(0, slots - this.present(now)), now);
   }
 
   released(heldMs: number): void {

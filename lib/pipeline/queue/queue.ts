@@ -10,7 +10,7 @@ import { microtask, readClock } from '../timers.js';
 import { earlyEnd } from './early-end.js';
 import { Heap } from './heap.js';
 import { isSliceSpent } from './time-slice.js';
-import { isBefore, Line, type Waiter } from './waiter.js';
+import { isBefore, keepsOrder, Line, type Waiter } from './waiter.js';
 
 const MAX_WAITERS = 1_000_000;
 const TOO_MANY =
@@ -126,6 +126,10 @@ export class Queue implements KeyQueue {
   attemptEnded(): void {
     if (this.circuit.runtime.shutdown.begun) this.movedAt = readClock();
     this.wake();
+  }
+
+  shuffle(): void {
+    if (!keepsOrder(this.circuit)) this.background.shuffle(readClock());
   }
 
   offer(lender: object): void {

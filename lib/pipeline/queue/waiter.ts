@@ -1,4 +1,4 @@
-import type { Call, Refusal } from '../contracts.js';
+import type { Call, CircuitContext, Refusal } from '../contracts.js';
 import { Heap } from './heap.js';
 
 /** What the queue needs of an attempt that is not admitted yet. */
@@ -12,11 +12,17 @@ export interface Applicant {
 
 let arrivals = 0;
 
+/** Under a bulkhead of 1, users rely on the order. */
+export const keepsOrder = ({ resources, paced }: CircuitContext): boolean =>
+  !paced || resources.some(({ isSerial }) => isSerial);
+
 /** An attempt's place in the queue. It keeps that place however often it is turned away. */
 export class Waiter {
   readonly arrival = ++arrivals;
   /** When its `maxWait` runs out. */
   readonly deadline: number;
+  /** What its line is ordered by. It changes only while it is out of that line. */
+  rank: number;
   /** Absent until it has to wait, and while a shared quota is being asked for it. */
   line?: Line = undefined;
   /** When it asks out of turn, since its time in that line is up. */
@@ -30,7 +36,11 @@ export class Waiter {
     readonly applicant: Applicant,
     readonly since: number,
   ) {
-    this.deadline = since + applicant.call.waitLeft;
+    const { waitLeft, attempts, attemptsAllowed, circuit } = applicant.call;
+    this.deadline = since + waitLeft;
+    // An item that has failed goes behind those that have not, but never so far that it would starve.
+    const failures = keepsOrder(circuit) ? 0 : Math.min(1, attempts / attemptsAllowed);
+    this.rank = this.deadline + (failures * waitLeft) / 2;
   }
 }
 
@@ -38,18 +48,38 @@ export class Waiter {
 export function isBefore(one: Waiter, other: Waiter): boolean {
   const { cameInShutdown } = one.applicant.call;
   if (cameInShutdown !== other.applicant.call.cameInShutdown) return cameInShutdown;
-  return one.deadline === other.deadline
-    ? one.arrival < other.arrival
-    : one.deadline < other.deadline;
+  return one.rank === other.rank ? one.arrival < other.arrival : one.rank < other.rank;
 }
 
 /** Waiters that need the same thing, so that while the first is turned away the rest need not ask. */
 export class Line extends Heap<'lineIndex', Waiter> {
   /** What the first was last told. */
   refusal!: Refusal;
+  /** Since it was last shuffled. */
+  private newcomers = 0;
 
   /** `lender` is given for nested calls that wait to borrow its slot. */
   constructor(readonly lender?: object) {
     super('lineIndex', isBefore);
+  }
+
+  /** Mixes up those that have not been tried. None falls back by more than half of its wait. */
+  shuffle(now: number): void {
+    // It takes a pass over the whole line, which only so many newcomers pay for.
+    if (this.newcomers <= this.size / 2) return;
+    this.newcomers = 0;
+    let since = now;
+    for (const waiter of this.items) since = Math.min(since, waiter.since);
+    for (const waiter of this.items) {
+      const { deadline, applicant } = waiter;
+      const spanMs = Math.min(now - since + 1, (deadline - now) / 2);
+      if (applicant.call.attempts === 0) waiter.rank = deadline + Math.random() * spanMs;
+    }
+    this.reorder();
+  }
+
+  override add(waiter: Waiter): void {
+    this.newcomers++;
+    super.add(waiter);
   }
 }

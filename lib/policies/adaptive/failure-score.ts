@@ -6,8 +6,6 @@ export const LEAST_TO_OPEN = 4;
 const ALLOWANCE = 24;
 /** The calls over which that share is averaged. */
 const MEMORY = 100;
-/** A 429 asks for fewer calls, not for none, so the rate limit gets time to answer it. */
-const THROTTLED_WEIGHT = 1 / 4;
 
 const thresholdFor = (usualShare: number): number =>
   LEAST_TO_OPEN + Math.floor(ALLOWANCE * usualShare);
@@ -21,7 +19,6 @@ export class FailureScore {
   private value = 0;
   /** The share of calls that lowered the score. Unlike the share that failed, no outage raises it. */
   private usualFailures = 0;
-  private throttledAt = -Infinity;
 
   get tooHigh(): boolean {
     return this.value >= thresholdFor(this.usualFailures);
@@ -39,13 +36,6 @@ export class FailureScore {
   record(failed: boolean): void {
     this.usualFailures += (Number(!failed && this.value > 0) - this.usualFailures) / MEMORY;
     this.value = Math.max(0, this.value + (failed ? 1 : -1));
-  }
-
-  /** Calls that were in flight together met one and the same limit, and count once. */
-  throttled(sentAt: number, now: number): void {
-    if (sentAt < this.throttledAt) return;
-    this.throttledAt = now;
-    this.value += THROTTLED_WEIGHT;
   }
 
   /** How usual failures are stays known. */

@@ -1,22 +1,40 @@
 import type { Outcome } from '../../options/options.js';
-import type { Attempt, Permit } from '../../pipeline/contracts.js';
-import type { JobPacer } from './jobs/job-pacer.js';
-import type { SentCall } from './traffic.js';
+import type { Attempt, Permit, Ticket } from '../../pipeline/contracts.js';
+import { IDLE_MS, type SentCall, type Traffic } from './traffic.js';
 
 interface Issuer {
   ended(permit: AdaptivePermit, outcome: Outcome, error: unknown): void;
 }
 
-export class AdaptivePermit implements Permit {
+/** One attempt, from its sending until its first answer. Making it counts the call as sent. */
+export class AdaptivePermit implements Permit, SentCall {
+  readonly attempt: Attempt;
+  readonly background: boolean;
+  readonly nested: boolean;
+  readonly gapMs: number;
+  readonly position: number;
+  readonly serial: number;
+  readonly load: number;
   private recorded = false;
 
   constructor(
     private readonly issuer: Issuer,
-    readonly attempt: Attempt,
-    readonly sent: SentCall,
-    /** The job that it belongs to, if it can wait. */
-    readonly job?: JobPacer,
-  ) {}
+    ticket: Ticket,
+    traffic: Traffic,
+    readonly sentAt: number,
+  ) {
+    this.attempt = ticket.attempt;
+    this.nested = ticket.nested;
+    this.background = ticket.background && !this.nested;
+    this.gapMs = Math.min(2 * IDLE_MS, sentAt - traffic.sentAt);
+    this.position = traffic.flowOf(this).send(sentAt);
+    this.serial = traffic.sent;
+    this.load = traffic.inFlight;
+  }
+
+  get attemptNumber(): number {
+    return this.attempt.number;
+  }
 
   /** The length of a stream says nothing of a queue, so its first item ends it here. */
   firstItem(): void {

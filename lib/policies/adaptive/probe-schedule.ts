@@ -1,19 +1,26 @@
 import type { ProbeSchedule } from '../../breaker/rules.js';
 import type { CountedCall, Incident, Transition } from '../../breaker/state.js';
+import { failureKindOf } from '../../classify/classify.js';
 import { retryAfterOf } from '../../classify/retry-hints.js';
 
 interface Owner {
-  asksForFewerCalls(call: CountedCall): boolean;
-  longestProbeGap(outageMs: number): number;
+  readonly hasWaiters: boolean;
+  isWeak(call: CountedCall): boolean;
   follow(schedule: AdaptiveProbeSchedule): void;
 }
 
-/** Also the most that a `Retry-After` is granted. */
 export const LONGEST_WAIT = 60_000;
 /** About one answer's time, so that callers in a tight loop cannot make every call a probe. */
 const SHORTEST_WAIT = 20;
 /** The end of an outage need not be seen sooner than this share of its length. */
 const PRECISION = 0.02;
+/**
+ * Refused requests show by their number what an outage costs, but a waiting job asks only once, and
+ * loses time instead. It goes on within this share of an outage's length after its end.
+ */
+const LATENESS_OF_JOB = 0.09;
+/** In a young outage, probes that are closer together than this would gain a job nothing. */
+const YOUNG_GAP_MS = 500;
 /** Trouble that is back within this share of its length had never ended. */
 const RELAPSE = 1 / 4;
 /** A shorter pause between calls is ordinary traffic, and no reason to doubt an opening. */
@@ -33,6 +40,8 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   private wasted = 0;
   private probedAt: number;
   private hurried = 0;
+  /** Whether all of its failures may have been their callers' own, so that one success ends it. */
+  private isWeak?: boolean = undefined;
   private notBefore = 0;
   /** When a call last failed. An outage that a person or the fleet declared needs no failure. */
   private confirmedAt = Infinity;
@@ -74,6 +83,8 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   }
 
   sent(now: number): void {
+    // Two runs of a cron job that both failed have not seen the time between them.
+    if (this.isStale(now)) this.seenSince = now;
     this.probedAt = now;
     this.wasted++;
     this.hurried--;
@@ -87,21 +98,32 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   /** The probes that are still needed may go at once. Returns the credit. */
   succeeded(_: number, needed: number): number {
     this.wasted -= 2;
-    this.hurried = needed - ++this.credit;
+    this.credit = this.isWeak ? needed : this.credit + 1;
+    this.hurried = needed - this.credit;
     return this.credit;
   }
 
-  /** A 429 is no sign of an outage, so it takes no credit. */
   failed(call: CountedCall, now: number): void {
     this.hurried = 0;
-    if (!this.owner.asksForFewerCalls(call)) this.credit = Math.max(0, this.credit - 1);
+    const isWeak = this.owner.isWeak(call);
+    this.isWeak = isWeak && (this.isWeak ?? !call.permit.probe);
+    if (!call.permit.background && this.incident.spares === 'live')
+      this.incident.spares = undefined;
+    if (call.permit.background && this.confirmedAt === Infinity && !call.permit.probe)
+      this.incident.spares = 'live';
+    if (!isWeak) this.credit = Math.max(0, this.credit - 1);
     this.seenSince ??= call.permit.issuedAt;
     this.confirmedAt = now;
     this.askedToWait(call, now);
   }
 
+  /**
+   * A 429's hint may be one tenant's, so it makes probes rare and never stops them. A 503's does not
+   * even that, since gateways send a fixed one.
+   */
   askedToWait({ error }: CountedCall, now: number): number {
-    const asked = Math.min(retryAfterOf(error), LONGEST_WAIT);
+    if (failureKindOf(error) !== 'throttled') return 0;
+    const asked = Math.min(retryAfterOf(error), now - this.startedAt, LONGEST_WAIT);
     this.notBefore = Math.max(this.notBefore, now + asked);
     return asked;
   }
@@ -115,13 +137,13 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
     );
   }
 
-  changed({ from, to, trigger, at }: Transition): void {
+  changed({ from, to, trigger, byOperator, at }: Transition): void {
     this.owner.follow(this);
     if (to.state === 'closed') this.closedAt = at;
-    if (to.state === 'open' && trigger === 'manual') this.confirmedAt = Infinity;
+    if (to.state === 'open' && byOperator) this.confirmedAt = Infinity;
     // Other instances probe in its place, which confirms the outage and widens the gap as its own would.
     const leftToOthers = from.state !== 'closed' && to.state === 'open' && trigger === 'fleet';
-    if (!leftToOthers) return;
+    if (!leftToOthers || byOperator) return;
     this.confirmedAt = Math.max(this.confirmedAt, at);
     this.wasted = Math.max(this.wasted, Math.sqrt(this.calls));
   }
@@ -129,10 +151,9 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   private gapAfter(wasted: number, now: number): number {
     const age = now - this.startedAt;
     const best = (2 * Math.max(1, wasted) * age) / Math.max(1, this.calls);
-    return Math.min(
-      LONGEST_WAIT,
-      Math.max(SHORTEST_WAIT, PRECISION * age, Math.min(best, this.owner.longestProbeGap(age))),
-    );
+    const forJob = Math.max(Math.min(YOUNG_GAP_MS, age / 2), LATENESS_OF_JOB * age);
+    const gap = this.owner.hasWaiters ? Math.min(best, forJob) : best;
+    return Math.min(LONGEST_WAIT, Math.max(SHORTEST_WAIT, PRECISION * age, gap));
   }
 
   private get calls(): number {

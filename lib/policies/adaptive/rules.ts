@@ -6,41 +6,55 @@ import {
   type ProbeSchedule,
 } from '../../breaker/rules.js';
 import type { Cause, CountedCall, Incident, Transition } from '../../breaker/state.js';
-import { isThrottling } from '../../classify/classify.js';
+import { failureKindOf } from '../../classify/classify.js';
 import type { CoreSettings } from '../../options/core.js';
+import { FailureRun } from './failure-run.js';
 import { FailureScore, LEAST_TO_OPEN } from './failure-score.js';
+import type { Limits } from './limits.js';
 import { AdaptiveProbeSchedule } from './probe-schedule.js';
+import type { Traffic } from './traffic.js';
+
+/**
+ * For this long, a live call's success shows that a job's failures are its own. With longer, a job
+ * would use up its attempts as a real outage begins.
+ */
+const PROOF_MS = 2000;
+
+/** What the rules need to know of the limiter. */
+interface Load {
+  readonly traffic: Traffic;
+  readonly limits?: Limits;
+  readonly hasWaiters: boolean;
+}
 
 /** When an adaptive circuit opens and probes. A rule or a wait that the user names comes first. */
-export abstract class AdaptiveRules implements BreakerRules {
+export class AdaptiveRules implements BreakerRules {
+  /** Whether it has opened because calls were not answered, so that any answer ends the outage. */
+  isHung = false;
   /** Made at the first failure, so that a healthy key stays small. */
   private score?: FailureScore = undefined;
+  private run?: FailureRun = undefined;
   /** Of the present outage, or else of the last. */
   private schedule?: AdaptiveProbeSchedule = undefined;
+  /** When the last live call was sent, if it succeeded and a job has been about. */
+  private provenAt?: number = undefined;
 
-  /** Whether a failure is its item's own fault, and says nothing about the dependency. */
-  protected abstract isBadItem(call: CountedCall): boolean;
-  /** Whether a failure is one that a limit is already dealing with. */
-  protected abstract dealsWith(call: CountedCall): boolean;
-  abstract longestProbeGap(outageMs: number): number;
+  constructor(private readonly load: Load) {}
+
+  get hasWaiters(): boolean {
+    return this.load.hasWaiters;
+  }
 
   tripCause(call: CountedCall, counts: Counts, settings: CoreSettings): Cause | undefined {
-    const namesRule = settings.failureThreshold || settings.failureRateThreshold;
-    if (call.failed) this.score = namesRule ? undefined : (this.score ?? new FailureScore());
-    if (call.failed && this.isBadItem(call)) return CLASSIC_RULES.tripCause(call, counts, settings);
-    if (this.score) {
-      if (this.asksForFewerCalls(call)) {
-        this.score.throttled(call.permit.issuedAt, performance.now());
-      } else this.score.record(call.failed);
-    }
-    const { order, sent } = counts;
-    const opens =
-      call.failed &&
-      this.score?.tooHigh &&
-      this.score.isConfirmed(order!, call.permit.position, sent);
-    if (!opens) return CLASSIC_RULES.tripCause(call, counts, settings);
-    if (counts.streak >= LEAST_TO_OPEN) return failuresInARow(counts.streak);
-    return { trigger: 'failure-rate', reason: 'more calls are failing than succeeding' };
+    const named = CLASSIC_RULES.tripCause(call, counts, settings);
+    if (named || settings.failureThreshold || settings.failureRateThreshold) return named;
+    const { failed, permit } = call;
+    if (!permit.background && this.load.limits)
+      this.provenAt = failed ? undefined : performance.now();
+    if (failed) return this.causeAfterFailure(call, counts);
+    this.score?.record(false);
+    this.run?.succeeded();
+    return undefined;
   }
 
   probeSchedule(incident: Incident, settings: CoreSettings): ProbeSchedule {
@@ -49,9 +63,19 @@ export abstract class AdaptiveRules implements BreakerRules {
     return new AdaptiveProbeSchedule(incident, this.schedule, this);
   }
 
-  /** Whether a failure is a 429, or one that a limit is already dealing with. */
-  asksForFewerCalls(call: CountedCall): boolean {
-    return call.failed && (this.dealsWith(call) || isThrottling(call.error));
+  /** Whether a failure may be one caller's own, or may only mean that we send too much. */
+  isWeak({ error, permit }: CountedCall): boolean {
+    const { traffic, limits } = this.load;
+    const kind = failureKindOf(error);
+    if (kind === 'unknown' || kind === 'throttled') return true;
+    if (kind === 'failure') {
+      return permit.background
+        ? traffic.inFlight > 0
+        : limits?.slots.confirmed === true && limits.slots.trigger === 'shedding';
+    }
+    // A timeout, while a queue that is being limited still answers.
+    if (permit.background) return traffic.answeredAt > (permit.issuedAt + performance.now()) / 2;
+    return !!limits && permit.issuedAt < limits.piledUpAt && limits.piledUpAt < traffic.answeredAt;
   }
 
   /** A schedule has come into use. */
@@ -59,9 +83,34 @@ export abstract class AdaptiveRules implements BreakerRules {
     this.schedule = schedule;
   }
 
-  changed({ to, trigger }: Transition): void {
+  changed({ from, to, trigger, byOperator }: Transition): void {
+    if (to.incident && from.state === 'closed' && trigger === 'fleet')
+      to.incident.spares = 'nested';
+    if (to.incident && trigger === 'unanswered') to.incident.spares = 'nested';
+    if (to.incident && byOperator && to.state === 'open') to.incident.spares = undefined;
+    if (trigger === 'unanswered') this.isHung = true;
+    else if (to.state === 'closed' || (byOperator && to.state === 'open')) this.isHung = false;
     if (to.state !== 'closed') return;
-    if (trigger === 'manual') this.score = this.schedule = undefined;
-    else this.score?.reset();
+    if (byOperator) this.score = this.run = this.schedule = undefined;
+    this.score?.reset();
+    if (this.run) this.run.length = 0;
+  }
+
+  private causeAfterFailure(call: CountedCall, { order, sent, streak }: Counts): Cause | undefined {
+    const { position, issuedAt, background } = call.permit;
+    const now = performance.now();
+    if (background && now < (this.provenAt ?? -Infinity) + PROOF_MS) return undefined;
+    const isWeak = this.isWeak(call);
+    const run = (this.run ??= new FailureRun());
+    run.failed(isWeak ? issuedAt : now, now);
+    const { length, threshold } = run;
+    if (length >= threshold && order!.runAt(position, threshold) >= threshold)
+      return failuresInARow(streak);
+    if (isWeak) return undefined;
+    const score = (this.score ??= new FailureScore());
+    score.record(true);
+    if (!score.tooHigh || !score.isConfirmed(order!, position, sent)) return undefined;
+    if (streak >= LEAST_TO_OPEN) return failuresInARow(streak);
+    return { trigger: 'failure-rate', reason: 'more calls are failing than succeeding' };
   }
 }

@@ -1,55 +1,129 @@
-import type { QueueNode } from '../../pipeline/linked-queue.js';
-
 /** One call that was let through. */
 export interface SentCall {
+  /** Its number in the order of sending. */
   readonly serial: number;
+  /** The same among the calls of its flow. */
+  readonly position: number;
   readonly sentAt: number;
   /** The calls in flight when it was sent, with itself. */
   readonly load: number;
-  /** `Infinity` for none. */
-  readonly timeoutMs: number;
-  /** Where it stands in the list of its backlog or its job. */
-  node: QueueNode<SentCall> | undefined;
+  /** The time since the call before it. */
+  readonly gapMs: number;
+  /** Whether it can wait. */
+  readonly background: boolean;
+  /** Counts from 1 within its call. */
+  readonly attemptNumber: number;
 }
 
 /** Few enough answers to follow a queue as it grows, and enough that no single one decides. */
 export const RECENT_ANSWERS = 8;
-/** Enough calls to span the pause between two batches. */
-const RECENT_CALLS = 64;
-/** A longer pause is idleness, and says nothing of the rate. */
-const LONGEST_GAP = 5000;
-/** Keeps the rate finite where the clock has not moved. */
-const SHORTEST_GAP = 0.001;
+/** With fewer, a queue that grows slowly would become usual. With more, a slower dependency would not. */
+const ROUNDS_TO_LEARN = 200;
+/** A call is lost once it has taken this many times as long as the calls that overtake it. */
+const LOST_AFTER_CALLS = 8;
+/** Shorter delays are the noise of networks and of our own event loop. */
+export const NOISE_MS = 25;
+/** After this long with no call of one kind, that kind is gone. A job may rest between its slices. */
+export const IDLE_MS = 10_000;
 
-/** What has been sent of late, and how long its successes took. */
-export class Traffic {
-  inFlight = 0;
+/** The calls of one kind: those that can wait, or those that cannot. */
+export class Flow {
   sent = 0;
-  /** The highest serial that the dependency has worked on and answered. */
-  newestAnswered = 0;
-  /** The mean time between two calls. */
-  gapMs = 0;
-  latencyMs = 0;
-  /** The mean load at which calls succeeded. */
-  load = 0;
-  sentAt = 0;
+  sentAt = -Infinity;
+  /** Without lost calls, which would hold their slots until a timeout, or for good. */
+  inFlight = 0;
+  private lostUpTo = 0;
+  /** Calls up to this position are lost if they are still in flight at the next sweep. */
+  private oldUpTo = 0;
+  private oldInFlight = 0;
+  private sweptAt = 0;
 
-  send(now: number, timeoutMs: number): SentCall {
-    const gap = Math.min(Math.max(now - this.sentAt, SHORTEST_GAP), LONGEST_GAP);
-    this.gapMs += (gap - this.gapMs) / Math.min(Math.max(1, this.sent), RECENT_CALLS);
+  /** Returns the call's position. */
+  send(now: number): number {
+    this.inFlight++;
     this.sentAt = now;
-    return {
-      serial: ++this.sent,
-      sentAt: now,
-      load: ++this.inFlight,
-      timeoutMs,
-      node: undefined,
-    };
+    return ++this.sent;
   }
 
-  succeeded({ load }: SentCall, ms: number): void {
-    const count = this.latencyMs === 0 ? 1 : RECENT_ANSWERS;
-    this.latencyMs += (ms - this.latencyMs) / count;
-    this.load += (load - this.load) / count;
+  ended(position: number): void {
+    if (position <= this.lostUpTo) return;
+    this.inFlight--;
+    if (position <= this.oldUpTo) this.oldInFlight--;
+  }
+
+  /** The call at `position` has succeeded, so those that are much older are lost. */
+  sweep(position: number, lostAfterMs: number, now: number): void {
+    if (position <= this.oldUpTo || now < this.sweptAt + lostAfterMs) return;
+    this.inFlight -= this.oldInFlight;
+    this.lostUpTo = this.oldUpTo;
+    this.oldUpTo = this.sent;
+    this.oldInFlight = this.inFlight;
+    this.sweptAt = now;
+  }
+}
+
+/** Stands in until a call that can wait comes, so that a healthy key stays small. */
+const NO_JOB = new Flow();
+
+/** What has been sent to the dependency, and how long its answers take. */
+export class Traffic {
+  readonly live = new Flow();
+  job = NO_JOB;
+  /** When a call last succeeded. */
+  answeredAt = -Infinity;
+  /** The recent time of a success. NaN until the first. */
+  meanMs = NaN;
+  /** The same without any queue, as far as that is known. */
+  usualMs = NaN;
+
+  get sent(): number {
+    return this.live.sent + this.job.sent;
+  }
+
+  get sentAt(): number {
+    return Math.max(this.live.sentAt, this.job.sentAt);
+  }
+
+  get inFlight(): number {
+    return this.live.inFlight + this.job.inFlight;
+  }
+
+  /** NaN until the first success. */
+  get lostAfterMs(): number {
+    return LOST_AFTER_CALLS * Math.max(NOISE_MS / 2, this.meanMs);
+  }
+
+  get hasLiveCalls(): boolean {
+    return this.live.sentAt > this.sentAt - IDLE_MS;
+  }
+
+  get hasJob(): boolean {
+    return this.job.sentAt > this.sentAt - IDLE_MS;
+  }
+
+  flowOf({ background }: Pick<SentCall, 'background'>): Flow {
+    if (background && this.job === NO_JOB) this.job = new Flow();
+    return background ? this.job : this.live;
+  }
+
+  /** Under a limit, an answer's time is our own queue and must not become usual. */
+  succeeded(call: SentCall, ms: number, isLimited: boolean, now: number): void {
+    if (Number.isNaN(this.meanMs)) this.startOver(ms);
+    this.answeredAt = now;
+    this.meanMs += (ms - this.meanMs) / RECENT_ANSWERS;
+    const rise = this.meanMs - this.usualMs;
+    if (rise < 0) this.usualMs = this.meanMs;
+    else if (!isLimited) this.usualMs += rise / (ROUNDS_TO_LEARN * call.load);
+    this.flowOf(call).sweep(call.position, this.lostAfterMs, now);
+  }
+
+  /** A queue goes on answering, so it cannot be what has kept a call waiting in silence. */
+  isSilentSince(time: number, now: number): boolean {
+    return this.answeredAt < time + (now - time) / 5;
+  }
+
+  /** The dependency's own time has changed. */
+  startOver(ms: number): void {
+    this.usualMs = this.meanMs = ms;
   }
 }

@@ -38,6 +38,15 @@ export class Bulkhead implements Resource, PolicyState {
 
   constructor(private readonly circuit: CircuitContext<typeof options>) {}
 
+  get capacity(): number | undefined {
+    const { bulkhead } = this.circuit.settings;
+    return bulkhead ? bulkhead.maxConcurrent : undefined;
+  }
+
+  get isSerial(): boolean {
+    return this.capacity === 1;
+  }
+
   get busy(): boolean {
     return this.active > 0;
   }

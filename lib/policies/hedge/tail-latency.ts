@@ -2,6 +2,8 @@ const PERCENTILE = 0.95;
 const SAMPLES_KEPT = 200;
 /** The fewest that have a 95th percentile. Sorting no more often also keeps a call cheap. */
 const SORT_EVERY = 20;
+/** Fewer calls in a row are late by chance. */
+const LATE_IN_A_QUEUE = 3;
 
 /** The 95th percentile of a key's recent calls, which is the delay of `hedge: { delay: 'auto' }`. */
 export class TailLatency {
@@ -9,8 +11,15 @@ export class TailLatency {
   ms?: number = undefined;
   private readonly samples: number[] = [];
   private seen = 0;
+  private lateInARow = 0;
+
+  /** Whether calls are late one after another, as in a queue, which a hedge would only join. */
+  get isQueueing(): boolean {
+    return this.lateInARow >= LATE_IN_A_QUEUE;
+  }
 
   record(durationMs: number): void {
+    this.lateInARow = durationMs > (this.ms ?? Infinity) ? this.lateInARow + 1 : 0;
     this.samples[this.seen++ % SAMPLES_KEPT] = durationMs;
     if (this.seen % SORT_EVERY !== 0) return;
     const sorted = Float64Array.from(this.samples).sort();

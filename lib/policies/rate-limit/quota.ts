@@ -43,6 +43,10 @@ export class Quota implements Resource, PolicyState {
     this.configure();
   }
 
+  get capacity(): number {
+    return Math.min(...this.windows.map(({ settings }) => settings.limit));
+  }
+
   get busy(): boolean {
     const now = performance.now();
     return this.windows.some((window) => !window.isEmpty(now)) || this.reservations?.busy === true;
