@@ -3,6 +3,8 @@ import { expect, it, onTestFinished } from 'vitest';
 import { begin, fail, sleep, succeed } from '../support/calls.js';
 import { eventually, fleet, openUnanswered, settled, statesOf } from '../support/fleet.js';
 import { describeWith } from '../support/programs.js';
+import { redisServer } from '../support/redis.js';
+import { play } from '../support/virtual-fleet.js';
 
 /** A probe every 50 ms, which is answered only as the test ends. */
 function probeInVain({ circuit }) {
@@ -50,5 +52,27 @@ describeWith('redis-server', 'a fleet whose calls go unanswered', () => {
     await sleep(5300);
     openUnanswered(late);
     await eventually(() => idle.events[0]?.reason).toBe('2 instances opened it');
+  });
+});
+
+describeWith('redis-server', 'a hang with no timeout, in virtual time', () => {
+  const hang = { from: 5000, to: 45_000 };
+  const busy = { every: 50, latency: 20 };
+  const sentIn = ({ sent }) => sent.filter((at) => at >= hang.from && at < hang.to).length;
+
+  it('piles up no more calls than with no store, also on a follower, and all recover', async () => {
+    // The last one is idle until the others have opened it.
+    const members = [...Array(8).fill(busy), { ...busy, startsAt: 15_000 }];
+    const outage = { from: 0, to: 0 };
+    const scenario = { seed: 1, members, options: { adaptive: true }, outage, hang, until: 60_000 };
+    const alone = await play(scenario);
+    const together = await play(scenario, (await redisServer()).admin);
+
+    for (const [index, instance] of together.entries()) {
+      expect(instance.openings).toBe(1);
+      expect(sentIn(instance)).toBeLessThanOrEqual(1.1 * sentIn(alone[index]));
+      expect(instance.closedAt).toBeGreaterThanOrEqual(hang.to);
+      expect(instance.closedAt).toBeLessThan(hang.to + 5000);
+    }
   });
 });

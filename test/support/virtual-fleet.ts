@@ -38,6 +38,8 @@ export interface Scenario {
   options?: object;
   /** Every instance's calls fail, or the given share of them. */
   outage: { from: number; to: number; share?: number };
+  /** Calls that are sent in this span get no answer until its end. */
+  hang?: { from: number; to: number };
   /** When the sick instances fail, if not always, and what share of their calls. */
   sickness?: { from: number; to: number; share?: number };
   /** Calls go to these in turn. */
@@ -78,7 +80,7 @@ const START = Date.UTC(2030, 0);
 /** Plays a scenario, with a store if there is a Redis. A probe is noted by its time since the opening. */
 export async function play(scenario: Scenario, admin?) {
   const { members, options, outage, until, stayClosed = Infinity, evictions = [] } = scenario;
-  const { sickness = ALWAYS, keys, redisFaults = [] } = scenario;
+  const { sickness = ALWAYS, hang, keys, redisFaults = [] } = scenario;
   const withinQuota = quotaOf(scenario.quota);
   await admin?.flushall();
   const redis = admin && virtualRedis(admin);
@@ -134,6 +136,7 @@ export async function play(scenario: Scenario, admin?) {
     async function work(target, draw) {
       record.sent.push(now());
       if (target.state !== 'closed') record.probes.push(now() - openedAt);
+      if (hang && shareIn(hang)) await sleep(hang.to - now());
       if (draw < Math.max(noise, shareIn(outage), sick ? shareIn(sickness) : 0)) {
         await sleep(failsAfter);
         throw boom;
