@@ -1,6 +1,7 @@
 import { DelayedError, type Job } from 'bullmq';
 import type { CircuitError } from '../errors.js';
 import { postpone, unstartedCallOf } from '../nest/jobs/postpone.js';
+import { concurrencyOf } from '../nest/jobs/worker.js';
 import { placeOf } from '../options/values.js';
 import { postponingFallbacks } from '../policies/fallback.js';
 
@@ -22,4 +23,4 @@ export async function postponeJob(error: unknown, job: Job): Promise<never> {
   throw new DelayedError();
 }
 
-postponingFallbacks.add(postponeJob);
+postponingFallbacks.set(postponeJob, concurrencyOf);

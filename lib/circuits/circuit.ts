@@ -9,7 +9,6 @@ import { callIterable } from '../pipeline/shapes/reader.js';
 import type { CircuitOptions, ExecuteOptions, FaultOptions } from '../options/options.js';
 import { circuitSchema, faultSchema, MAX_REASON_LENGTH, reasonSchema } from '../settings/schema.js';
 import { invalid, parse } from '../options/values.js';
-import type { Catalog } from './catalog.js';
 import type { Partition } from './partition.js';
 import { type AttemptContext, FunctionWork } from './function-work.js';
 import { keyText } from './key.js';
@@ -61,7 +60,8 @@ export class Circuit {
   ): Promise<Awaited<Result | Fallback>> {
     try {
       const plan = this.#plan(options);
-      if (!this.#enabled) return Promise.resolve(this.#work(work)(onlyAttempt(options?.signal)));
+      if (!this.#named.app.enabled)
+        return Promise.resolve(this.#work(work)(onlyAttempt(options?.signal)));
       const partition = this.#partition();
       const wrapped = new FunctionWork(this.#work(work), options?.signal, partition);
       return callPromise(partition, plan, wrapped) as Promise<Awaited<Result | Fallback>>;
@@ -79,7 +79,7 @@ export class Circuit {
   > {
     return defer(() => {
       const plan = this.#plan(options);
-      if (!this.#enabled) return this.#work(work)(onlyAttempt(options?.signal));
+      if (!this.#named.app.enabled) return this.#work(work)(onlyAttempt(options?.signal));
       const wrapped = new FunctionWork(this.#work(work), options?.signal);
       return callObservable(() => this.#partition(), plan, wrapped);
     }) as Observable<Value>;
@@ -92,7 +92,8 @@ export class Circuit {
   ): AsyncIterableIterator<Item | FallbackItem<Awaited<Fallback>>> {
     const wrapped = new FunctionWork(this.#work(work), options?.signal);
     const plan = this.#plan(options);
-    if (!this.#enabled) return streamUnprotected(() => work(onlyAttempt(options?.signal)));
+    if (!this.#named.app.enabled)
+      return streamUnprotected(() => work(onlyAttempt(options?.signal)));
     return callIterable(() => this.#partition(), plan, wrapped) as AsyncIterableIterator<Item>;
   }
 
@@ -154,10 +155,6 @@ export class Circuit {
 
   snapshot(): CircuitSnapshot {
     return takeSnapshot(this.#named, this.#partition());
-  }
-
-  get #enabled(): boolean {
-    return (this.#named.app as Catalog).enabled;
   }
 
   /** Looked up each time, since a key may have been evicted. */

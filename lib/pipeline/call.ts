@@ -35,7 +35,7 @@ export abstract class BaseCall implements Call, Sink, Running {
   background = false;
   waitLeft = 0;
   cost = 1;
-  postponable = false;
+  postponable: Call['postponable'] = undefined;
   attempts = 0;
   attemptsAllowed = 1;
   lastError: unknown = undefined;

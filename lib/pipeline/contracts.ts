@@ -182,8 +182,11 @@ export interface Call<Own extends OptionDefinitions = NoOptions> {
   waitLeft: number;
   /** What each attempt takes of a weighted quota. */
   cost: number;
-  /** Whether its fallback has a refused call made again later, so that a refusal loses no work. */
-  postponable: boolean;
+  /**
+   * Set if its fallback puts a refused job back for later, so that a refusal loses no work. It
+   * gives the number of jobs that the job's worker runs at once.
+   */
+  postponable: ((job: unknown) => number) | undefined;
   attempts: number;
   /** The most that it may make one after another. */
   attemptsAllowed: number;

@@ -40,7 +40,7 @@ export const fallback = definePolicy({
   enabledBy: 'fallback',
   stage: (inner) => (call, sink) => {
     const callOff = call.enclosing && !call.cancellation ? cutOffEarly(call) : undefined;
-    call.postponable = postponingFallbacks.has(call.options.fallback!);
+    call.postponable = postponingFallbacks.get(call.options.fallback!);
     inner(call, {
       settle(result) {
         callOff?.();
@@ -51,7 +51,7 @@ export const fallback = definePolicy({
 });
 
 /** Fallbacks that have a refused call made again later, so that a refusal loses no work. */
-export const postponingFallbacks = new WeakSet<object>();
+export const postponingFallbacks = new WeakMap<object, Call['postponable']>();
 
 function orFallback(call: Call<typeof options>, result: Result): Result {
   const { circuit, work } = call;

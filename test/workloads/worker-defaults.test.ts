@@ -53,6 +53,45 @@ describeWith('redis-server', 'a processor with no fallback', () => {
   });
 });
 
+describeWith('redis-server', 'a quota for each tenant, with maxWait', () => {
+  const quota = { key: byName, maxWait: '1m' };
+
+  test.each([
+    [1, 1],
+    [5, 1],
+    [5, 8],
+  ])(
+    'keeps a worker of %i slots free for one job behind %i busy tenants',
+    async (concurrency, tenants) => {
+      const work = vi.fn();
+      const options = { ...quota, rateLimit: { limit: 1, per: '50s' } };
+      const { queue, circuit } = await workerApp(options, work, { concurrency });
+      const backlog = Array.from({ length: 100 }, (_, i) => ({
+        name: `busy ${i % tenants}`,
+        data: {},
+      }));
+      await queue.addBulk([...backlog, ...jobsNamed('small', 1)]);
+      await untilCounts(queue, {
+        completed: tenants + 1,
+        failed: 0,
+        active: Math.floor(concurrency / 2),
+      });
+      expect(work.mock.lastCall![0].name).toBe('small');
+      circuit.forceOpen();
+    },
+  );
+
+  test('lets jobs wait while the worker has slots to spare', async () => {
+    const options = { ...quota, rateLimit: { limit: 1, per: 50 } };
+    const { queue } = await workerApp(options, () => {}, { concurrency: 10 });
+    await queue.addBulk(jobsNamed('busy', 6));
+    await untilCounts(queue, { completed: 6 });
+    expect((await queue.getCompleted()).map((job) => job.attemptsStarted)).toEqual(
+      Array(6).fill(1),
+    );
+  });
+});
+
 describeWith('redis-server', "BullMQ's own limiter", () => {
   // One window lasts the whole test, so a turn that is spent never comes back.
   const limiter = { max: 100, duration: 3_600_000 };

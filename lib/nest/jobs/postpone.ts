@@ -5,6 +5,7 @@ import { type RefusedCall, refusedCallOf } from '../../pipeline/refused-calls.js
 import { postponingFallbacks } from '../../policies/fallback.js';
 import { delayFor } from './delay.js';
 import { QueueKeys, type TickOptions } from './queue-keys.js';
+import { concurrencyOf } from './worker.js';
 
 /** A worker knows its control errors by their names, and BullMQ 5.0 a delay by its message. */
 const controlError = (name: string, message: string, cause?: unknown): Error =>
@@ -47,7 +48,7 @@ async function postponeWorkersJob(error: unknown, job?: Job): Promise<never> {
   throw controlError('DelayedError', 'DelayedError');
 }
 
-postponingFallbacks.add(postponeWorkersJob);
+postponingFallbacks.set(postponeWorkersJob, concurrencyOf);
 
 /** For a processor's `process` that names no fallback. A failure stays just what it was. */
 export const POSTPONING = { fallback: postponeWorkersJob, fallbackIf: isRefusal };

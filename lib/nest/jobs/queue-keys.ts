@@ -1,30 +1,12 @@
 // What a postponement needs of BullMQ's keys in Redis, for which BullMQ has no API. A queue that
 // is kept elsewhere has none of these keys, and its jobs are simply postponed.
-import type { Job, RepeatOptions, WorkerOptions } from 'bullmq';
-
-/** What ioredis, which older versions hand out, shares with BullMQ's own adapters. */
-interface Client {
-  zscore(key: string, member: string): Promise<string | null>;
-  hget(key: string, field: string): Promise<string | null>;
-  hset(key: string, fields: Record<string, string>): Promise<unknown>;
-  defineCommand(name: string, script: { numberOfKeys: number; lua: string }): void;
-  [REFUND]?(...args: unknown[]): Promise<unknown>;
-}
-
-/** The worker that has taken a job. */
-interface Worker {
-  readonly opts: WorkerOptions;
-  readonly client?: Promise<Client>;
-  getBackend?(): { client?: Promise<Client> };
-  toKey(name: string): string;
-}
+import type { Job, RepeatOptions } from 'bullmq';
+import { type Client, type Worker, workerOf } from './worker.js';
 
 /** The options of a job that a scheduler made. */
 export interface TickOptions {
   readonly repeat?: RepeatOptions;
 }
-
-const REFUND = 'circuitBreakerRefund';
 
 /** The limiter counts jobs in a key that expires with its window. A later window is owed nothing. */
 const REFUND_SCRIPT = `
@@ -45,7 +27,7 @@ export class QueueKeys {
   ) {}
 
   static async of(job: Job): Promise<QueueKeys | undefined> {
-    const worker = Reflect.get(job, 'queue') as Worker | undefined;
+    const worker = workerOf(job);
     const client = await (worker?.getBackend?.() ?? worker)?.client;
     return client && new QueueKeys(job, worker!, client);
   }
@@ -56,9 +38,9 @@ export class QueueKeys {
     const takenMsAgo = Date.now() - job.processedOn! - TRIP_TO_REDIS;
     const keys = [worker.toKey('limiter'), worker.toKey('meta')];
     const args = [...keys, worker.opts.limiter?.duration ?? '', takenMsAgo];
-    if (!client[REFUND])
-      client.defineCommand(REFUND, { numberOfKeys: keys.length, lua: REFUND_SCRIPT });
-    await client[REFUND]!(...args);
+    if (!client.refundLimiter)
+      client.defineCommand('refundLimiter', { numberOfKeys: keys.length, lua: REFUND_SCRIPT });
+    await client.refundLimiter!(...args);
   }
 
   /** For a tick of a scheduler or a repeatable job: when a later tick is due, if there is one. */

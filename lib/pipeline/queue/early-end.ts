@@ -9,16 +9,31 @@ import type { Waiter } from './waiter.js';
 const STALLED_WAIT = 1000;
 
 /**
+ * Whether a job is to be postponed without waiting. While it waits for its key, it holds a worker's
+ * slot against all the other keys. So none waits for an outage, and half of the slots stay in use.
+ */
+export function mustFreeItsSlot(
+  waiter: Waiter,
+  refusal: Refusal,
+  waitersOfAllKeys: number,
+): boolean {
+  const { postponable, circuit, attempts, work } = waiter.applicant.call;
+  if (!postponable || circuit.key === undefined) return false;
+  if (refusal.reason === 'open' && !circuit.breaker.closed) return true;
+  // A job that has run would fail, and not be postponed.
+  if (waiter.usedMaxWait || attempts > 0) return false;
+  return waitersOfAllKeys + 1 > postponable(work.args[0]) / 2;
+}
+
+/**
  * The time at which a call stops waiting, whatever is left of its `maxWait`. `movedAt` is when an
  * attempt of its key last ended.
  */
 export function earlyEnd(waiter: Waiter, refusal: Refusal, movedAt: number, now: number): number {
   const { call } = waiter.applicant;
-  const { key, breaker, runtime, running } = call.circuit;
+  const { breaker, runtime, running } = call.circuit;
   const { shutdown } = runtime;
   const isOpen = refusal.reason === 'open' && !breaker.closed;
-  // A job that waits for one key to recover would hold a worker's slot against all the other keys.
-  if (isOpen && key !== undefined && call.postponable) return -Infinity;
   if (!shutdown.begun) return Infinity;
 
   const inVain = isOpen ? !probesSoon(call) : (refusal.retryAfterMs ?? 0) > SHUTDOWN_WAIT;

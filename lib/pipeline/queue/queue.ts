@@ -7,7 +7,7 @@ import type { CircuitContext, KeyQueue, QueueTerms, Refusal, Waiting } from '../
 import { OPEN } from '../refusal.js';
 import { detached } from '../scope.js';
 import { microtask, readClock } from '../timers.js';
-import { earlyEnd } from './early-end.js';
+import { earlyEnd, mustFreeItsSlot } from './early-end.js';
 import { Heap } from './heap.js';
 import { isSliceSpent } from './time-slice.js';
 import { isBefore, keepsOrder, Line, type Waiter } from './waiter.js';
@@ -158,6 +158,7 @@ export class Queue implements KeyQueue {
   private holdForMaxWait(waiter: Waiter, refusal: Refusal, now: number): Refusal | undefined {
     const { circuit } = this;
     const { shutdown } = circuit.runtime;
+    if (mustFreeItsSlot(waiter, refusal, this.allKeys.waiters)) return refusal;
     const endsAt = Math.min(waiter.deadline, earlyEnd(waiter, refusal, this.movedAt, now));
     if (now >= endsAt) {
       if (shutdown.begun && now < waiter.deadline) shutdown.drop(circuit);
