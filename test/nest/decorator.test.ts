@@ -142,7 +142,7 @@ test('the four ways to write the decorator name the circuit, and keep name and l
     @CircuitBreaker('b', { timeout: '5ms' }) async both() {}
     @CircuitBreaker({ name: 'c', timeout: '5ms' }) async object() {}
   }
-  const { registry, logs } = await boot({}, { providers: [Forms] });
+  const { registry, logs } = await boot({ defaults: { adaptive: false } }, { providers: [Forms] });
   expect(
     registry
       .list()

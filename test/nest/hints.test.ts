@@ -154,3 +154,8 @@ test("a lazy module's factory product runs unprotected with a warning, unless it
   expect(await loaded.get('loose').make()).toBe('made');
   expect(logs.at(-1)).toMatch(/Reports runs unprotected.*registry\.bind/);
 });
+
+test('only a classic circuit is told that it has no timeout', async () => {
+  const { logs } = await boot({ circuits: { plain: {}, classic: { failureThreshold: 5 } } });
+  expect(logs).toEqual([expect.stringContaining('No timeout is set for "classic", so')]);
+});

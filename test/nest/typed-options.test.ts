@@ -50,6 +50,7 @@ test.each([
 
 test('options() is plain JSON with the defaults, follows configure, and is a copy', async () => {
   const { circuit } = await circuitWith({
+    adaptive: false,
     classifyError: () => undefined,
     retry: { retryIf: () => true },
   });

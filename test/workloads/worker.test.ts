@@ -18,7 +18,7 @@ describeWith('redis-server', 'a BullMQ worker with maxWait', () => {
     });
     @Injectable()
     class Mailer {
-      @CircuitBreaker('mail', { timeout: '5s', maxWait: '1m' })
+      @CircuitBreaker('mail', { adaptive: false, timeout: '5s', maxWait: '1m' })
       async send() {
         const response = await fetch(url);
         if (!response.ok) throw new Error(`HTTP ${response.status}`);
