@@ -1,7 +1,23 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Partition } from '../circuits/partition.js';
-import { awaitsCall, awaitsKeyedCall, openKeys, takeSnapshot } from '../circuits/readings.js';
+import {
+  awaitsCall,
+  awaitsKeyedCall,
+  openKeys,
+  overrideStart,
+  takeSnapshot,
+} from '../circuits/readings.js';
+import { type Period, toWallTime } from '../events/incidents/period.js';
+import { iso } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
+
+const FAULTY_KEYS_NAMED = 3;
+
+const periodOf = (
+  { name, app }: NamedCircuit,
+  { key }: Partition,
+  kind: Period['kind'],
+): Period | undefined => app.history.recorder.current({ circuit: name, key }, kind);
 
 /** A circuit that is forced closed cannot open, so this is all that shows its trouble. */
 function isFailing({ breaker: { override, window } }: Partition): boolean {
@@ -14,11 +30,36 @@ function isFailing({ breaker: { override, window } }: Partition): boolean {
 export const byUrgency = (a: Partition, b: Partition): number =>
   Number(a.openedByOrder) - Number(b.openedByOrder) || (a.openedAt ?? 0) - (b.openedAt ?? 0);
 
-/** Where only keys are open, the card shows the start and the cause of this one's outage. */
-function oldestOpenKey(circuit: NamedCircuit): CircuitSnapshot | undefined {
+/** Where only keys are open, the card tells of this one's outage: a real one before a drill. */
+function oldestOpenKey(circuit: NamedCircuit): object | undefined {
   if (!circuit.root.breaker.closed && !awaitsKeyedCall(circuit)) return undefined;
-  const [oldest] = openKeys(circuit).sort(byUrgency);
-  return oldest && takeSnapshot(circuit, oldest);
+  const open = openKeys(circuit).sort(byUrgency);
+  const oldest = open.find((key) => periodOf(circuit, key, 'open')?.cause !== 'fault') ?? open[0];
+  return oldest && { ...takeSnapshot(circuit, oldest), openCause: openCause(circuit, oldest) };
+}
+
+/** Since when it is open for its present cause, as the history has it, and what that cause is. */
+function openCause(circuit: NamedCircuit, partition: Partition): object | undefined {
+  if (partition.breaker.closed) return undefined;
+  const forcedAt = overrideStart(circuit.control, partition);
+  // A trip of the whole circuit gives its reason to the keys that are forced, too.
+  const reason = circuit.control.standing(partition)?.reason || partition.reason;
+  if (forcedAt !== undefined) return { since: iso(forcedAt), reason };
+  const period = periodOf(circuit, partition, 'open');
+  if (!period) return undefined;
+  const { start, cause, opening } = period;
+  return {
+    since: opening?.at ?? iso(toWallTime(start)),
+    reason: opening?.reason ?? reason,
+    drill: cause === 'fault' || undefined,
+    failed: (opening && 'lastFailure' in opening) || undefined,
+  };
+}
+
+function keyFaults({ faults }: NamedCircuit): object[] | undefined {
+  const keys = faults.keys().filter((key) => key !== undefined);
+  if (keys.length === 0) return undefined;
+  return keys.slice(0, FAULTY_KEYS_NAMED).map((key) => ({ key, fault: faults.snapshot(key) }));
 }
 
 /** Since when and why it is limited. For a circuit with only limited keys, that of the first. */
@@ -29,9 +70,9 @@ function limitCause(
 ): object | undefined {
   if (!snapshot.limit && !snapshot.keys?.limited) return undefined;
   const candidates = snapshot.limit ? [partition] : circuit.keyPartitions();
-  for (const { key } of candidates) {
-    const event = circuit.app.history.limitOf({ circuit: circuit.name, key });
-    if (event) return { key, since: event.at, reason: event.reason };
+  for (const candidate of candidates) {
+    const event = periodOf(circuit, candidate, 'limit')?.opening;
+    if (event) return { key: candidate.key, since: event.at, reason: event.reason };
   }
   return undefined;
 }
@@ -44,15 +85,18 @@ export function describe(circuit: NamedCircuit, partition = circuit.root): Circu
   const limits = bulkhead && { maxConcurrent: bulkhead.maxConcurrent, maxQueue: bulkhead.maxQueue };
   const whole = partition === circuit.root;
   const covered = whole && overrides.size > 0 ? circuit.partitions() : [partition];
+  const faults = (whole && circuit.faults.keys().length) || undefined;
   return Object.assign(snapshot, {
     critical,
     enforce,
     bulkhead: limits ? { ...snapshot.bulkhead, ...limits } : undefined,
     forcedKeys: (whole && forcedKeys) || undefined,
     oldestOpenKey: whole ? oldestOpenKey(circuit) : undefined,
-    faults: (whole && circuit.faults.keys().length) || undefined,
+    faults,
+    keyFaults: faults && keyFaults(circuit),
     failing: covered.some(isFailing) || undefined,
     awaitingCall: (whole ? awaitsKeyedCall(circuit) : awaitsCall(partition)) || undefined,
+    openCause: openCause(circuit, partition),
     limitCause: limitCause(circuit, partition, snapshot),
   });
 }

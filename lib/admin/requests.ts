@@ -77,6 +77,7 @@ export const timelineQuery = v.object({ minutes: v.optional(whole(1, 60), 60) })
 export const circuitQuery = v.object({ limit: v.optional(whole(0, MAX_PAGE), MAX_PAGE) });
 
 export const listQuery = v.object({
+  search: paging.search,
   charts: v.optional(
     v.pipe(
       v.string(NAMES),

@@ -80,6 +80,7 @@ export class Timeline implements OnModuleInit, OnApplicationShutdown {
     this.advance();
     const id = this.tracks.get(circuit)?.id;
     const past = this.frames
+      .slice(-spanMs / STEP_MS)
       .filter(({ at }) => at > this.step - spanMs)
       .map((frame) => ({ at: frame.at, ...frame.sampleOf(id) }));
     return [...past, { at: this.step, ...this.sample(circuit, conditionOf(circuit)) }];

@@ -27,6 +27,10 @@ import {
 import { STEP_MS, type Timeline } from './timeline.js';
 
 const CHART_SPAN = 5 * MINUTE;
+/** The step under way, and the one before it. */
+const RECENT_SPAN = 2 * STEP_MS;
+/** In percent. With less, the odd refusal of a burst would make a healthy circuit's badge flicker. */
+const REFUSED_SHARE_TO_WATCH = 10;
 
 /** Open keys come first, then those that are forced closed or limited. */
 function rank(partition: Partition): number {
@@ -58,12 +62,14 @@ export class Views {
   }
 
   list(query: Query): object {
-    const { charts } = readQuery(listQuery, query);
+    const { charts, search } = readQuery(listQuery, query);
     const charted = new Set(charts);
     const circuits = [...this.catalog.circuits.values()].map((circuit) =>
-      charted.has(circuit.name)
-        ? { ...this.describe(circuit), chart: this.chart(circuit) }
-        : this.describe(circuit),
+      Object.assign(
+        this.describe(circuit),
+        charted.has(circuit.name) && { chart: this.chart(circuit) },
+        search.trim() && { foundKey: this.foundKey(circuit, search) },
+      ),
     );
     return { circuits };
   }
@@ -106,8 +112,8 @@ export class Views {
       const { total, page } = pageOf(await history.read({ circuit }, fold), paging, textsOfEntry);
       return { total, history: page };
     }
-    const { incidents, entries } = await history.incidents(circuit);
-    const all = rowsOf(incidents, entries, {
+    const records = await history.records(circuit);
+    const all = rowsOf(records, {
       formatTime: timeFormat(locale, timeZone),
       isPaced: ({ circuit: name, key }) => {
         const named = circuits.get(name);
@@ -116,19 +122,43 @@ export class Views {
       },
     });
     const { total, page } = pageOf(all, paging, (row) => [textOfRow(row())]);
-    const others = openElsewhere(incidents, this.source().instance);
+    const others = openElsewhere(records.periods, this.source().instance);
     return { total, history: page.map((row) => row()), openElsewhere: others };
   }
 
   private describe(circuit: NamedCircuit, partition = circuit.root): object {
     const snapshot = describe(circuit, partition);
-    return Object.assign(snapshot, { paced: this.isPaced(circuit, snapshot) || undefined });
+    return Object.assign(snapshot, {
+      paced: this.isPaced(circuit, snapshot) || undefined,
+      refusedShare: partition === circuit.root ? this.refusedShare(circuit) : undefined,
+    });
+  }
+
+  /** The key that a search finds, and of several the one in most trouble. */
+  private foundKey(circuit: NamedCircuit, search: string): object | undefined {
+    const everything = { search, offset: 0, limit: Infinity };
+    const { page } = pageOf(circuit.keyPartitions(), everything, ({ key }) => [key]);
+    const [found] = page.sort((a, b) => rank(a) - rank(b));
+    return found && describe(circuit, found);
+  }
+
+  /** The percentage of its latest calls that it refused, if a quota or a bulkhead refuses many. */
+  private refusedShare(circuit: NamedCircuit): number | undefined {
+    const { refusals } = circuit.tally;
+    if (!refusals['rate-limit'] && !refusals.bulkhead) return undefined;
+    let [refused, calls] = [0, 0];
+    for (const point of this.samples.points(circuit, RECENT_SPAN)) {
+      refused += point.refused;
+      calls += point.refused + point.successes + point.failures;
+    }
+    const share = (100 * refused) / calls;
+    return share >= REFUSED_SHARE_TO_WATCH ? Math.round(share) : undefined;
   }
 
   /** A job whose calls wait under a limit is only slowed down, unless others are being refused. */
   private isPaced(circuit: NamedCircuit, { limit, keys, waiting }: CircuitSnapshot): boolean {
     if (!waiting || waiting.reason === 'open' || !(limit ?? keys?.limited)) return false;
-    return this.samples.points(circuit, 2 * STEP_MS).every(({ refused }) => refused === 0);
+    return this.samples.points(circuit, RECENT_SPAN).every(({ refused }) => refused === 0);
   }
 
   /** The last minutes in few bytes, since a page asks for many at once. */

@@ -2,6 +2,7 @@
 import { iso, snapshotOf } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import { inEffect, type OptionsInEffect } from '../options/in-effect.js';
+import type { ManualControl } from './manual-control.js';
 import type { NamedCircuit } from './named-circuit.js';
 import type { Partition } from './partition.js';
 import { shared } from './shared-partition.js';
@@ -59,13 +60,18 @@ export const awaitsKeyedCall = ({ root, keyCount }: NamedCircuit): boolean =>
 
 export const optionsInEffect = ({ settings }: NamedCircuit): OptionsInEffect => inEffect(settings);
 
+/** When its override took effect. That of a key has none while the whole circuit is forced closed. */
+export function overrideStart(control: ManualControl, partition: Partition): number | undefined {
+  const override = control.standing(partition);
+  return (
+    override && Math.max(override.at, override.key === undefined ? 0 : control.heldClosedUntil)
+  );
+}
+
 /** When the present outage began, on the wall clock. That may be before this process started. */
-export function outageStart(
-  { control, app }: NamedCircuit,
-  partition: Partition,
-): number | undefined {
+function outageStart({ control, app }: NamedCircuit, partition: Partition): number | undefined {
   if (partition.openedAt === undefined) return undefined;
-  const ordered = control.standing(partition)?.at;
+  const ordered = overrideStart(control, partition);
   const fleet = app.store?.openedAt(shared(partition));
   return Math.min(partition.openedAt, ordered ?? Infinity, fleet ?? Infinity);
 }

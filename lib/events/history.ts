@@ -3,20 +3,11 @@ import { fields, whole } from '../options/values.js';
 import type { EventBus } from './event-bus.js';
 import type { HistoryEntry, HistoryQuery } from './events.js';
 import { entriesOf } from './incidents/entries.js';
-import { type Incident, incidentsOf, withTrueStart } from './incidents/incidents.js';
-import type { FindCircuit } from './incidents/live-circuit.js';
-import {
-  type Address,
-  type HistoryRecords,
-  MAX_ACTIONS,
-  MAX_PERIODS,
-  type Opening,
-  type Period,
-  type StampedEntry,
-} from './incidents/period.js';
-import { LISTED_PER_MINUTE, Recorder } from './incidents/recorder.js';
-import { PerMinute } from './per-minute.js';
+import type { Address, HistoryRecords, Period, StampedEntry } from './incidents/period.js';
+import { type LiveCircuit, Recorder } from './incidents/recorder.js';
+import { present } from './reports.js';
 
+const MAX_PERIODS = 500;
 export const MAX_HISTORY = 1000;
 
 /** The least gap between two records' times: a microsecond, which survives a shift to a store's clock. */
@@ -36,54 +27,59 @@ export interface HistoryStore {
   read(): Promise<HistoryRecords | undefined>;
 }
 
-/** Incidents and actions. They are always kept in memory too, for when a store is unavailable. */
+/** Periods and actions. They are always kept in memory too, for when a store is unavailable. */
 export class History {
-  private readonly recorder: Recorder;
+  readonly recorder: Recorder;
+  /** Hears of each period that is listed, as it begins, changes and ends. */
+  onPeriod?: (period: Period) => void;
   /** Both as JSON, which takes less memory than objects. */
   private readonly ended: string[] = [];
   private readonly actions: string[] = [];
-  private readonly keyDecisions = new PerMinute();
   private count = 0;
   private lastStamp = -Infinity;
 
   constructor(
     bus: EventBus,
     private readonly store: () => HistoryStore | undefined,
-    find: FindCircuit,
+    find: (address: Address) => LiveCircuit,
   ) {
     // Before the recorder listens, so that an action comes before the period that it begins.
-    bus.on('action', (event) => event.instance === undefined && this.record(event));
+    bus.on('action', (event) => this.acted(event));
     this.recorder = new Recorder(bus, {
       find,
       now: () => this.stamp(),
+      blank: () => ({ id: `p${++this.count}`, start: this.stamp(), counts: {} }),
       isShared: () => store() !== undefined,
-      changed: (period) => this.changed(period),
+      review: () => this.review(),
+      changed: (period) => {
+        if (period.end !== undefined) keep(this.ended, period, MAX_PERIODS);
+        store()?.changed(period);
+        bus.safely("The app's logger", () => this.onPeriod?.(period));
+      },
     });
   }
 
   /** This instance's periods that have not ended. */
-  get ongoing(): ReadonlySet<Period> {
+  get ongoing(): Period[] {
     return this.recorder.ongoing;
   }
 
-  /** Takes an action, or a decision of the fleet. */
-  record(entry: HistoryEntry): void {
-    const ofKey = entry.type !== 'action' && entry.key !== undefined;
-    if (ofKey && this.keyDecisions.count(entry.circuit) > LISTED_PER_MINUTE) return;
-    const item = { id: String(++this.count), stamp: this.stamp(), entry: structuredClone(entry) };
-    // A decision needs no place in memory, where this instance's own period tells of the outage.
-    if (entry.type === 'action') keep(this.actions, item, MAX_ACTIONS);
-    this.store()?.append(item);
+  /** Takes a decision of the fleet, which this instance's vote has brought about. */
+  record(decision: HistoryEntry): void {
+    const own = this.recorder.current(decision, 'open');
+    if (own && this.recorder.isInFlood(own)) return;
+    // The instance's last failure may be an old one, with no part in its vote.
+    const lastFailure = own?.opening?.type === 'opened' ? own.opening.lastFailure : undefined;
+    this.store()?.append(this.stamped(present({ ...decision, lastFailure })));
   }
 
   /** Newest first. With `fold`, an outage keeps only its first opening and its last closing. */
   async read({ circuit, limit }: HistoryQuery, fold = false): Promise<HistoryEntry[]> {
-    const { incidents, entries } = await this.incidents(circuit);
-    return structuredClone(capped(entriesOf(incidents, entries, fold)).slice(0, limit));
+    return structuredClone(capped(entriesOf(await this.records(circuit), fold)).slice(0, limit));
   }
 
-  /** The incidents of one circuit or of all, oldest first, and the entries beside them. */
-  async incidents(circuit?: string): Promise<{ incidents: Incident[]; entries: StampedEntry[] }> {
+  /** Of one circuit, or of all. */
+  async records(circuit?: string): Promise<HistoryRecords> {
     this.review();
     const { periods, entries } = (await this.store()?.read()) ?? {
       periods: [...this.ended.map((text) => JSON.parse(text) as Period), ...this.ongoing],
@@ -91,9 +87,7 @@ export class History {
     };
     const wanted = (one: Address): boolean => circuit === undefined || one.circuit === circuit;
     return {
-      incidents: incidentsOf(
-        periods.filter(wanted).map((period) => withTrueStart(period, entries)),
-      ),
+      periods: periods.filter(wanted),
       entries: entries.filter(({ entry }) => wanted(entry)),
     };
   }
@@ -101,10 +95,6 @@ export class History {
   /** Catches up with what time alone brings about, such as a fault's expiry. */
   review(): void {
     this.recorder.review();
-  }
-
-  limitOf(address: Address): Opening | undefined {
-    return this.recorder.limitOf(address);
   }
 
   evicted(address: Address): void {
@@ -116,9 +106,15 @@ export class History {
     this.recorder.close();
   }
 
-  private changed(period: Period): void {
-    if (period.end !== undefined) keep(this.ended, period, MAX_PERIODS);
-    this.store()?.changed(period);
+  /** Another instance stores its own action, but memory needs it too, as it may end one of ours. */
+  private acted(action: HistoryEntry): void {
+    const item = this.stamped(action);
+    keep(this.actions, item, MAX_HISTORY);
+    if (action.instance === undefined) this.store()?.append(item);
+  }
+
+  private stamped(entry: HistoryEntry): StampedEntry {
+    return { id: String(++this.count), stamp: this.stamp(), entry: structuredClone(entry) };
   }
 
   private stamp(): number {

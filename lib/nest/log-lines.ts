@@ -1,7 +1,7 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import type { Sampled } from './event-sampler.js';
 import type { CircuitEventBase, CircuitEventOf } from '../events/events.js';
-import type { KeyCount } from './key-counts.js';
+import type { Opening, Period } from '../events/incidents/period.js';
+import { LISTED_PER_MINUTE } from '../events/incidents/thinning.js';
 import { placeOf } from '../options/values.js';
 
 const DONE = {
@@ -36,24 +36,14 @@ const DRY_RUN = 'This is a dry run, so calls go through.';
 const UNKNOWN_ERROR =
   "No built-in rule knows this error. If it is not the dependency's fault, say so in classifyError.";
 
-const leftOut = ({ unlisted }: Sampled): string | false =>
+const leftOut = ({ unlisted }: Opening): string | false =>
   unlisted !== undefined && `Similar changes not logged since the last such line: ${unlisted}.`;
 
 /** A reason from the fleet may hold what a person typed. */
 const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): string =>
   trigger === 'fleet' ? `the shared state in Redis says ${quoted(reason)}` : reason;
 
-/** Programs may match on an event's `reason`, so only the log gets the clearer words. */
-const LIMIT_REASONS: Record<string, string | undefined> = {
-  'calls are being rejected': 'the dependency is rejecting calls',
-  'the limit is of no more use': 'the limit is no longer needed',
-  'the circuit opened': 'the circuit has opened instead',
-  'it was lifted by hand': 'an operator lifted it',
-};
-
-const limitReason = ({ reason }: { reason: string }): string => LIMIT_REASONS[reason] ?? reason;
-
-export function openedLine(event: Sampled & { type: 'opened' }, circuit: NamedCircuit): string {
+export function openedLine(event: Opening & { type: 'opened' }, circuit: NamedCircuit): string {
   const { settings, openKeys } = circuit;
   const { key, from, lastFailure, retryAfterMs, window } = event;
   return sentences(
@@ -65,40 +55,44 @@ export function openedLine(event: Sampled & { type: 'opened' }, circuit: NamedCi
     retryAfterMs !== undefined && nextProbe(retryAfterMs),
     !settings.enforce && DRY_RUN,
     leftOut(event),
-    key !== undefined && `Open keys: ${openKeys}, reported at most once a minute.`,
+    key !== undefined && `Open keys: ${openKeys}.`,
   );
 }
 
-export function moreKeysLine(
-  { circuit, opened, keys }: KeyCount,
-  { openKeys }: NamedCircuit,
-): string {
-  const names = keys.map(quoted).join(', ') + (opened > keys.length ? ', …' : '');
+/** A summary has a line as it begins, and one with its counts as it ends. */
+export function summaryLine({ circuit, kind, end, counts, keys = [] }: Period): string {
+  const what =
+    kind === 'flood'
+      ? `more than ${LISTED_PER_MINUTE} keys had trouble in a minute`
+      : 'it was opened or limited only briefly';
+  if (end === undefined) return `${placeOf(circuit)}: ${what}. More of the kind are only counted.`;
+  const { opened = 0, limited = 0 } = counts;
   return sentences(
-    `${placeOf(circuit)}: more keys opened in the last minute: ${names} (${opened} in all).`,
-    `Open keys: ${openKeys}.`,
+    `${placeOf(circuit)}: ${what}. Openings not logged: ${opened}. Limits not logged: ${limited}.`,
+    keys.length > 0 && `The keys include ${keys.map(quoted).join(', ')}.`,
   );
 }
 
-export const closedLine = (event: CircuitEventOf<'closed'>): string =>
+export const closedLine = (event: CircuitEventOf<'closed'>, { openKeys }: NamedCircuit): string =>
   sentences(
     `${subject(event)} closed after ${duration(event.durationMs)}: ${reasonOf(event)}.`,
     `Calls refused: ${event.refused}.`,
-    event.key !== undefined && 'No key is open.',
+    event.key !== undefined && openKeys === 0 && 'No key is open.',
   );
 
 export function limitedLine(
-  event: Sampled & { type: 'limited' },
+  event: Opening & { type: 'limited' },
   { settings }: NamedCircuit,
+  ageMs: number,
 ): string {
   const { concurrency, rate } = event.limit;
   const limits = [
-    concurrency && `${calls(concurrency)} in flight`,
+    concurrency && `${calls(Math.ceil(concurrency))} in flight`,
     rate && `${calls(rate)} a second`,
   ];
   return sentences(
-    `${subject(event)} is limited to ${limits.filter(Boolean).join(' and ')}: ${limitReason(event)}.`,
-    event.lastedMs !== undefined && `This began ${duration(event.lastedMs)} ago.`,
+    `${subject(event)} is limited to ${limits.filter(Boolean).join(' and ')}: ${event.reason}.`,
+    ageMs >= 1000 && `This began ${duration(ageMs)} ago.`,
     !settings.enforce && DRY_RUN,
     leftOut(event),
   );
@@ -106,7 +100,7 @@ export function limitedLine(
 
 export const unlimitedLine = (event: CircuitEventOf<'unlimited'>): string =>
   sentences(
-    `${subject(event)} is no longer limited, after ${duration(event.durationMs)}: ${limitReason(event)}.`,
+    `${subject(event)} is no longer limited, after ${duration(event.durationMs)}: ${event.reason}.`,
     event.refused > 0 && `Calls over the limit: ${event.refused}.`,
   );
 

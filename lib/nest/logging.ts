@@ -1,31 +1,25 @@
 import type { Catalog } from '../circuits/catalog.js';
-import { EventSampler, type Sampled } from './event-sampler.js';
-import { OnceAMinute } from '../events/once-a-minute.js';
 import type { CircuitEventOf } from '../events/events.js';
-import { type KeyCount, KeyCounts } from './key-counts.js';
-import type { Limit } from '../pipeline/contracts.js';
+import { floodEntry } from '../events/incidents/entries.js';
+import { isOrdered, isSummary, type Period } from '../events/incidents/period.js';
+import { OnceAMinute } from '../events/once-a-minute.js';
 import type { AppLog } from './app-log.js';
 import {
   actionLine,
   closedLine,
   limitedLine,
-  moreKeysLine,
   openedLine,
   storeLine,
+  summaryLine,
   timeoutLine,
   unlimitedLine,
 } from './log-lines.js';
 
-const isKeyOpening = ({ key, from, trigger }: CircuitEventOf<'opened'>): boolean =>
-  key !== undefined && from === 'closed' && trigger !== 'fleet';
-
-/** Decides which lines are logged: one per opening, closing and action, and few for a long outage. */
+/** Writes a line for each action, and for the start and the end of each period in the history. */
 export class EventLog {
-  /** By circuit name, and apart for the circuit's keys, which share their lines. */
-  private readonly warnings = { own: new OnceAMinute(), keys: new OnceAMinute() };
+  private readonly begun = new WeakSet<Period>();
+  private readonly reminders = new OnceAMinute();
   private readonly timeouts = new OnceAMinute();
-  private readonly keysAwaitingClose = new Set<string>();
-  private readonly keyCounts = new KeyCounts((count) => this.moreKeys(count));
 
   constructor(
     private readonly catalog: Catalog,
@@ -33,11 +27,13 @@ export class EventLog {
   ) {}
 
   listen(): void {
-    const { bus, isAdaptive } = this.catalog;
-    bus.onClose(() => this.keyCounts.endAll());
-    const limitOf = (circuit: string): Limit | undefined => this.catalog.get(circuit).root.limit();
-    new EventSampler({ isAdaptive, limitOf, write: (event) => this.write(event) }, bus).listen();
-    bus.on('action', (event) => this.acted(event));
+    const { bus, history } = this.catalog;
+    history.onPeriod = (period) => this.changed(period);
+    bus.on('opened', (event) => this.remind(event));
+    bus.on('action', (event) => {
+      const level = ['reset', 'probe-now', 'configure'].includes(event.action) ? 'log' : 'warn';
+      this.log[level](actionLine(event), event);
+    });
     bus.on('timeout', (event) => {
       if (this.timeouts.allows(event.circuit)) this.log.warn(timeoutLine(event), event);
     });
@@ -46,46 +42,45 @@ export class EventLog {
     );
   }
 
-  private write(event: Sampled): void {
-    if (event.type === 'limited') return this.limited(event);
-    if (event.type === 'unlimited') return this.log.log(unlimitedLine(event), event);
-    // A manual change is written by its action's line.
-    if (event.trigger === 'manual') return;
-    if (event.type === 'closed') this.closed(event);
-    else if (!isKeyOpening(event) || !this.keyCounts.opened(event)) this.opened(event);
-  }
-
-  private limited(event: Sampled & { type: 'limited' }): void {
-    this.log.warn(limitedLine(event, this.catalog.get(event.circuit)), event);
-  }
-
-  private opened(event: Sampled & { type: 'opened' }): void {
-    const { circuit, key, from } = event;
-    const warnings = key === undefined ? this.warnings.own : this.warnings.keys;
-    if ((from === 'closed' && key === undefined) || isKeyOpening(event)) warnings.restart(circuit);
-    else if (!warnings.allows(circuit)) return;
-    if (key !== undefined) this.keysAwaitingClose.add(circuit);
-    this.log.warn(openedLine(event, this.catalog.get(circuit)), event);
-  }
-
-  /** The first key of the minute has had a line of its own. */
-  private moreKeys(count: KeyCount): void {
-    this.warnings.keys.restart(count.circuit);
-    this.log.warn(moreKeysLine(count, this.catalog.get(count.circuit)), count);
-  }
-
-  private closed(event: CircuitEventOf<'closed'>): void {
-    const { circuit, key } = event;
-    if (key !== undefined) {
-      this.keyCounts.closed(event);
-      if (!this.keysAwaitingClose.has(circuit) || this.catalog.get(circuit).openKeys > 0) return;
-      this.keysAwaitingClose.delete(circuit);
+  private changed(period: Period): void {
+    const { kind, circuit, end, closing } = period;
+    const isNew = !this.begun.has(period);
+    this.begun.add(period);
+    if (isSummary(period) && (isNew || end !== undefined)) {
+      const subject = kind === 'flood' ? floodEntry(period) : { circuit };
+      // Without a store, some brief changes have lines of their own, which count the others.
+      if (kind === 'flood' || this.catalog.store) this.log.warn(summaryLine(period), subject);
     }
-    this.log.log(closedLine(event), event);
+    // What an operator does is told by the action's line.
+    if (isNew && !isOrdered(period)) this.began(period);
+    if (closing?.type === 'unlimited') this.log.log(unlimitedLine(closing), closing);
+    if (closing?.type === 'closed' && closing.trigger !== 'manual') {
+      this.log.log(closedLine(closing, this.catalog.get(circuit)), closing);
+    }
   }
 
-  private acted(event: CircuitEventOf<'action'>): void {
-    const level = ['reset', 'probe-now', 'configure'].includes(event.action) ? 'log' : 'warn';
-    this.log[level](actionLine(event), event);
+  private began({ circuit: name, key, start, opening }: Period): void {
+    const circuit = this.catalog.get(name);
+    if (opening?.type === 'opened') {
+      this.reminders.restart(reminderTopic(opening));
+      this.log.warn(openedLine(opening, circuit), opening);
+    } else if (opening) {
+      // The line may have waited to see whether the limit lasts, and a limit moves all the time.
+      const age = performance.now() - start;
+      const limit = (age >= 1000 && circuit.peek(key)?.limit()) || opening.limit;
+      this.log.warn(limitedLine({ ...opening, limit }, circuit, age), { ...opening, limit });
+    }
+  }
+
+  /** Failed probes make a line a minute, so that a long outage is not forgotten. */
+  private remind(event: CircuitEventOf<'opened'>): void {
+    const topic = reminderTopic(event);
+    if (event.from === 'closed') return this.reminders.restart(topic);
+    if (event.trigger === 'manual' || !this.reminders.allows(topic)) return;
+    this.log.warn(openedLine(event, this.catalog.get(event.circuit)), event);
   }
 }
+
+/** A circuit's keys share one. */
+const reminderTopic = ({ circuit, key }: CircuitEventOf<'opened'>): string =>
+  JSON.stringify([circuit, key !== undefined]);

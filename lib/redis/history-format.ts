@@ -1,9 +1,7 @@
 // How the history is stored. docs/reference/fleet-format.md describes it, and script/history.lua writes it.
 import * as v from 'valibot';
 import type { HistoryEntry } from '../events/events.js';
-import { floodEntry, isListed } from '../events/incidents/entries.js';
-import { isSummary, type Period, PERIOD_KINDS, subjectOf } from '../events/incidents/period.js';
-import { MINUTE } from '../events/once-a-minute.js';
+import { type Period, PERIOD_KINDS, subjectOf } from '../events/incidents/period.js';
 import { json, time } from './format.js';
 
 const timeText = v.pipe(v.string(), v.transform(Number), v.finite());
@@ -19,7 +17,7 @@ const entry = v.pipe(
   v.transform((fields) => fields as unknown as HistoryEntry),
 );
 
-/** An item of the stream. One with no `source` that is not an action is from release 0.1 or 0.2. */
+/** An item of the stream. One with no `source` is from release 0.1 or 0.2. */
 export const streamItemSchema = json(
   v.object({ id: v.string(), stamp: time, entry, source: v.optional(v.string()) }),
 );
@@ -45,8 +43,6 @@ export const ongoingSchema = json(envelope);
 
 export const groupSchema = json(
   v.object({
-    from: timeText,
-    to: timeText,
     periods: v.pipe(v.array(envelope), v.minLength(1)),
     merged: v.optional(
       v.object({
@@ -59,37 +55,34 @@ export const groupSchema = json(
 
 /** The same period on another clock. */
 export function shifted(period: Period, by: number): Period {
-  const shift = (time: number | undefined): number | undefined =>
-    time === undefined ? undefined : time + by;
-  const { start, end, outageStart, countedAt } = period;
-  const times = { end: shift(end), outageStart: shift(outageStart), countedAt: shift(countedAt) };
-  return { ...period, start: start + by, ...times };
-}
-
-/** A period, with the few facts that the script needs in order to group it. */
-export function envelopeOf(period: Period): object {
-  const { id, kind, instance, outageStart, start, end, counts, opening } = period;
+  const { start, end, countedAt } = period;
   return {
-    id,
-    subject: kind + subjectOf(period),
-    from: String(outageStart ?? start),
-    to: end?.toString(),
-    gap: isSummary(period) ? MINUTE : 0,
-    instance: JSON.stringify(instance),
-    follows: opening?.trigger === 'fleet',
-    counts,
-    text: JSON.stringify(period),
+    ...period,
+    start: start + by,
+    end: end && end + by,
+    countedAt: countedAt && countedAt + by,
   };
 }
 
-/** A period as entries of the stream, for releases 0.1 and 0.2. They cannot read those of a limit. */
-export function mirrorOf(period: Period): { part: string; time: number; entry: HistoryEntry }[] {
-  const { kind, opening, closing, start, end } = period;
-  const flood = kind === 'flood' && end !== undefined && floodEntry(period);
-  if (flood) return [{ part: 'keys', time: end, entry: flood }];
-  if (kind !== 'open') return [];
-  return [
-    ...(opening && isListed(opening) ? [{ part: 'opened', time: start, entry: opening }] : []),
-    ...(closing && isListed(closing) ? [{ part: 'closed', time: end!, entry: closing }] : []),
-  ];
+/** A period, with the few facts that the script needs in order to store it. */
+export function envelopeOf(period: Period): object {
+  const { id, cause, instance, start, end, endedBy, counts, opening } = period;
+  return {
+    id,
+    subject: subjectOf(period),
+    from: String(start),
+    to: end?.toString(),
+    // Release 0.3 needs it, in order to end the period of an instance that has gone silent.
+    gap: 0,
+    instance: JSON.stringify(instance),
+    follows: opening?.trigger === 'fleet',
+    // Or each restart would store a period for every forced key, and push the outages out.
+    dispensable:
+      cause === 'force-open' &&
+      endedBy === 'shutdown' &&
+      !counts.refused &&
+      opening?.trigger !== 'manual',
+    counts,
+    text: JSON.stringify(period),
+  };
 }

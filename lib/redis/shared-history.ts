@@ -1,12 +1,16 @@
 import type { StoreHost } from '../circuits/store.js';
-import type { HistoryEntry } from '../events/events.js';
 import { type HistoryStore, MAX_HISTORY } from '../events/history.js';
-import type { HistoryRecords, Period, StampedEntry } from '../events/incidents/period.js';
-import { MINUTE } from '../events/once-a-minute.js';
+import {
+  type HistoryRecords,
+  isOrdered,
+  type Period,
+  type StampedEntry,
+} from '../events/incidents/period.js';
+import { OnceAMinute } from '../events/once-a-minute.js';
 import type { Connection } from './connection.js';
 import type { RequestLoop } from './request-loop.js';
 import type { Reader } from './reader.js';
-import { envelopeOf, mirrorOf, shifted } from './history-format.js';
+import { envelopeOf, shifted } from './history-format.js';
 import { latestVersions, recordsOf } from './history-reading.js';
 
 /** Divided among the instances, so that Redis has little to do when they all come back at once. */
@@ -23,10 +27,7 @@ export class SharedHistory implements HistoryStore {
   private readonly shared = new Set<Period>();
   /** The ongoing periods beyond this instance's share. Only it shows them until there is room. */
   private readonly heldBack = new Set<Period>();
-  /** The periods whose opening is in the stream. */
-  private readonly mirrored = new WeakSet<Period>();
-  private actionsKeptAt = -Infinity;
-  private keepingActions = false;
+  private readonly upkeep = new OnceAMinute();
   /** Whether Redis has stored one of the `shared` periods since they were last sent afresh. */
   private anyStored = false;
 
@@ -36,10 +37,7 @@ export class SharedHistory implements HistoryStore {
     private readonly requests: RequestLoop,
     private readonly reader: Reader,
     private readonly instance: string,
-  ) {
-    // The action may come from an earlier release, which writes it only to the stream.
-    host.bus.on('action', ({ instance }) => instance !== undefined && this.keepActions());
-  }
+  ) {}
 
   append(item: StampedEntry): void {
     makeRoom(this.unsentEntries, ({ entry }) => entry.type !== 'action');
@@ -49,10 +47,8 @@ export class SharedHistory implements HistoryStore {
 
   changed(period: Period): void {
     if (period.end === undefined) return this.share(period);
-    // A whole fleet obeys one action, and the instance that took it records that.
-    const follows =
-      period.opening?.trigger === 'fleet' || (period.kind === 'open' && !period.opening);
-    if (this.heldBack.delete(period) && follows) return;
+    // A whole fleet obeys one action, and the action is on record.
+    if (this.heldBack.delete(period) && isOrdered(period)) return;
     // A shared one must be sent, or Redis would show it as ongoing for as long as we run.
     makeRoom(this.unsentEnds, (other) => !this.shared.has(other), false);
     this.unsentEnds.add(period);
@@ -62,8 +58,8 @@ export class SharedHistory implements HistoryStore {
   onHeartbeat(): void {
     this.host.history.review();
     for (const period of this.heldBack) if (this.hasRoom()) this.share(period);
-    if (performance.now() >= this.actionsKeptAt + MINUTE) this.keepActions();
-    else if (this.shared.size > 0) void this.send({});
+    // With nothing to say, it still has Redis end the periods of instances that have died.
+    if (this.shared.size > 0 || this.upkeep.allows()) void this.send({});
   }
 
   /** Redis may have none of what was sent before. */
@@ -72,7 +68,6 @@ export class SharedHistory implements HistoryStore {
     for (const item of this.unsentEntries) void this.sendEntry(item);
     for (const period of new Set([...this.unsentEnds, ...this.shared]))
       void this.sendPeriod(period);
-    this.keepActions();
   }
 
   async read(): Promise<HistoryRecords | undefined> {
@@ -90,7 +85,7 @@ export class SharedHistory implements HistoryStore {
     const toLocal = -clock.fromLocal(0);
     const { periods, entries } = recordsOf(stored, this.reader, askedAt);
     const allEntries = [
-      ...ownEntries.map(({ id, stamp, entry }) => ({ ...this.named(id, entry), stamp })),
+      ...ownEntries.map((item) => this.namedEntry(item)),
       ...entries.map((item) => ({ ...item, stamp: item.stamp + toLocal })),
     ];
     return {
@@ -113,41 +108,21 @@ export class SharedHistory implements HistoryStore {
     void this.sendPeriod(period);
   }
 
-  /** Has Redis copy the stream's actions, which an earlier release would trim away in time. */
-  private keepActions(): void {
-    if (this.keepingActions) return;
-    this.keepingActions = true;
-    queueMicrotask(() => {
-      this.keepingActions = false;
-      this.actionsKeptAt = performance.now();
-      void this.send({ keepActions: true });
-    });
-  }
-
   private async sendEntry(item: StampedEntry): Promise<void> {
-    const entry = this.streamItem(item, 'entry');
-    if (await this.send({ entry })) this.unsentEntries.delete(item);
+    const stamp = this.requests.clock.fromLocal(item.stamp);
+    const text = JSON.stringify({ ...this.namedEntry(item), stamp, source: 'entry' });
+    const record = item.entry.type === 'action' ? { action: text } : { decision: text };
+    if (await this.send(record)) this.unsentEntries.delete(item);
   }
 
   private async sendPeriod(period: Period): Promise<void> {
     if (!this.requests.joined) return;
-    const ended = period.end !== undefined;
-    const parts = mirrorOf(period).filter(
-      ({ part }) => part !== 'opened' || !this.mirrored.has(period),
-    );
-    if (period.opening) this.mirrored.add(period);
-    const mirror = parts.map(({ part, time, entry }) =>
-      this.streamItem({ id: `${period.id}:${part}`, stamp: time, entry }, 'period'),
-    );
     const stored = shifted(this.namedPeriod(period), this.requests.clock.fromLocal(0));
-    if (!(await this.send({ period: envelopeOf(stored), mirror }))) {
-      this.mirrored.delete(period);
-    } else if (ended) {
-      this.unsentEnds.delete(period);
-      this.shared.delete(period);
-    } else {
-      this.anyStored = true;
-    }
+    if (!(await this.send({ period: envelopeOf(stored) }))) return;
+    this.anyStored ||= stored.end === undefined;
+    if (stored.end === undefined) return;
+    this.unsentEnds.delete(period);
+    this.shared.delete(period);
   }
 
   /** Returns whether Redis has run it. */
@@ -162,13 +137,9 @@ export class SharedHistory implements HistoryStore {
     return forgotten !== undefined;
   }
 
-  private streamItem({ id, stamp, entry }: StampedEntry, source: 'entry' | 'period'): string {
-    const onRedisClock = this.requests.clock.fromLocal(stamp);
-    return JSON.stringify({ ...this.named(id, entry), stamp: onRedisClock, source });
-  }
-
-  private named(id: string, entry: HistoryEntry): Omit<StampedEntry, 'stamp'> {
-    return { id: `${this.requests.session}:${id}`, entry: { ...entry, instance: this.instance } };
+  private namedEntry({ id, stamp, entry }: StampedEntry): StampedEntry {
+    const { instance } = this;
+    return { id: `${this.requests.session}:${id}`, stamp, entry: { ...entry, instance } };
   }
 
   private namedPeriod(period: Period): Period {

@@ -243,7 +243,7 @@ describeWith('redis-server', 'manual actions across a fleet', () => {
     instances[0].circuit.forceOpen();
     await eventually(() => instances[1].circuit.state).toBe('open');
     await settled(instances);
-    await redis.admin.set(keyOf('history'), 'not a stream');
+    await redis.admin.set(keyOf('incidents'), 'not a hash');
     instances[0].circuit.reset();
     await eventually(() => instances[1].circuit.state).toBe('closed');
     await eventually(() => instances.flatMap(({ logs }) => logs).join()).toMatch(
@@ -323,6 +323,7 @@ describeWith('redis-server', 'the history of a fleet', () => {
     await settled(instances);
     const history = await registry.history();
     expect([history.length, history[0].reason, history[999].reason]).toEqual([1000, '1099', '100']);
-    expect(await redis.admin.xlen(keyOf('history'))).toBe(1000);
+    const fields = await redis.admin.hkeys(keyOf('incidents'));
+    expect(fields.filter((name) => name.startsWith('action:'))).toHaveLength(1000);
   });
 });

@@ -77,11 +77,11 @@ describeWith('chromium', 'the page', () => {
 
       const second = await instance(redis, 'second');
       targets[0] = second.url;
-      await soon(text('#history')).toContain('still open on second.');
+      await soon(text('#source')).toContain('Counts from second');
       const least = Math.floor((Date.now() - forcedAt) / 1000);
       await act(page.locator('#overrides'), 'Lift', 'paid');
-      await soon(text('#history')).toContain('until it was closed by hand');
-      const seconds = Number(/It was open for (\d+) s/.exec(await text('#history')())![1]);
+      await soon(text('#history')).toContain('until it was reset');
+      const seconds = Number(/It was in force for (\d+) s/.exec(await text('#history')())![1]);
       expect(seconds).toBeGreaterThanOrEqual(least);
 
       second.answer(500, 'acme');
@@ -92,7 +92,7 @@ describeWith('chromium', 'the page', () => {
       ]);
       for (const [search, found] of [
         ['forced OPEN', /unpaid/],
-        ['reset', /“paid”/],
+        ['reset by', /“paid”/],
         ['HTTP 500', /2 failures/],
       ] as const) {
         await page.getByLabel('Search history').fill(search);
@@ -118,7 +118,7 @@ describeWith('chromium', 'the page', () => {
     await page.getByLabel('Reason').fill('drill');
     await page.keyboard.press('Enter');
     await soon(text('#history')).toContain(
-      'A fault was injected: “drill”. For 30 s, 100% of attempts fail and each attempt lags by 250 ms.',
+      'A fault was injected: “drill”. For up to 30 s, 100% of attempts fail and each attempt lags by 250 ms.',
     );
 
     circuit.forKey('acme').inject({ duration: '1h' });
@@ -129,7 +129,9 @@ describeWith('chromium', 'the page', () => {
       false,
     ]);
     circuit.inject({ duration: 100 });
-    await soon(text('#history')).toMatch(/Fault expired\s+The injected fault ran out./);
+    await soon(text('#history')).toMatch(
+      /Fault injected\s+.* in force for 100 ms, until it ran out./,
+    );
   }, 60_000);
 
   it('shows a failing key, and not the quiet keys of an earlier trip', async () => {
@@ -176,7 +178,7 @@ describeWith('chromium', 'the page', () => {
       await job;
     });
     await soon(() => card('dep').innerText()).toMatch(
-      /Paced[^]*[\d,]+ calls wait for room under the limit, the longest for \d+ s/,
+      /Paced[^]*[\d,]+ calls wait for room under the limit, the longest for (under )?\d+ s/,
     );
     expect(await card('dep').innerText()).toMatch(/Quota: [\d,]+ of 50,000 calls per 60 s/);
     expect([await text('#summary')(), await page.title()]).toEqual(['1 closed', 'Circuits']);
@@ -189,7 +191,7 @@ describeWith('chromium', 'the page', () => {
     const { url, circuit } = await adminApp({ dep: { adaptive: true, failureThreshold: 1000 } });
     const { page, text } = await open(url, '#circuit=dep', NARROW);
     await soon(() => throttle(circuit, sleep).then(text('#story'))).toMatch(
-      /Limited for \d+ s, since [\d:]+\s+the dependency asks for fewer calls\s+Limited to [^]*lifts by itself/,
+      /Limited for (under )?\d+ s, since [\d:]+\s+the dependency asks for fewer calls\s+Limited to [^]*lifts by itself/,
     );
     await soon(() => page.locator('.band [data-tone=held]').getAttribute('d')).toMatch(/^M/);
     const area = page.locator('#chart .area');

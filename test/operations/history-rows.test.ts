@@ -123,7 +123,7 @@ describe('a row', () => {
     await succeed(shop.circuit.forKey('new'));
     expect(await told(shop)).toEqual([
       expect.stringContaining('open for 2 s, until the key was dropped to make room'),
-      'Forced open: It was forced open. After 2 s it is still open.',
+      'Forced open: It was forced open. After 2 s it is still in force.',
     ]);
   });
 
@@ -202,7 +202,7 @@ describeWith('redis-server', "a fleet's history", () => {
     ]);
   });
 
-  test('gives an outage that outlives a restart its whole length', async () => {
+  test('does not count the time for which no instance ran', async () => {
     const { start, advance, until } = await onRedis();
     const first = await start('first');
     await fail(first.circuit, 2);
@@ -214,11 +214,15 @@ describeWith('redis-server', "a fleet's history", () => {
     await advance(6000);
     await until(succeed(second.circuit));
     expect(await told(second)).toEqual([
-      expect.stringMatching(/on first and second.* open for 27 s/),
+      expect.stringMatching(/on second\..* open for 6 s, until a probe/),
+      expect.stringMatching(/on first\..* open for 15 s, until first shut down/),
     ]);
     const { history } = await second.get('history?fold=true');
-    expect(history.map(({ type }) => type)).toEqual(['closed', 'opened']);
-    expect(history[0].durationMs).toBeCloseTo(27_000, -3);
+    expect(history).toMatchObject([
+      { type: 'closed', durationMs: expect.closeTo(6000, -3) },
+      { type: 'opened', instance: 'second' },
+      { type: 'opened', instance: 'first' },
+    ]);
   });
 
   test('keeps that a killed instance was open, once its records have been swept', async () => {
@@ -266,7 +270,9 @@ describeWith('redis-server', "a fleet's history", () => {
       }
     }
     const outage = expect.stringMatching(
-      new RegExp(`^Was open: 2 failures in a row, so it opened on .* and ${size - 3} more\\.`),
+      new RegExp(
+        `^Was open: 2 failures in a row, so it opened on .* and 3 more\\..* also open on .* and ${size - 9} more\\.`,
+      ),
     );
     expect(await told(shops[0])).toEqual([
       outage,
@@ -353,8 +359,9 @@ describeWith('redis-server', "a fleet's history", () => {
         stored.map(([, , entry]) => entry).reverse(),
       );
       expect(await told(shop)).toEqual([
-        expect.stringMatching(/on b and a.*An earlier release wrote this, and recorded no end./),
-        'More keys: In one minute, 2 more keys opened and 1 closed. The keys include “x” and “y”.',
+        expect.stringMatching(/on a. An earlier release wrote this, and recorded no end./),
+        expect.stringMatching(/on b. An earlier release wrote this, and recorded no end./),
+        expect.stringMatching(/^More keys: .* 2 openings on a. The keys include “x” and “y”./),
         expect.stringMatching(/limited to 5 calls a second on a. It was limited for 14 s/),
         expect.stringMatching(
           /opened on a and b. It was open for 34 s, until 3 probes succeeded. The last to recover was b./,
@@ -362,15 +369,16 @@ describeWith('redis-server', "a fleet's history", () => {
       ]);
     });
 
-    test("keeps both releases' actions while that release trims the stream", async () => {
+    test('shows no old kill switch as in force, once its reset has been pushed out', async () => {
       const { start, advance, admin } = await onRedis();
-      await write(admin, 0, 'old', { type: 'action', action: 'probe-now', reason: 'by the old' });
+      await write(admin, 0, 'old', { type: 'action', action: 'force-open', reason: 'by the old' });
       const shop = await start('new');
-      shop.circuit.reset('by the new');
+      shop.circuit.reset();
       await advance(100);
-      await Promise.all(Array.from({ length: 1100 }, (_, i) => write(admin, i + 1, 'old', opened)));
-      const actions = (await shop.registry.history()).filter(({ type }) => type === 'action');
-      expect(actions).toMatchObject([{ reason: 'by the new' }, { reason: 'by the old' }]);
+      expect((await told(shop))[1]).toContain('in force for 1 h, until it was reset');
+      for (let i = 0; i < 1000; i++) shop.circuit.forKey('other').reset();
+      await advance(1000);
+      expect(await rowsOf(shop, 'search=Forced')).toEqual([]);
     });
   });
 });

@@ -120,17 +120,25 @@ describe('the history', () => {
   });
 });
 
-test('the log names the first ten keys of a minute, with no later call, and the history all twelve', async () => {
+test('the log names the same keys of a flood as the history, and counts the same rest', async () => {
   const { circuit, registry, logs } = await circuitWith(options);
-  for (const key of 'abcdefghijkl') await fail(circuit.forKey(key), 2);
-  await tick(60_000);
+  for (let key = 0; key < 23; key++) await fail(circuit.forKey(key), 2);
+  circuit.reset();
+  await tick(70_000);
+  const listed = Array.from({ length: 20 }, (_, key) => String(key));
   expect(logs).toEqual([
-    expect.stringContaining('key "a", opened'),
-    'warn: Circuit "dep": more keys opened in the last minute: "b", "c", "d", "e", "f", "g", "h", "i", "j", … (11 in all). Open keys: 12.',
+    ...listed.map((key) => expect.stringContaining(`key "${key}", opened`)),
+    'warn: Circuit "dep": more than 20 keys had trouble in a minute. More of the kind are only counted.',
+    'log: Circuit "dep" was reset.',
+    expect.stringContaining(
+      'Openings not logged: 3. Limits not logged: 0. The keys include "20", "21", "22".',
+    ),
   ]);
-  expect(await registry.history()).toMatchObject(
-    'lkjihgfedcba'.split('').map((key) => ({ type: 'opened', key })),
-  );
+  expect((await registry.history()).reverse()).toMatchObject([
+    ...listed.map((key) => ({ type: 'opened', key })),
+    { type: 'action' },
+    { type: 'keys', opened: 3, closed: 3 },
+  ]);
 });
 
 test("the log names a key that opens just after a line about another's long outage", async () => {

@@ -26,12 +26,16 @@ describe('the log', () => {
     ]);
   });
 
-  test('folds many keys into a line a minute', async () => {
+  test("has a line for each key's opening and closing, and one a minute for all between", async () => {
     const { circuit, logs } = await circuitWith(options);
     await longOutage('abcdefgh'.split('').map((key) => circuit.forKey(key)));
-    expect(logs).toHaveLength(11);
-    expect(logs[1]).toContain('Open keys: 8');
-    expect(logs[10]).toContain('No key is open.');
+    expect(logs.map((line) => /opened|is still open|closed/.exec(line)![0])).toEqual([
+      ...Array(8).fill('opened'),
+      ...Array(9).fill('is still open'),
+      ...Array(8).fill('closed'),
+    ]);
+    expect(logs[8]).toContain('Open keys: 8');
+    expect(logs.filter((line) => line.includes('No key is open.'))).toEqual([logs.at(-1)]);
   });
 
   test("has one line per manual action, in which users' text cannot forge another", async () => {

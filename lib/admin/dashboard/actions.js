@@ -4,7 +4,20 @@ const keptKeys = ({ forcedKeys }) =>
   forcedKeys &&
   `This leaves the overrides of ${counted(forcedKeys, 'key')}: lift those under Overrides.`;
 
-/** `effect` is told the circuit, and whether the action is for the whole of it or for one key. */
+/** The server names only the first few keys that have a fault. */
+function faultsAfterReset({ fault, faults = 0, keyFaults = [] }, key) {
+  if (key === undefined) return faults && 'Every fault that was injected into it ends.';
+  const unnamed = faults > keyFaults.length + Boolean(fault);
+  return joined(
+    ' ',
+    keyFaults.some((one) => one.key === key)
+      ? 'The fault on this key ends.'
+      : unnamed && 'If this key has a fault of its own, that ends.',
+    fault && 'The fault on the whole circuit goes on.',
+  );
+}
+
+/** `effect` is told the circuit, and the key unless the action is for the whole circuit. */
 export const ACTIONS = {
   trip: { verb: 'Trip', effect: () => 'It opens now, and recovers as usual.' },
   'probe-now': {
@@ -22,12 +35,12 @@ export const ACTIONS = {
   },
   reset: {
     verb: 'Reset',
-    effect: (circuit, whole) =>
+    effect: (circuit, key) =>
       joined(
         ' ',
         'It closes, and its own override is lifted. Recent failures no longer count against it. The totals stay.',
-        circuit.faults && 'A fault that was injected into it ends.',
-        whole && keptKeys(circuit),
+        faultsAfterReset(circuit, key),
+        key === undefined && keptKeys(circuit),
       ),
   },
   inject: {
@@ -39,10 +52,12 @@ export const ACTIONS = {
     verb: 'End fault',
     route: 'inject',
     local: true,
-    effect: ({ faults, fault }, whole) =>
-      whole && faults > Boolean(fault)
+    effect({ faults, fault }, key) {
+      if (key !== undefined && fault) return 'The fault on the whole circuit goes on.';
+      return key === undefined && faults > Boolean(fault)
         ? 'Its own fault ends. Keys with a fault of their own keep it.'
-        : 'Calls reach the dependency as usual.',
+        : 'Calls reach the dependency as usual.';
+    },
   },
 };
 

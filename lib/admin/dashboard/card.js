@@ -7,7 +7,7 @@ import { bulkheadText, QuotaList } from './load.js';
 import { columnsOf, legendOf, peakOf, Plot } from './plot.js';
 import { refreshNow } from './poll.js';
 import { Rows } from './rows.js';
-import { keyName, number } from './words.js';
+import { joined, keyName, number } from './words.js';
 
 const KEYS_SHOWN = 5;
 const SLOTS = 60;
@@ -35,8 +35,12 @@ export function createCard({ name }) {
 }
 
 export function drawCard(card, circuit, answer) {
-  const { keys, chart } = circuit;
+  const { keys, chart, foundKey } = circuit;
   showStatus(card, circuit);
+  write(
+    card.foundKey,
+    foundKey && joined(' ', `Key ${keyName(foundKey.key)}:`, conditionOf(foundKey).label),
+  );
   card.keys.hidden = !keys?.open;
   write(card.keyCount, keys && keyCountText(circuit));
   offerActions(card.buttons, circuit);

@@ -3,11 +3,17 @@ import { write } from './dom.js';
 import { waitingText } from './load.js';
 import { age, counted, dotted, joined, keyName, moment, number } from './words.js';
 
+const SAME_MOMENT_MS = 2000;
+
+/** The card tells of a real outage before a drill, so this means that it has none. */
+const onlyDrill = ({ faults, oldestOpenKey }) => faults && oldestOpenKey?.openCause?.drill;
+
 /** The first that holds names a circuit. Open and half-open rank alike, so probes move no card. */
 const CONDITIONS = [
   [(one) => one.override === 'open', 'Forced open', 'open', 0],
   [(one) => one.state === 'open' && !one.awaitingCall, 'Open', 'open', 0],
   [(one) => one.state === 'half-open' && !one.awaitingCall, 'Half-open', 'half-open', 0],
+  [onlyDrill, 'Fault injected', 'warning', 2],
   [
     ({ keys, forcedKeys = 0 }) => keys?.open > forcedKeys && keys.open === keys.total,
     'All keys open',
@@ -15,11 +21,12 @@ const CONDITIONS = [
     1,
   ],
   [(one) => one.failing, 'Failing', 'warning', 1],
+  [(one) => one.keys?.open, 'Keys open', 'warning', 2],
   [(one) => one.fault || one.faults, 'Fault injected', 'warning', 2],
   [(one) => one.limit && !one.paced, 'Limited', 'warning', 2],
-  [(one) => one.keys?.open, 'Keys open', 'warning', 2],
   [(one) => one.keys?.limited && !one.paced, 'Keys limited', 'warning', 2],
   [(one) => one.key === undefined && elsewhere.has(one.name), 'Open elsewhere', 'warning', 2],
+  [(one) => one.refusedShare, 'Refusing calls', 'warning', 2],
   [(one) => one.paced, 'Paced', 'held', 3],
   [(one) => one.override, 'Forced closed', 'held', 3],
   [(one) => one.forcedKeys, 'Keys forced', 'held', 3],
@@ -37,7 +44,17 @@ export function showBadge({ root, badge }, circuit) {
 
 const lasted = (what, start) => `${what} for ${age(start)}, since ${moment(start)}`;
 
-export function since({ openedAt, since: stateSince, awaitingCall, limit, limitCause, paced }) {
+const openSince = ({ openCause, openedAt }) => openCause?.since ?? openedAt;
+
+/** Another cause, or another instance, may have had it open before. */
+function firstOpening({ openCause, openedAt }) {
+  const earlier = Date.parse(openCause?.since) - Date.parse(openedAt) > SAME_MOMENT_MS;
+  return earlier && `It first opened at ${moment(openedAt)}`;
+}
+
+export function since(circuit) {
+  const { since: stateSince, awaitingCall, limit, limitCause, paced } = circuit;
+  const openedAt = openSince(circuit);
   if (awaitingCall) return `Opened at ${moment(openedAt)}, and no call has failed since`;
   if (openedAt) return lasted('Open', openedAt);
   if (limitCause)
@@ -45,7 +62,9 @@ export function since({ openedAt, since: stateSince, awaitingCall, limit, limitC
   return limit ? 'Limited' : `Closed since ${moment(stateSince)}`;
 }
 
-export function reasonText({ reason, limitCause, key }) {
+export function reasonText({ reason, openCause, limitCause, key }) {
+  if (openCause)
+    return joined(', ', openCause.reason, openCause.drill && 'under an injected fault');
   if (reason || !limitCause) return reason;
   const ofAnotherKey = limitCause.key !== key && `${keyName(limitCause.key)}:`;
   return joined(' ', ofAnotherKey, limitCause.reason);
@@ -62,15 +81,16 @@ export function nextStep({ state, override, retryAfterMs, awaitingCall, limit, k
 
 export const failureText = ({ name, message, at }) => `${name}: ${message} (${age(at)} ago)`;
 
-/** A failure from before the outage is not its cause. The one that is came just before it. */
-export function causingFailure({ lastFailure, openedAt, override, failing }) {
-  const during = !override && Date.parse(lastFailure?.at) > Date.parse(openedAt) - 1000;
-  return lastFailure && (during || failing) && failureText(lastFailure);
+/** A failure from before the outage is shown only if failures opened it, and not a hang or a person. */
+export function causingFailure(circuit) {
+  const { lastFailure, openCause, override, failing } = circuit;
+  const during = !override && Date.parse(lastFailure?.at) > Date.parse(openSince(circuit));
+  return lastFailure && (openCause?.failed || during || failing) && failureText(lastFailure);
 }
 
 export function limitText({ limit, keys }) {
   if (!limit) return keys?.limited && `${counted(keys.limited, 'key')} limited`;
-  const atOnce = limit.concurrency && `${counted(limit.concurrency, 'call')} at once`;
+  const atOnce = limit.concurrency && `${counted(Math.ceil(limit.concurrency), 'call')} at once`;
   const paced = limit.rate && `${counted(limit.rate, 'call')} a second`;
   return `Limited to ${joined(' and ', atOnce, paced)}`;
 }
@@ -86,7 +106,17 @@ export function faultText({ fault }) {
   if (!fault) return undefined;
   const fails = fault.failureRate && `${number(fault.failureRate)}% of attempts fail`;
   const lags = fault.delayMs && `each lags by ${number(fault.delayMs)} ms`;
-  return `Injected until ${moment(fault.until)}: ${joined(', ', fails, lags)}`;
+  return `Injected until ${moment(fault.until)}: ${joined(', ', fails, lags) || 'it changes nothing'}`;
+}
+
+function faultsText(circuit) {
+  const { fault, faults = 0, keyFaults = [] } = circuit;
+  const more = faults - Boolean(fault) - keyFaults.length;
+  return dotted(
+    faultText(circuit),
+    ...keyFaults.map((one) => `Key ${keyName(one.key)}: ${faultText(one)}`),
+    more && `${counted(more, 'more key')} with a fault`,
+  );
 }
 
 /** What a circuit's card and its own view both say of it. */
@@ -94,14 +124,17 @@ export function showStatus(parts, circuit) {
   const { critical, enforce, failing, override, oldestOpenKey: first } = circuit;
   showBadge(parts, circuit);
   write(parts.tags, dotted(critical && 'Critical', !enforce && 'Dry run'));
-  write(parts.since, first ? lasted('Keys open', first.openedAt) : since(circuit));
-  write(parts.reason, first ? `${keyName(first.key)}: ${first.reason}` : reasonText(circuit));
+  write(parts.since, first ? lasted('Keys open', openSince(first)) : since(circuit));
+  write(parts.reason, first ? `${keyName(first.key)}: ${reasonText(first)}` : reasonText(circuit));
   write(parts.failure, causingFailure(first ?? circuit));
+  write(parts.firstOpening, firstOpening(first ?? circuit));
   write(parts.nextStep, nextStep(first ?? circuit));
   const forced = override ? 'It is forced closed' : 'A key is forced closed';
   write(parts.warning, failing && `${forced}, and most of its calls fail`);
   write(parts.elsewhere, elsewhere.get(circuit.name));
   write(parts.limit, limitText(circuit));
   write(parts.waiting, waitingText(circuit));
-  write(parts.fault, faultText(circuit));
+  write(parts.fault, faultsText(circuit));
+  const { refusedShare } = circuit;
+  write(parts.refusing, refusedShare && `${refusedShare}% of its latest calls were refused`);
 }

@@ -19,14 +19,16 @@ const choices = new Rows(
 /** The process that was last shown, and whether contact with it has been lost. */
 let run;
 
-/** Says whose figures these are, or why there are none. Returns whether to go on asking. */
-export function showConnection(error) {
+/** Says whose figures these are, or why they are those of `shownAt`. Returns whether to go on asking. */
+export function showConnection(error, shownAt) {
   if (!error) showSource(server.source);
   else if (run) run.lost = true;
   if (error) picker.hidden = true;
   const signedOut = error?.status === 401;
   const cause = signedOut ? 'You are signed out.' : `Lost the server (${error?.message}).`;
-  const age = server.source && `This is how things stood at ${moment(server.source.now)}.`;
+  const age = shownAt
+    ? `This is how things stood at ${moment(shownAt)}.`
+    : 'This view has not been read.';
   write(byId('lost-text'), error && joined(' ', cause, age, !signedOut && 'Retrying…'));
   byId('sign-in').hidden = !signedOut && error?.status !== 403;
   document.body.classList.toggle('stale', Boolean(error));

@@ -38,10 +38,11 @@ function openDialog(wanted) {
 const chosenKey = () => pending.key ?? (form.elements.key.value || undefined);
 
 function chosenFault() {
-  const filled = [...byId('ask-fault').elements].filter(({ value }) => value.trim());
+  const filled = [...byId('ask-fault').elements].filter(({ value }) => value);
   // The server would take a bare number for milliseconds.
-  const withUnit = ({ value, dataset }) => (Number.isNaN(+value) ? value : +value + dataset.unit);
-  return Object.fromEntries(filled.map((field) => [field.name, withUnit(field)]));
+  return Object.fromEntries(
+    filled.map(({ name, value, dataset }) => [name, +value + dataset.unit]),
+  );
 }
 
 /** A warning if no call has used the key that was typed, since it is then likely a mistake. */
@@ -67,7 +68,7 @@ function explain() {
   const reach = local || !server.source.store ? 'one instance only' : 'the whole fleet';
   const text = joined(
     ' ',
-    effect(circuit, whole),
+    effect(circuit, chosenKey()),
     whole && circuit.keys && 'It covers every key.',
     outranked && `The whole circuit is forced ${circuit.override}, which comes first.`,
     `It is for ${reach}.`,

@@ -7,7 +7,7 @@ import { keepFocus } from './focus.js';
 import { historyTable, refreshHistory } from './history.js';
 import { keysTable } from './keys.js';
 import { overridesTable, refreshOverrides } from './overrides.js';
-import { filterText, refreshOverview } from './overview.js';
+import { filterText, overviewTime, refreshOverview } from './overview.js';
 import { startPolling, refreshNow } from './poll.js';
 
 function currentRoute() {
@@ -18,6 +18,8 @@ function currentRoute() {
 let route = currentRoute();
 /** How things stood when the history was last read. If that changes, it is read again at once. */
 let historyFrom;
+/** When the circuit that has its own view was read. The cards keep a time of their own. */
+let detailTime;
 
 /** The style sheet shows the sections that belong to the view. */
 function showView(view) {
@@ -28,6 +30,7 @@ async function refresh(read, withHistory) {
   const { circuit } = route;
   const single = circuit !== undefined;
   const circuits = single ? [await refreshDetail(read, route)] : await refreshOverview(read);
+  if (single) detailTime = server.source.now;
   if (single && !circuits[0]) return showView('unknown');
   showView(single ? 'circuit' : 'all');
   const query = single ? { circuit } : { search: filterText() };
@@ -45,6 +48,7 @@ addEventListener('hashchange', () => {
   route = currentRoute();
   if (route.circuit !== before.circuit) {
     showView(route.circuit === undefined ? 'all' : 'loading');
+    detailTime = undefined;
     write(byId('unknown'), '');
     for (const table of [overridesTable, keysTable, historyTable]) table.clear();
     document.querySelector('main').focus({ preventScroll: true });
@@ -53,4 +57,6 @@ addEventListener('hashchange', () => {
   refreshNow();
 });
 
-startPolling(refresh, showConnection);
+startPolling(refresh, (error) =>
+  showConnection(error, route.circuit === undefined ? overviewTime() : detailTime),
+);

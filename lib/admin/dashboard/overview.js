@@ -20,11 +20,14 @@ const worstFirst = (a, b) =>
   b.critical - a.critical ||
   byName.compare(a.name, b.name);
 
+/** When the cards were read, if they have been. */
+export const overviewTime = () => answer.now;
+
 export const filterText = () => byId('filter').value.trim();
 
 export async function refreshOverview(read) {
   const asked = chartsWanted();
-  answer = await read('circuits', { charts: JSON.stringify(asked) });
+  answer = await read('circuits', { charts: JSON.stringify(asked), search: filterText() });
   answer.circuits.sort(worstFirst);
   showSummary(answer.circuits);
   showCards();
@@ -49,7 +52,9 @@ function chartsWanted() {
 
 function showCards() {
   const wanted = filterText().toLowerCase();
-  const matching = answer.circuits.filter(({ name }) => name.toLowerCase().includes(wanted));
+  const matching = answer.circuits.filter(
+    ({ name, foundKey }) => foundKey ?? name.toLowerCase().includes(wanted),
+  );
   cards.show(cards.holdOrder(matching).slice(0, limit), (card, one) => drawCard(card, one, answer));
   byId('empty').hidden = matching.length > 0;
   byId('more').hidden = matching.length <= limit;

@@ -22,7 +22,8 @@ export const keyName = (key) => (key === '' || key?.trim() !== key ? `â€œ${key}â
 export const subject = (circuit, key) => joined(' / ', circuit, keyName(key));
 
 export function duration(ms) {
-  const seconds = Math.max(0, Math.round(ms / 1000));
+  if (ms < 1000) return 'under 1 s';
+  const seconds = Math.round(ms / 1000);
   if (seconds < 120) return `${seconds} s`;
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
 }

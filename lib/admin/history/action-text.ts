@@ -1,8 +1,7 @@
 import { MANUAL_ACTIONS } from '../../circuits/store.js';
-import type { CircuitAction, HistoryEntry } from '../../events/events.js';
+import type { CircuitAction } from '../../events/events.js';
+import type { Action } from '../../events/incidents/period.js';
 import { duration, quoted, words } from './wording.js';
-
-export type Action = Extract<HistoryEntry, { type: 'action' }>;
 
 const ACTIONS: Record<CircuitAction, [label: string, done: string]> = {
   trip: ['Tripped', 'It was tripped'],
@@ -43,5 +42,5 @@ function detailsOf({ action, at, fault, options }: Action): string | undefined {
     fault.delayMs && `each attempt lags by ${duration(fault.delayMs)}`,
   ];
   const effect = effects.filter(Boolean).join(' and ') || 'it changes nothing';
-  return `For ${duration(Date.parse(fault.until) - Date.parse(at))}, ${effect}.`;
+  return `For up to ${duration(Date.parse(fault.until) - Date.parse(at))}, ${effect}.`;
 }

@@ -1,13 +1,13 @@
 // An incident in sentences: why it began, how it stands or ended, and what it cost.
 import {
+  endOf,
   type Incident,
   instancesOf,
+  isOverride,
   ongoingPeriods,
-  periodsOfKind,
-  timeSpent,
   totalOf,
 } from '../../events/incidents/incidents.js';
-import { type Period, toWallTime } from '../../events/incidents/period.js';
+import { isByHand, type Period, toWallTime } from '../../events/incidents/period.js';
 import {
   capitalized,
   counted,
@@ -20,126 +20,127 @@ import {
   words,
 } from './wording.js';
 
-/** The closings of a fleet that follow from one cause are at most this far apart. */
-const SAME_CLOSING_MS = 5000;
+const NO_RECOVERY = 'No recovery was seen';
 
-/** Why it was limited and why it opened, as far as each happened. */
-export function causeText(incident: Incident): string {
-  const { first } = incident;
-  const open = periodsOfKind(incident, 'open');
-  const opening = first.kind === 'open' ? first : open.find((period) => period.opening);
+/** By what ended a period or an override, the end of a sentence that gives its length. */
+const ENDINGS: Record<string, string | undefined> = {
+  reset: ', until it was reset',
+  trip: ', until it was tripped',
+  'force-open': ', until it was forced open',
+  'force-closed': ', until it was forced closed',
+  failures: ', and then real calls failed',
+  fault: ', and then calls failed under an injected fault',
+  expiry: ', until it ran out',
+  eviction: `, until the key was dropped to make room for others. ${NO_RECOVERY}`,
+  silence: ', and no recovery was seen',
+};
+
+const where = (periods: readonly Period[]): string => onInstances(instancesOf(periods));
+
+/** Why it began, and where. An instance is named beside a reason only if that was its own. */
+export function causeText({ periods }: Incident): string {
+  const explained = periods.filter(({ opening }) => opening);
+  const first = explained.find(({ opening }) => opening!.trigger !== 'fleet') ?? explained[0];
+  if (!first) return 'Its start is not on record.';
+  const opening = first.opening!;
+  // Each instance finds a limit of its own.
+  const alike =
+    opening.type === 'limited'
+      ? [first]
+      : explained.filter((one) => one.opening!.trigger === opening.trigger);
+  const named = new Set(instancesOf(alike));
+  const others = instancesOf(periods).filter((name) => !named.has(name));
   return words(
-    limitText(incident),
-    opening && openingText(opening, onInstances(instancesOf(open))),
-    !first.opening && first.kind === 'limit' && 'Its start is not on record.',
+    first.cause === 'fault' && 'A fault had been injected.',
+    openingText(first, where(alike)),
+    others.length > 0 && `It was also ${stateOf(first)} ${onInstances(others)}.`,
   );
 }
 
-/** Each instance finds a limit of its own, so the sentence says whose limit it gives. */
-function limitText(incident: Incident): string | false {
-  const { first } = incident;
-  if (first.opening?.type !== 'limited') return false;
-  const { reason, limit } = first.opening;
-  const own = instancesOf([first]);
-  const others = instancesOf(periodsOfKind(incident, 'limit')).filter(
-    (name) => !own.includes(name),
-  );
+function openingText(period: Period, place: string): string {
+  const opening = period.opening!;
+  const why = capitalized(opening.reason);
+  if (opening.type === 'limited') {
+    return `${why}, so it was ${words(`limited to ${limitInWords(opening.limit)}`, place)}.`;
+  }
+  const { trigger, reason, from, lastFailure } = opening;
+  if (isByHand(opening)) return `${words('It was opened by hand', place)}: ${quoted(reason)}.`;
+  if (trigger === 'fleet') return `${words('It opened with the fleet', place)}: ${quoted(reason)}.`;
   return words(
-    `${capitalized(reason)}, so it was ${words(`limited to ${limitInWords(limit)}`, onInstances(own))}.`,
-    others.length > 0 && `It was also limited ${onInstances(others)}.`,
-  );
-}
-
-function openingText({ opening }: Period, where: string): string {
-  if (opening?.type !== 'opened') return `${words('It opened', where)}, but why is not on record.`;
-  const { trigger, reason, lastFailure } = opening;
-  if (trigger === 'manual') return `${words('It was opened by hand', where)}: ${quoted(reason)}.`;
-  if (trigger === 'fleet') return `${words('It opened with the fleet', where)}: ${quoted(reason)}.`;
-  return words(
-    `${capitalized(reason)}, so ${words('it opened', where)}.`,
+    `${why}, so ${words(from === 'closed' ? 'it opened' : 'it stayed open', place)}.`,
     lastFailure && `The last error was ${quoted(`${lastFailure.name}: ${lastFailure.message}`)}.`,
   );
 }
 
+const stateOf = ({ kind }: Period): string =>
+  kind === 'fault' ? 'in force' : kind === 'open' ? 'open' : 'limited';
+
 /** How it stands now or how it ended, and how many calls it refused. */
 export function courseText(incident: Incident, formatTime: FormatTime): string {
-  const { end, last, periods } = incident;
-  const silent = periods.filter(({ endedBy }) => endedBy === 'silence');
-  const lastHeard = Math.max(...silent.map((period) => period.end!));
+  const { start, end, periods, action, endedBy } = incident;
+  const length = duration(Math.min(end, performance.now()) - start);
+  if (isOverride(action)) {
+    if (!endedBy) return `After ${length} it is still in force.`;
+    return words(
+      `It was in force for ${length}${ENDINGS[endedBy.action]}.`,
+      refusalsText(incident),
+    );
+  }
+  if (periods.length === 0) return '';
+  const silent = periods.filter((period) => period.endedBy === 'silence');
+  const lastHeard = Math.max(...silent.map(endOf));
   const who = instancesOf(silent);
   return words(
-    end === Infinity ? presentText(incident) : endingText(incident),
+    end === Infinity ? presentText(incident, length) : endingText(incident, length),
     who.length > 0 &&
       `Nothing has been heard from ${listed(who)} since ${formatTime(toWallTime(lastHeard))}, ` +
         `so ${who.length === 1 ? 'it is' : 'they are'} counted only until then.`,
-    last.dryRun ? 'This is a dry run, so calls go through.' : refusalsText(incident),
+    refusalsText(incident),
   );
 }
 
-function presentText(incident: Incident): string {
+function presentText(incident: Incident, age: string): string {
   const ongoing = ongoingPeriods(incident);
-  const where = (periods: readonly Period[]): string => onInstances(instancesOf(periods));
-  const open = ongoing.filter(({ kind, awaitsCall }) => kind === 'open' && !awaitsCall);
-  const limited = ongoing.filter(({ kind }) => kind === 'limit');
+  const active = ongoing.filter(({ awaitsCall }) => !awaitsCall);
   const untested = ongoing.filter(({ awaitsCall }) => awaitsCall);
-  const states = [
-    open.length && words('open', where(open)),
-    limited.length && words('limited', where(limited)),
-  ].filter(Boolean);
-  const age = duration(performance.now() - incident.start);
   return words(
-    states.length && `After ${age} it is still ${states.join(', and ')}.`,
-    untested.length &&
+    active[0] && `After ${age} it is still ${words(stateOf(active[0]), where(active))}.`,
+    untested[0] &&
       `${words('Its wait is over', where(untested))}, and it closes once enough calls have come.`,
   );
 }
 
-function endingText(incident: Incident): string {
-  const { last } = incident;
-  if (last.endedBy === 'unrecorded') return 'An earlier release wrote this, and recorded no end.';
-  const length = `It was ${lengthText(incident)}`;
-  if (last.endedBy === 'silence') return `${length}, and no recovery was seen.`;
-  if (last.endedBy === 'shutdown') {
-    return `${length}, until ${last.instance ?? 'the app'} shut down. No recovery was seen.`;
+function endingText({ periods, end }: Incident, length: string): string {
+  const last =
+    periods.findLast((period) => period.end === end && !period.mergedFrom) ?? periods[0]!;
+  const { kind, instance, endedBy } = last;
+  if (endedBy === 'unrecorded') return 'An earlier release wrote this, and recorded no end.';
+  const lasted = `It was ${stateOf(last)} for ${length}`;
+  if (endedBy === 'shutdown') {
+    const shutdown = `${lasted}, until ${instance ?? 'the app'} shut down.`;
+    return kind === 'fault' ? shutdown : `${shutdown} ${NO_RECOVERY}.`;
   }
-  if (last.endedBy === 'eviction') {
-    return `${length}, until the key was dropped to make room for others. No recovery was seen.`;
+  if (kind === 'fault' && endedBy !== 'expiry') {
+    return endedBy ? `${lasted}.` : `${lasted}, until it was ended by hand.`;
   }
-  const earlier = incident.periods.filter(({ end }) => end! < incident.end - SAME_CLOSING_MS);
-  const recoveredLate = earlier.some(
-    ({ instance, closing }) => closing && instance !== last.instance,
-  );
-  const lastToRecover = recoveredLate && `The last to recover was ${last.instance}.`;
-  return words(`${length}${recoveryText(incident)}.`, lastToRecover);
+  if (endedBy) return `${lasted}${ENDINGS[endedBy] ?? ''}.`;
+  const lastToRecover = instancesOf(periods).length > 1 && `The last to recover was ${instance}.`;
+  return words(`${lasted}${recoveryText(last)}.`, lastToRecover);
 }
 
-function lengthText(incident: Incident): string {
-  const { start, end, periods, last } = incident;
-  if (periods.every(({ kind }) => kind === last.kind)) {
-    return `${last.kind === 'open' ? 'open' : 'limited'} for ${duration(end - start)}`;
-  }
-  const spent = (kind: 'open' | 'limit'): string => duration(timeSpent(incident, kind, end));
-  return `open for ${spent('open')} and limited for ${spent('limit')}`;
+function recoveryText({ closing }: Period): string {
+  if (closing?.type !== 'closed') return '';
+  if (closing.trigger === 'fleet') return ', and closed with the fleet';
+  return `, until ${closing.trigger === 'manual' ? 'it was closed by hand' : closing.reason}`;
 }
 
-/** The others merely follow the instance that was reset, or whose probes succeeded. */
-function recoveryText({ periods, end, last }: Incident): string {
-  if (last.kind !== 'open') return '';
-  const closing = [last, ...periods]
-    .filter((period) => period.end! > end - SAME_CLOSING_MS)
-    .flatMap((period) => (period.closing?.type === 'closed' ? period.closing : []))
-    .find(({ trigger }) => trigger !== 'fleet');
-  if (!closing) return last.closing ? ', and closed with the fleet' : '';
-  return closing.trigger === 'manual'
-    ? ', until it was closed by hand'
-    : `, until ${closing.reason}`;
-}
-
-/** A period's count is known only once it has recovered. */
-function refusalsText(incident: Incident): string | false {
-  const refused = totalOf(incident, 'refused');
-  const partial = incident.periods.some(({ endedBy, legacy }) => endedBy ?? legacy);
-  if (incident.end === Infinity || (partial && refused === 0)) return false;
+/** A period's count is known only once its own instance has seen it end. */
+function refusalsText({ periods, end }: Incident): string | false {
+  if (periods.length === 0 || periods[0]!.kind === 'fault') return false;
+  if (periods.at(-1)!.dryRun) return 'This is a dry run, so calls go through.';
+  const refused = totalOf(periods, 'refused');
+  const partial = periods.some(({ counts }) => counts.refused === undefined);
+  if (end === Infinity || (partial && refused === 0)) return false;
   if (refused === 0) return 'No call was refused.';
   const calls = `${counted(refused, 'call')} ${refused === 1 ? 'was' : 'were'} refused.`;
   return partial ? `At least ${calls}` : calls;

@@ -1,22 +1,23 @@
 import { groupBy } from '../../events/group-by.js';
-import { type Incident, instancesOf, ongoingPeriods } from '../../events/incidents/incidents.js';
+import { instancesOf } from '../../events/incidents/incidents.js';
+import { addressOf, type Period } from '../../events/incidents/period.js';
 import { listed } from './wording.js';
 
 /**
  * A sentence for each circuit that is open on other instances and not on `instance`. Without it,
  * the card of an instance that has recovered would say that all is well.
  */
-export function openElsewhere(
-  incidents: readonly Incident[],
-  instance: string,
-): [string, string][] {
-  const elsewhere = incidents.flatMap((incident) => {
-    const open = ongoingPeriods(incident).filter((one) => one.kind === 'open' && !one.awaitsCall);
-    return open.every((one) => one.instance !== undefined && one.instance !== instance) ? open : [];
-  });
-  return [...groupBy(elsewhere, ({ circuit }) => circuit)].map(([circuit, periods]) => {
-    const whole = periods.filter(({ key }) => key === undefined);
-    const [what, where] = whole.length > 0 ? ['Open', whole] : ['Keys open', periods];
-    return [circuit, `${what} on ${listed(instancesOf(where))}`];
+export function openElsewhere(periods: readonly Period[], instance: string): [string, string][] {
+  const open = periods.filter(
+    (one) => one.kind === 'open' && one.end === undefined && !one.awaitsCall,
+  );
+  const here = new Set(
+    open.filter((one) => (one.instance ?? instance) === instance).map(addressOf),
+  );
+  const elsewhere = open.filter((one) => !here.has(addressOf(one)));
+  return [...groupBy(elsewhere, ({ circuit }) => circuit)].map(([circuit, others]) => {
+    const whole = others.filter(({ key }) => key === undefined);
+    const [what, where] = whole.length > 0 ? ['Open', whole] : ['Keys open', others];
+    return [circuit, `${what} on ${listed(instancesOf(where).sort())}`];
   });
 }

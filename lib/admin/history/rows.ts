@@ -1,35 +1,32 @@
-// The history as the page shows it: a row for each incident, and for each action that began none.
+// The history as the page shows it: a row for each incident.
 // The words are made here and not in the browser, so that a search finds all that a row shows.
 import { groupBy } from '../../events/group-by.js';
 import {
-  hasOpened,
   type Incident,
+  incidentsOf,
   instancesOf,
+  isOverride,
   ongoingPeriods,
 } from '../../events/incidents/incidents.js';
 import {
   type Address,
-  addressOf,
+  type HistoryRecords,
   isSummary,
-  type Period,
-  type StampedEntry,
   toWallTime,
 } from '../../events/incidents/period.js';
+import { unrecovered } from '../../events/incidents/thinning.js';
 import { iso } from '../../events/reports.js';
-import { type Action, actionLabel, actionText } from './action-text.js';
+import { actionLabel, actionText } from './action-text.js';
 import { causeText, courseText } from './incident-text.js';
-import { keysText, summaryText, unrecovered } from './summary-text.js';
-import { counted, type FormatTime, onInstances, words } from './wording.js';
-
-/** An opening belongs to an action if their times are at most this far apart, on any instance. */
-const SAME_ACTION_MS = 1000;
+import { summaryText } from './summary-text.js';
+import { type FormatTime, words } from './wording.js';
 
 export interface Row extends Address {
   readonly type: 'incident' | 'action' | 'fault' | 'summary';
   /** When it began and, unless it goes on or took no time, when it ended. ISO strings. */
   readonly at: string;
   readonly until?: string;
-  /** Present while an incident or a flood goes on: the instances where it does. */
+  /** Present while it goes on: the instances where it does. */
   readonly ongoingOn?: string[];
   readonly tone: 'open' | 'warning' | 'held' | 'past';
   readonly when: string;
@@ -43,157 +40,112 @@ export interface RowContext {
   isPaced(address: Address): boolean;
 }
 
+type Details = Pick<Row, 'type' | 'tone' | 'what' | 'text'>;
+
 /** Newest first. Each is a function, since only a search needs the words of them all. */
-export function rowsOf(
-  incidents: readonly Incident[],
-  entries: readonly StampedEntry[],
-  context: RowContext,
-): (() => Row)[] {
-  const openingActions = groupBy(entries.filter(isOpeningAction), ({ entry }) => addressOf(entry));
-  const absorbed = new Set<StampedEntry>();
-  const rows: [stamp: number, row: () => Row][] = [];
-  for (const incident of incidents) {
-    const { first, start, end } = incident;
-    if (isSummary(first)) {
-      rows.push([start, () => summaryRow(incident, context)]);
-    } else if (first.kind === 'fault') {
-      // An action that begins or ends a fault has a row already.
-      if (first.endedBy) rows.push([end, () => faultEndRow(first, context)]);
-    } else {
-      const cause = causingAction(incident, openingActions.get(addressOf(incident)), absorbed);
-      if (cause) absorbed.add(cause);
-      rows.push([cause?.stamp ?? start, () => incidentRow(incident, cause, context)]);
-    }
-  }
-  for (const item of entries) {
-    const hasRow = item.entry.type === 'action' || item.entry.type === 'keys';
-    if (hasRow && !absorbed.has(item)) rows.push([item.stamp, () => entryRow(item, context)]);
-  }
-  return rows.sort(([a], [b]) => b - a).map(([, row]) => row);
+export function rowsOf(records: HistoryRecords, context: RowContext): (() => Row)[] {
+  // A fault is told of by its action.
+  const incidents = incidentsOf(records).filter(
+    (one) => one.action ?? one.periods[0]!.kind !== 'fault',
+  );
+  const wholeOverrides = groupBy(
+    incidents.filter(({ key, action }) => key === undefined && isOverride(action)),
+    ({ circuit }) => circuit,
+  );
+  return incidents
+    .map((incident) => () => rowOf(incident, wholeOverrides.get(incident.circuit) ?? [], context))
+    .reverse();
 }
 
-const isOpeningAction = ({ entry }: StampedEntry): boolean =>
-  entry.type === 'action' && (entry.action === 'trip' || entry.action === 'force-open');
-
-/** The action with which the incident began, if it began with one. */
-function causingAction(
-  { first, start }: Incident,
-  actions: readonly StampedEntry[] = [],
-  taken: ReadonlySet<StampedEntry>,
-): StampedEntry | undefined {
-  const trigger = first.opening?.trigger ?? 'manual';
-  if (first.kind !== 'open' || (trigger !== 'manual' && trigger !== 'fleet')) return undefined;
-  const distance = ({ stamp }: StampedEntry): number => Math.abs(stamp - start);
-  return actions
-    .filter((action) => !taken.has(action) && distance(action) < SAME_ACTION_MS)
-    .sort((a, b) => distance(a) - distance(b))[0];
+function rowOf(incident: Incident, wholeOverrides: readonly Incident[], context: RowContext): Row {
+  const { circuit, key, action, periods } = incident;
+  const { formatTime } = context;
+  if (!action && isSummary(periods[0]!)) return summaryRow(incident, formatTime);
+  const details = action ? actionDetails(incident) : incidentDetails(incident, context);
+  const text = words(
+    details.text,
+    outrankedText(incident, wholeOverrides, formatTime),
+    courseText(incident, formatTime),
+    details.what === 'Paced' && 'Calls wait their turn, and none is refused.',
+  );
+  return { circuit, key, ...timesOf(incident, formatTime), ...details, text };
 }
 
-/** A lone instance has an event's own time, which holds even if the machine has slept since. */
-const wallTimeOf = (stamp: number, instance: string | undefined, at?: string): number =>
-  instance === undefined && at !== undefined ? Date.parse(at) : toWallTime(stamp);
-
-function moment(at: number, { formatTime }: RowContext): Pick<Row, 'at' | 'when'> {
-  return { at: iso(at), when: formatTime(at) };
-}
-
-function span(
+function timesOf(
   incident: Incident,
-  end: number,
-  context: RowContext,
+  formatTime: FormatTime,
 ): Pick<Row, 'at' | 'when'> & Partial<Row> {
-  const { start, first, last } = incident;
-  const from = wallTimeOf(start, first.instance, first.opening?.at);
-  const { at, when } = moment(from, context);
-  if (last.endedBy === 'unrecorded') return { at, when };
+  const { start, end, action, periods } = incident;
+  // A lone instance has an event's own time, which holds even if the machine has slept since.
+  const event = (action ?? periods[0]!).instance === undefined && (action ?? periods[0]!.opening);
+  const from = event ? Date.parse(event.at) : toWallTime(start);
+  const [at, when] = [iso(from), formatTime(from)];
   if (end === Infinity) {
     return { at, when: `${when} – now`, ongoingOn: instancesOf(ongoingPeriods(incident)) };
   }
+  const hasEnd = incident.endedBy ?? periods.some(({ endedBy }) => endedBy !== 'unrecorded');
+  if (!hasEnd) return { at, when };
   const until = from + Math.round(end - start);
-  const endText = context.formatTime(until, from);
+  const endText = formatTime(until, from);
   return { at, until: iso(until), when: until - from < 1000 ? when : `${when} – ${endText}` };
 }
 
-function incidentRow(
-  incident: Incident,
-  cause: StampedEntry | undefined,
-  context: RowContext,
-): Row {
-  const { circuit, key, end } = incident;
-  const action = cause?.entry as Action | undefined;
-  const [tone, what] = statusOf(incident, context);
-  return {
-    type: 'incident',
-    circuit,
-    key,
-    ...span(incident, end, context),
-    tone,
-    what: action ? actionLabel(action) : what,
-    text: words(
-      action ? actionText(action) : causeText(incident),
-      courseText(incident, context.formatTime),
-      what === 'Paced' && 'Calls wait their turn, and none is refused.',
-    ),
-  };
+const isActive = (incident: Incident): boolean =>
+  ongoingPeriods(incident).some(({ awaitsCall }) => !awaitsCall);
+
+function actionDetails(incident: Incident): Details {
+  const action = incident.action!;
+  const wording = { what: actionLabel(action), text: actionText(action) };
+  const active = isOverride(action) ? incident.end === Infinity : isActive(incident);
+  if (action.fault) return { type: 'fault', tone: active ? 'warning' : 'past', ...wording };
+  const opens = action.action === 'trip' || action.action === 'force-open';
+  if (opens) return { type: 'incident', tone: active ? 'open' : 'past', ...wording };
+  return { type: 'action', tone: 'held', ...wording };
 }
 
-function statusOf(incident: Incident, context: RowContext): [Row['tone'], what: string] {
-  const ongoing = ongoingPeriods(incident).filter(({ awaitsCall }) => !awaitsCall);
-  if (ongoing.some(({ kind }) => kind === 'open')) return ['open', 'Opened'];
-  if (ongoing.length === 0) return ['past', hasOpened(incident) ? 'Was open' : 'Was limited'];
-  if (hasOpened(incident)) return ['warning', 'Was open'];
-  return context.isPaced(incident) ? ['held', 'Paced'] : ['warning', 'Limited'];
+function incidentDetails(incident: Incident, context: RowContext): Details {
+  const { kind, cause } = incident.periods[0]!;
+  const common = { type: 'incident', text: causeText(incident) } as const;
+  const drill = cause === 'fault' && 'in a drill';
+  if (!isActive(incident)) {
+    return {
+      ...common,
+      tone: 'past',
+      what: words(kind === 'open' ? 'Was open' : 'Was limited', drill),
+    };
+  }
+  if (kind === 'open') return { ...common, tone: 'open', what: words('Opened', drill) };
+  const paced = context.isPaced(incident);
+  return { ...common, tone: paced ? 'held' : 'warning', what: paced ? 'Paced' : 'Limited' };
 }
 
-function summaryRow(incident: Incident, context: RowContext): Row {
-  const { circuit, first, periods } = incident;
-  const flood = first.kind === 'flood';
+/** A key's override has no effect while its whole circuit has one. */
+function outrankedText(
+  { key, action, start, end }: Incident,
+  wholeOverrides: readonly Incident[],
+  formatTime: FormatTime,
+): string | false {
+  const whole = wholeOverrides.findLast((other) => other.start < end && other.end > start);
+  if (key === undefined || !isOverride(action) || !whole) return false;
+  return whole.end === Infinity && end === Infinity
+    ? 'The override of the whole circuit comes first.'
+    : `The override of the whole circuit came first until ${formatTime(toWallTime(Math.min(whole.end, end)))}.`;
+}
+
+function summaryRow(incident: Incident, formatTime: FormatTime): Row {
+  const { circuit, periods } = incident;
+  const flood = periods[0]!.kind === 'flood';
   // A summary stays ready for more for a minute, which is not trouble that goes on.
-  const ongoing = flood && incident.end === Infinity && unrecovered(incident) > 0;
-  const end = ongoing ? Infinity : Math.max(...periods.map((one) => one.end ?? one.countedAt!));
+  const lastCounted = Math.max(...periods.map(({ countedAt, start }) => countedAt ?? start));
+  const end = flood && unrecovered(periods) > 0 ? incident.end : lastCounted;
   return {
     type: 'summary',
     circuit,
-    ...span(incident, end, context),
-    tone: ongoing ? 'warning' : 'past',
+    ...timesOf({ ...incident, end }, formatTime),
+    tone: end === Infinity ? 'warning' : 'past',
     what: flood ? 'More keys' : 'Brief changes',
     text: summaryText(incident),
   };
-}
-
-function faultEndRow({ circuit, key, instance, end, endedBy }: Period, context: RowContext): Row {
-  const fault = words('The injected fault', onInstances(instance === undefined ? [] : [instance]));
-  const text = {
-    expiry: `${fault} ran out.`,
-    shutdown: `${fault} ended when the instance shut down.`,
-    silence: `${fault} counts as ended, as nothing has been heard from that instance since.`,
-  }[endedBy as 'expiry' | 'shutdown' | 'silence'];
-  const what = endedBy === 'expiry' ? 'Fault expired' : 'Fault ended';
-  return {
-    type: 'fault',
-    circuit,
-    key,
-    ...moment(toWallTime(end!), context),
-    tone: 'past',
-    what,
-    text,
-  };
-}
-
-function entryRow({ stamp, entry }: StampedEntry, context: RowContext): Row {
-  const { circuit, key, instance, at } = entry;
-  const common = { circuit, key, ...moment(wallTimeOf(stamp, instance, at), context) };
-  if (entry.type !== 'keys') {
-    const action = entry as Action;
-    const wording = { what: actionLabel(action), text: actionText(action) };
-    return { type: 'action', ...common, tone: 'held', ...wording };
-  }
-  // Releases 0.1 and 0.2 counted keys by the minute.
-  const text = words(
-    `In one minute, ${counted(entry.opened, 'more key')} opened and ${entry.closed} closed.`,
-    keysText(entry.keys),
-  );
-  return { type: 'summary', ...common, tone: 'past', what: 'More keys', text };
 }
 
 /** All that the page shows of a row. */

@@ -39,6 +39,7 @@ export const onInstances = (names: readonly string[]): string =>
   names.length > 0 ? `on ${listed(names)}` : '';
 
 export function duration(ms: number): string {
+  if (ms < 1) return 'a moment';
   if (ms < 1000) return `${Math.round(ms)} ms`;
   const seconds = Math.round(ms / 1000);
   if (seconds < 120) return `${seconds} s`;
@@ -48,6 +49,6 @@ export function duration(ms: number): string {
 }
 
 export function limitInWords({ concurrency, rate }: CircuitSnapshot['limit'] = {}): string {
-  const atOnce = concurrency && `${counted(concurrency, 'call')} at once`;
+  const atOnce = concurrency && `${counted(Math.ceil(concurrency), 'call')} at once`;
   return [atOnce, rate && `${counted(rate, 'call')} a second`].filter(Boolean).join(' and ');
 }

@@ -10,8 +10,6 @@ local RINGS = {
 }
 local PERIODS_PER_GROUP = 6
 local NAMES_PER_GROUP = 1000
--- Of one circuit or key in a minute, so that a large fleet does not flood the stream.
-local MIRRORED_PER_MINUTE = 20
 -- An instance that was only cut off is likely to be back by then.
 local SILENCE_BEFORE_CLOSING = 10 * MINUTE
 local HISTORY_RETENTION = 400 * 24 * 60 * MINUTE
@@ -51,25 +49,6 @@ local function putInRing(ring, text, number)
   return number, dropped
 end
 
--- Copies the stream's new actions, whichever release wrote them, to where no trimming reaches them.
-local function keepActions()
-  local cursor = field('cursor')
-  local items = redis.call('XREVRANGE', HISTORY, '+', cursor or '-')
-  for i = #items, 1, -1 do
-    local id, text = items[i][1], items[i][2][2]
-    if id ~= cursor and string.find(text, '"entry":{"type":"action"', 1, true) then
-      putInRing('action', text)
-    end
-  end
-  if items[1] then redis.call('HSET', INCIDENTS, 'cursor', items[1][1]) end
-end
-
-local function addToStream(text)
-  keepActions()
-  redis.call('XADD', HISTORY, 'MAXLEN', MAX_STREAM, '*', 'item', text)
-  keepActions()
-end
-
 -- Keeps only the counts and the instance of one period: never the last to end, and for choice one
 -- that merely followed the fleet, or else the last to begin.
 local function mergeOne(group)
@@ -94,13 +73,15 @@ local function mergeOne(group)
   group.merged = merged
 end
 
--- Periods that overlap are stored as one group, so that an outage takes bounded room in any fleet.
+-- Periods that overlap share one place in the ring, so that an outage takes bounded room in any fleet.
+-- A reader takes them apart again.
 local function storeEnded(period)
   if redis.call('HDEL', INCIDENTS, 'ongoing:' .. period.id) == 1 then increase('count:ongoing', -1) end
+  if period.dispensable then return end
   local from, to = tonumber(period.from), tonumber(period.to)
   local number = field('latest:' .. period.subject)
   local group = number and decode(field('ended:' .. number), GROUP)
-  if not group or from > tonumber(group.to) + period.gap or to < tonumber(group.from) - period.gap then
+  if not group or from > tonumber(group.to) or to < tonumber(group.from) then
     number, group = nil, { subject = period.subject, from = period.from, to = period.to, periods = {} }
   end
   if from < tonumber(group.from) then group.from = period.from end
@@ -133,7 +114,7 @@ local function sweepHistory()
     local session = string.match(name, '^heard:(.+)')
     local heardAt = session and string.match(field(name), '^%d+')
     if heardAt and tonumber(heardAt) < now - SILENCE_BEFORE_CLOSING then silentSince[session] = heardAt end
-    if silentSince[session] or string.find(name, '^mirrored:') then redis.call('HDEL', INCIDENTS, name) end
+    if silentSince[session] then redis.call('HDEL', INCIDENTS, name) end
   end
   for _, name in ipairs(names) do
     local heardAt = silentSince[string.match(name, '^ongoing:([^:]+)')]
@@ -145,21 +126,15 @@ local function sweepHistory()
   end
 end
 
--- Says that the instance is alive, and stores the entry or the period that comes with that.
+-- Says that the instance is alive, and stores the action, decision or period that comes with that.
 -- Returns 1 if the hash had forgotten the instance, and so has none of its ongoing periods.
 function operations.history(op)
   local heard = string.format('%d %d', now, math.ceil(op.lifetime))
   local forgotten = redis.call('HSET', INCIDENTS, 'heard:' .. request.session, heard)
   local period = op.period
-  if op.entry then addToStream(op.entry) end
-  if op.keepActions then keepActions() end
-  if period then
-    -- Releases 0.1 and 0.2 read only the stream.
-    for _, text in ipairs(op.mirror) do
-      if increase('mirrored:' .. period.subject, 1) <= MIRRORED_PER_MINUTE then addToStream(text) end
-    end
-    if period.to then storeEnded(period) else storeOngoing(period) end
-  end
+  if op.action then putInRing('action', op.action) end
+  if op.decision then redis.call('XADD', HISTORY, 'MAXLEN', MAX_STREAM, '*', 'item', op.decision) end
+  if period and period.to then storeEnded(period) elseif period then storeOngoing(period) end
   sweepHistory()
   redis.call('PEXPIRE', INCIDENTS, string.format('%d', HISTORY_RETENTION))
   return forgotten
