@@ -66,17 +66,17 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
     this.number = ++call.attempts;
     if (this.number === 1) circuit.budget.earn(circuit.settings.retryBudget);
 
-    const { timeout } = call.options;
+    const { timeout, detached } = call.options;
     if (timeout) {
       this.timer = setTimeout(onTimeout, timeout, this, timeout);
       scope.startedAt = now;
       scope.timeoutMs = timeout;
     }
     scope.cutoff = call.cutoff;
-    const cancellable = timeout || call.cancellable;
-    if (!cancellable) scope.shareSignal();
+    if (timeout || call.cancellable) scope.cancellable = true;
+    else scope.shareSignal();
     scope.cooperative = call.cooperative;
-    if (cancellable || call.enclosing || call.cooperative) scope.needsContext = true;
+    scope.needsContext ||= scope.cancellable || call.cooperative || !!(call.enclosing ?? detached);
 
     this.sink.started?.();
     // A listener may have cancelled the call by now.

@@ -20,7 +20,8 @@ let entered = false;
  * `undefined` where nothing can cancel the work.
  */
 export function currentSignal(): AbortSignal | undefined {
-  return Scope.current()?.signal;
+  const scope = Scope.current();
+  return scope?.nearest(isCancellable) && scope.signal;
 }
 
 /** Runs `work` outside any protected call, so that none can cancel the calls that it makes. */
@@ -44,6 +45,8 @@ export class Scope {
   running = true;
   /** Once a context is entered, every `await` in the process pays for it. */
   needsContext = false;
+  /** Whether anything can cancel the work, be it through an enclosing attempt. */
+  cancellable = false;
   /** Whether the work has heard of a cancellation, or will through the signal that it holds. */
   cancellationDelivered = false;
   /** Whether the calls that the work makes are cooperative, unless they say otherwise. */
@@ -95,7 +98,7 @@ export class Scope {
 
   /** Has `call` cancelled with this attempt. */
   nest(call: Running): void {
-    (this.nested ??= new Set()).add(call);
+    if (this.cancellable) (this.nested ??= new Set()).add(call);
   }
 
   /** Counts a wait towards `queuedMs`, here and further out. Returns a function for its end. */
@@ -111,7 +114,9 @@ export class Scope {
     };
   }
 
+  /** Runs `work` with this as its async context, if it needs one. */
   enclose<Args extends unknown[], T>(work: (...args: Args) => T, ...args: Args): T {
+    if (!this.needsContext) return work(...args);
     entered = true;
     return context.run(this, work, ...args);
   }
@@ -125,14 +130,16 @@ export class Scope {
 
   /** For work that only the enclosing attempt can cancel, whose signal also outlasts this one. */
   shareSignal(): void {
-    if (this.parent?.running) this.signalOwner = this.enclosingSignalOwner();
+    if (!this.parent?.running || !this.parent.cancellable) return;
+    this.cancellable = true;
+    this.signalOwner = this.enclosingSignalOwner();
   }
 
   /** The work has returned, perhaps with a response whose body is still to be read. */
   returned(value: unknown): void {
     this.followCaller();
     const owner = this.cancellationDelivered ? this.enclosingSignalOwner() : undefined;
-    if (!owner?.running) return;
+    if (!owner?.running || !owner.cancellable) return;
     const streams = openStreamsIn(value);
     if (streams.length === 0) return;
     // Its own timeout has ended with it, so only the enclosing attempt can end a body that stalls.
@@ -202,3 +209,4 @@ export class Scope {
 }
 
 const isLive = (scope: Scope): boolean => scope.live;
+const isCancellable = (scope: Scope): boolean => scope.cancellable;

@@ -6,6 +6,7 @@ import { readerLeft } from '../cancellation.js';
 import type { Attempt, Result } from '../contracts.js';
 import { isAsyncIterable } from '../one-shot.js';
 import { NOTHING } from '../result.js';
+import { Deferred, STAY_PENDING } from './deferred.js';
 import { IdleWatch } from './idle-watch.js';
 import { Source, type Step, toIterable } from './source.js';
 
@@ -25,9 +26,7 @@ const afterCollection = new FinalizationRegistry<WeakRef<IterableCall>>((call) =
 /** One stream. It asks its source for an item only when its reader does. */
 export class IterableCall extends BaseCall {
   /** The reader's request, until it is answered. */
-  pending?: Promise<Step> = undefined;
-  private resolve!: (step: Step) => void;
-  private reject!: (error: unknown) => void;
+  pending?: Deferred<Step> = undefined;
   private readonly sources = new Map<Attempt | undefined, Source>();
   private source?: Source = undefined;
   private winner?: Attempt = undefined;
@@ -40,20 +39,20 @@ export class IterableCall extends BaseCall {
     const request = this.request();
     watch(this.circuit.runtime.closed, this);
     this.start();
-    return request;
+    return request.promise;
   }
 
   next(sent: unknown): Promise<Step> {
     const { ending, pending } = this;
-    if (pending) return pending.catch(ignore).then(() => this.next(sent));
+    if (pending) return pending.promise.catch(ignore).then(() => this.next(sent));
     const request = this.request();
     if (ending) {
       this.tellEnding(ending);
     } else {
       this.idle?.asked();
-      this.source!.next(sent).then(this.onStep, this.onError);
+      request.traceFrom(this.source!.next(sent).then(this.onStep, this.onError));
     }
-    return request;
+    return request.promise;
   }
 
   /** Like `break` on the source itself, it waits for the clean-up of a source that is at rest. */
@@ -73,7 +72,7 @@ export class IterableCall extends BaseCall {
     const ended = (): void => attempt.end(false, NOTHING);
     this.sources.set(attempt, source);
     attempt.stop = () => void source.close().then(ended, ended);
-    source.first().then(
+    const heard = source.first().then(
       ({ done, value }) => {
         if (source.closing) return;
         if (done) ended();
@@ -81,6 +80,7 @@ export class IterableCall extends BaseCall {
       },
       (error: unknown) => attempt.end(true, error),
     );
+    this.pending?.traceFrom(heard.then(() => STAY_PENDING));
   }
 
   protected deliver({ threw, value, attempt }: Result): void {
@@ -110,8 +110,8 @@ export class IterableCall extends BaseCall {
       return this.end(false, step.value);
     }
     this.idle?.received();
+    this.pending?.resolve(step);
     this.pending = undefined;
-    this.resolve(step);
   };
 
   private readonly onError = (error: unknown): void => {
@@ -141,11 +141,8 @@ export class IterableCall extends BaseCall {
     if (this.enclosing?.running) this.enclosing.nest(this);
   }
 
-  private request(): Promise<Step> {
-    return (this.pending = new Promise((resolve, reject) => {
-      this.resolve = resolve;
-      this.reject = reject;
-    }));
+  private request(): Deferred<Step> {
+    return (this.pending = new Deferred());
   }
 
   private end(threw: boolean, value: unknown): void {
@@ -159,10 +156,11 @@ export class IterableCall extends BaseCall {
   }
 
   private tellEnding({ threw, value }: { threw: boolean; value: unknown }): void {
+    const request = this.pending!;
     this.pending = undefined;
     this.ending = { threw: false, value: undefined };
-    if (threw) this.reject(value);
-    else this.resolve({ done: true, value });
+    if (threw) request.reject(value);
+    else request.resolve({ done: true, value });
   }
 
   /** Work of the wrong kind is the caller's mistake, so it cancels the call and is not counted. */

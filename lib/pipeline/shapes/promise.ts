@@ -1,57 +1,93 @@
 import { discard } from '../../classify/response.js';
 import { BaseCall } from '../call.js';
 import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
-import { microtask } from '../timers.js';
+import { Deferred, STAY_PENDING } from './deferred.js';
 import { callPlainly, meetsOnlyBreaker } from './fast-path.js';
 import { promiseOf } from './promise-of.js';
 
-/** Calls work that gives a promise. */
+/**
+ * Calls work that gives a promise. A first attempt that need not wait is run from here, and not
+ * from deep in the stages, whose frames would push the caller out of the ten that a stack shows.
+ */
 export function callPromise(circuit: CircuitContext, plan: CallPlan, work: Work): Promise<unknown> {
   if (meetsOnlyBreaker(circuit, plan, work)) return callPlainly(circuit, work);
   const call = new PromiseCall(circuit, plan, work, false);
-  call.start();
-  return call.promise;
+  const attempt = call.admitFirst();
+  if (!attempt) return call.promise;
+  return call.follow(attempt, attempt.scope.enclose(promiseOf, work, attempt));
 }
 
-function onValue(this: Attempt, value: unknown): void {
-  end(this, false, value);
+function onValue(this: Attempt, value: unknown): unknown {
+  return (this.call as PromiseCall).ended(this, false, value);
 }
 
-function onError(this: Attempt, error: unknown): void {
-  end(this, true, error);
-}
-
-function end(attempt: Attempt, threw: boolean, value: unknown): void {
-  if (attempt.answered) void discard(value);
-  attempt.end(threw, value);
+function onError(this: Attempt, error: unknown): unknown {
+  return (this.call as PromiseCall).ended(this, true, error);
 }
 
 export class PromiseCall extends BaseCall {
-  private resolve!: (value: unknown) => void;
-  private reject!: (error: unknown) => void;
-  readonly promise: Promise<unknown>;
+  private starting = false;
+  private first?: Attempt = undefined;
+  /** The attempt from whose work the caller's promise is derived, if it is. */
+  private chained?: Attempt = undefined;
+  private result?: Result = undefined;
+  private deferred?: Deferred<unknown> = undefined;
 
-  constructor(circuit: CircuitContext, plan: CallPlan, work: Work, cancellable: boolean) {
-    super(circuit, plan, work, cancellable);
-    this.promise = new Promise((resolve, reject) => {
-      this.resolve = resolve;
-      this.reject = reject;
-    });
+  /** Made on demand, since with an async context each promise is a large part of a call's cost. */
+  get promise(): Promise<unknown> {
+    return this.defer().promise;
   }
 
-  launch(attempt: Attempt, work = this.work): void {
-    const { scope } = attempt;
-    // A query builder starts its work in `then()`, so that must be called from the scope too.
-    const result = scope.needsContext
-      ? scope.enclose(promiseOf, work, attempt)
-      : promiseOf(work, attempt);
-    result.then(onValue.bind(attempt), onError.bind(attempt));
+  protected get runner(): Pick<Work, 'run'> {
+    return this.work;
   }
 
-  protected deliver({ threw, value }: Result): void {
+  /** Starts the call. If an attempt is admitted at once, it is returned with its work still to run. */
+  admitFirst(): Attempt | undefined {
+    this.starting = true;
+    this.start();
+    this.starting = false;
+    return this.first;
+  }
+
+  launch(attempt: Attempt): void {
+    if (this.starting) this.first = attempt;
+    else void this.follow(attempt, attempt.scope.enclose(promiseOf, this.runner, attempt));
+  }
+
+  /** Waits for an attempt's work, and returns the caller's promise. */
+  follow(attempt: Attempt, work: Promise<unknown>): Promise<unknown> {
+    // Bound functions are cheaper to make than closures.
+    const ended = work.then(onValue.bind(attempt), onError.bind(attempt));
+    // Only a cancellation could answer the caller before this work has ended.
+    if (attempt === this.first && !attempt.scope.cancellable) {
+      this.chained = attempt;
+      return ended;
+    }
+    this.defer().traceFrom(ended);
+    return this.promise;
+  }
+
+  /** Returns or throws what the promise that follows the attempt's work is to settle with. */
+  ended(attempt: Attempt, threw: boolean, value: unknown): unknown {
+    if (attempt.answered) void discard(value);
+    attempt.end(threw, value);
+    const { result } = this;
+    if (attempt !== this.chained) return result ? undefined : STAY_PENDING;
+    if (!result || this.deferred) return this.promise;
+    if (result.threw) throw result.value;
+    return result.value;
+  }
+
+  protected deliver(result: Result): void {
     this.finish();
-    // Node does much extra work for a promise that rejects before it has a handler.
-    if (threw) microtask(() => this.reject(value));
-    else this.resolve(value);
+    this.result = result;
+    if (this.chained && !this.deferred) return;
+    if (result.threw) this.defer().reject(result.value);
+    else this.defer().resolve(result.value);
+  }
+
+  private defer(): Deferred<unknown> {
+    return (this.deferred ??= new Deferred());
   }
 }

@@ -9,7 +9,7 @@ import type { Step } from './source.js';
 const dropped = new FinalizationRegistry<WeakRef<IterableCall>>((held) => {
   const call = held.deref();
   const leave = (): unknown => call?.leave().catch(() => {});
-  void Promise.resolve(call?.pending).then(leave, leave);
+  void Promise.resolve(call?.pending?.promise).then(leave, leave);
 });
 
 /** What the caller of a stream holds. It behaves as an async generator. */

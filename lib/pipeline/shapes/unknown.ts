@@ -4,6 +4,7 @@ import { isAsyncIterator } from '../one-shot.js';
 import type { Scope } from '../scope.js';
 import { callObservable, toStream } from './observable.js';
 import { PromiseCall } from './promise.js';
+import { promiseOf } from './promise-of.js';
 import { callIterable } from './reader.js';
 import { toIterable } from './source.js';
 
@@ -30,7 +31,7 @@ function resume(work: Work, result: unknown, scope: Scope): Work {
 }
 
 /** Runs as a promise would, and steps aside uncounted if the work turns out to be a stream. */
-class FirstCall extends PromiseCall {
+class FirstCall extends PromiseCall implements Pick<Work, 'run'> {
   /** Set once the work has shown its kind. */
   answer?: unknown = undefined;
 
@@ -43,11 +44,11 @@ class FirstCall extends PromiseCall {
     super(findCircuit(), plan, work, true);
   }
 
-  override launch(attempt: Attempt): void {
-    super.launch(attempt, { ...this.work, run: () => this.run(attempt) });
+  protected override get runner(): Pick<Work, 'run'> {
+    return this;
   }
 
-  private run(attempt: Attempt): unknown {
+  run(attempt: Attempt): unknown {
     const result = this.work.run(attempt);
     const kind = kindOfResult(result);
     this.learn(kind);
@@ -74,7 +75,8 @@ export function callUnknown(
   learn: (kind: Kind) => void,
 ): unknown {
   const call = new FirstCall(circuit, plan, work, learn);
-  call.start();
+  const attempt = call.admitFirst();
+  if (attempt) void call.follow(attempt, attempt.scope.enclose(promiseOf, call, attempt));
   if (call.answer) return call.answer;
 
   const { promise } = call;
