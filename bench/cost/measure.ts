@@ -6,7 +6,7 @@ const BATCH = 1000;
 let n = 0;
 
 /** Unlike the wall clock, it leaves out other processes, and counts the garbage collector's threads. */
-function processorMs(): number {
+export function processorMs(): number {
   const { user, system } = process.cpuUsage();
   return (user + system) / 1000;
 }

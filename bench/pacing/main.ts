@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { ExecuteOptions } from 'nestjs-circuit-breaker';
+import { processorMs } from '../cost/measure.js';
 import { circuitWith } from '../cost/ours.js';
 import { percentile, table, whole } from '../report.js';
 
@@ -56,19 +57,19 @@ async function tail(name: string, options: ExecuteOptions): Promise<string[]> {
 
 /** Waiters under a kill switch, which is then lifted. */
 async function crowd(waiters: number, keys: number): Promise<string[]> {
-  const circuit = await circuitWith({ maxWait: '1m', maxKeys: keys });
+  const circuit = await circuitWith({ maxWait: '1h', maxKeys: keys });
   const handles = times(keys, (key) => circuit.forKey(key));
   circuit.forceOpen();
   const heap = (): number => (globalThis.gc!(), process.memoryUsage().heapUsed);
   const before = heap();
-  const start = performance.now();
+  const start = processorMs();
   const calls = times(waiters, (n) => handles[n % keys]!.execute(() => n));
-  const queueing = performance.now() - start;
+  const queueing = processorMs() - start;
   const bytes = heap() - before;
-  const lifted = performance.now();
+  const lifted = processorMs();
   circuit.reset();
   await Promise.all(calls);
-  const each = ((queueing + performance.now() - lifted) * 1000) / waiters;
+  const each = ((queueing + processorMs() - lifted) * 1000) / waiters;
   return [whole(waiters), whole(keys), `${each.toFixed(1)} µs`, `${whole(bytes / waiters)} B`];
 }
 
@@ -87,11 +88,13 @@ async function aborted(calls: number): Promise<string[]> {
 // The first crowd only warms up.
 await crowd(10_000, 1);
 table('maxWait', [
-  ['Waiters', 'Keys', 'Time for each', 'Memory for each'],
+  ['Waiters', 'Keys', 'Processor time for each', 'Memory for each'],
   await crowd(1000, 1),
   await crowd(10_000, 1),
   await crowd(100_000, 1),
+  await crowd(1_000_000, 1),
   await crowd(10_000, 10_000),
+  await crowd(100_000, 100_000),
 ]);
 table('Aborts', [['Calls', 'Time for each'], await aborted(4000), await aborted(40_000)]);
 table('rateLimit', [['Served', '429s', 'Quota used'], await quota()]);

@@ -29,10 +29,10 @@ export class Admission implements Ticket, Applicant {
   private waiter?: Waiter = undefined;
   private leaveEnclosing?: () => void = undefined;
 
-  constructor(readonly attempt: Candidate) {}
+  readonly call: Call;
 
-  get call(): Call {
-    return this.attempt.call;
+  constructor(readonly attempt: Candidate) {
+    this.call = attempt.call;
   }
 
   get background(): boolean {
@@ -131,8 +131,10 @@ export class Admission implements Ticket, Applicant {
     // A listener has heard of a change of state just now, and may have cancelled the call.
     if (attempt.call.cancellation) return this.cancelled();
     if (refusal) return this.turnedAway(refusal, now);
-    for (const permit of this.permits) if (permit.confirm) return this.awaitConfirmation(permit);
-    this.admit(now);
+    const { permits } = this;
+    const last = permits.length > 0 ? permits[permits.length - 1] : undefined;
+    if (last?.confirm) this.awaitConfirmation(last);
+    else this.admit(now);
   }
 
   private refusalByResources(now: number): Refusal | undefined {
@@ -145,6 +147,7 @@ export class Admission implements Ticket, Applicant {
 
   private takePermits(now: number): Refusal | undefined {
     const { resources } = this.call.circuit;
+    if (resources.length === 0) return undefined;
     const { heedsLimits } = this;
     const refusal = heedsLimits ? this.refusalByResources(now) : undefined;
     if (refusal) return refusal;
@@ -214,6 +217,7 @@ export class Admission implements Ticket, Applicant {
 
   private giveBack(): void {
     const { breakerPermit, permits } = this;
+    if (!breakerPermit && permits === NO_PERMITS) return;
     const { circuit } = this.call;
     this.breakerPermit = undefined;
     if (breakerPermit) circuit.refund(breakerPermit);
@@ -234,6 +238,7 @@ export class Admission implements Ticket, Applicant {
 
   private stopWaiting(): void {
     const { call, waiter, leaveEnclosing } = this;
+    if (!waiter && !leaveEnclosing) return;
     this.waiter = this.leaveEnclosing = undefined;
     if (waiter?.line) queueOf(call.circuit).remove(waiter);
     if (waiter?.usedMaxWait) call.waitLeft = waiter.deadline - performance.now();

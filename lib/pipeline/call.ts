@@ -31,8 +31,8 @@ export abstract class BaseCall implements Call, Sink, Running {
   cooperative = false;
   awaitsWork = false;
   cutoff: Deadline | undefined = undefined;
-  readonly cameInShutdown: boolean;
   background = false;
+  cameInShutdown = false;
   waitLeft = 0;
   cost = 1;
   postponable: Call['postponable'] = undefined;
@@ -42,7 +42,9 @@ export abstract class BaseCall implements Call, Sink, Running {
   /** Whether it was cancelled by a deadline, which is a failure that its stages hear of. */
   private expired = false;
   private readonly startedAfter = latestSerial();
-  private running?: Running[] = undefined;
+  /** Most calls track only one attempt, and so need no list. */
+  private firstRunning?: Running = undefined;
+  private laterRunning?: Running[] = undefined;
   private context?: AsyncResource = undefined;
 
   constructor(
@@ -50,9 +52,7 @@ export abstract class BaseCall implements Call, Sink, Running {
     protected readonly plan: CallPlan,
     readonly work: Work,
     public cancellable: boolean,
-  ) {
-    this.cameInShutdown = circuit.runtime.shutdown.begun;
-  }
+  ) {}
 
   /** As they are now, since the circuit may be configured while a call waits. */
   get options(): CallOptions {
@@ -138,14 +138,14 @@ export abstract class BaseCall implements Call, Sink, Running {
   }
 
   track(running: Running): void {
-    if (this.running) this.running.push(running);
-    else this.running = [running];
+    if (this.firstRunning) (this.laterRunning ??= []).push(running);
+    else this.firstRunning = running;
   }
 
   cancelRunning(cancellation: Cancellation, spared?: Running): void {
     // A copy, since a fallback that starts meanwhile is not to be cancelled.
-    for (const running of this.running?.slice() ?? []) {
-      if (running !== spared) running.cancel(cancellation);
+    for (const running of [this.firstRunning, ...(this.laterRunning ?? [])]) {
+      if (running !== spared) running?.cancel(cancellation);
     }
   }
 

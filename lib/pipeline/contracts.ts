@@ -84,7 +84,10 @@ export interface Resource {
 
 /** What a resource keeps for one attempt. It hears either `record` or `refund`, and then `release`. */
 export interface Permit {
-  /** For room that is kept elsewhere. Calls `done` later, unless the permit is refunded first. */
+  /**
+   * For room that is kept elsewhere, which only the last resource may have. Calls `done` later,
+   * unless the permit is refunded first.
+   */
   confirm?(done: (refusal: Refusal | undefined) => void): void;
   /** A stream has given its first item, and its outcome is still to come. */
   firstItem?(): void;
@@ -175,16 +178,17 @@ export interface Call<Own extends OptionDefinitions = NoOptions> {
   awaitsWork: boolean;
   /** When it gives up in favour of its fallback, ahead of an enclosing timeout. */
   cutoff: Deadline | undefined;
-  readonly cameInShutdown: boolean;
   /** Whether it has a `maxWait`, so that a refusal only makes it wait. */
   background: boolean;
+  /** For a background call: whether a shutdown had begun before it. */
+  cameInShutdown: boolean;
   /** What was left of its `maxWait` when it last waited. */
   waitLeft: number;
   /** What each attempt takes of a weighted quota. */
   cost: number;
   /**
-   * Set if its fallback puts a refused job back for later, so that a refusal loses no work. It
-   * gives the number of jobs that the job's worker runs at once.
+   * Set for a background call whose fallback puts a refused job back for later, and so loses no
+   * work. It gives the number of jobs that the job's worker runs at once.
    */
   postponable: ((job: unknown) => number) | undefined;
   attempts: number;

@@ -60,7 +60,7 @@ export class Shutdown {
     for (const [circuit, calls] of this.dropped) {
       circuit.warn(
         `the shutdown dropped ${calls === 1 ? '1 call' : `${calls} calls`} that had yet to be sent or retried. ` +
-          'To finish a job first, await it in beforeApplicationShutdown.',
+          'A job is finished only if it began before the shutdown, keeps moving, and is awaited in a hook.',
       );
     }
     this.dropped.clear();

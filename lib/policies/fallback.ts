@@ -40,7 +40,7 @@ export const fallback = definePolicy({
   enabledBy: 'fallback',
   stage: (inner) => (call, sink) => {
     const callOff = call.enclosing && !call.cancellation ? cutOffEarly(call) : undefined;
-    call.postponable = postponingFallbacks.get(call.options.fallback!);
+    if (call.background) call.postponable = postponingFallbacks.get(call.options.fallback!);
     inner(call, {
       settle(result) {
         callOff?.();

@@ -13,8 +13,8 @@ import { retry } from './retry.js';
  */
 export const POLICIES = [
   cost,
-  fallback,
   maxWait,
+  fallback,
   retry,
   hedge,
   bulkhead,

@@ -14,6 +14,7 @@ export const maxWait = definePolicy({
     call.waitLeft = call.options.maxWait as number;
     call.background = call.waitLeft > 0;
     if (call.background) call.circuit.expectWaiters();
+    call.cameInShutdown = call.background && call.circuit.runtime.shutdown.begun;
     inner(call, sink);
   },
 });

@@ -9,7 +9,7 @@ import { detached } from '../scope.js';
 import { microtask, readClock } from '../timers.js';
 import { earlyEnd, mustFreeItsSlot } from './early-end.js';
 import { Heap } from './heap.js';
-import { isSliceSpent } from './time-slice.js';
+import { inLaterSlice, isSliceSpent } from './time-slice.js';
 import { isBefore, keepsOrder, Line, type Waiter } from './waiter.js';
 
 const MAX_WAITERS = 1_000_000;
@@ -47,9 +47,11 @@ export class Queue implements KeyQueue {
   private askAt = Infinity;
   private awake = false;
   private serving = false;
+  /** Whether it waits for a later slice, and so needs no other reason to go on. */
+  private deferred = false;
   private timer?: NodeJS.Timeout = undefined;
   private timerAt = Infinity;
-  /** The time that the last timer was set for. By the clock, it may fire a little early. */
+  /** While the timer runs, the time that it was set for. By the clock, it may fire a little early. */
   private reachedAt = 0;
   /** Nothing runs after a shutdown's last hook, so the queue is emptied within it. */
   private readonly onShutdown = (): void =>
@@ -94,7 +96,7 @@ export class Queue implements KeyQueue {
     const { terms } = refusal;
     const { shutdown } = this.circuit.runtime;
     if (shutdown.over) {
-      if (call.background || waiter.line) shutdown.drop(this.circuit);
+      if (call.background || waiter.line) this.countDropped(waiter);
       return refusal;
     }
     const borrows = refusal.reason === 'bulkhead' && (terms?.lender ?? waiter.line?.lender);
@@ -117,7 +119,7 @@ export class Queue implements KeyQueue {
   }
 
   wake(): void {
-    if (this.awake || !this.expiries.first) return;
+    if (this.awake || this.deferred || !this.expiries.first) return;
     this.awake = true;
     // Not at once, so that whatever woke the queue has finished, and cancelled all that it will.
     microtask(() => this.serve());
@@ -161,7 +163,7 @@ export class Queue implements KeyQueue {
     if (mustFreeItsSlot(waiter, refusal, this.allKeys.waiters)) return refusal;
     const endsAt = Math.min(waiter.deadline, earlyEnd(waiter, refusal, this.movedAt, now));
     if (now >= endsAt) {
-      if (shutdown.begun && now < waiter.deadline) shutdown.drop(circuit);
+      if (shutdown.begun && now < waiter.deadline) this.countDropped(waiter);
       return refusal;
     }
     const isNew = !waiter.usedMaxWait;
@@ -174,6 +176,13 @@ export class Queue implements KeyQueue {
     this.place(waiter, refusal, line, endsAt, now);
     if (isNew) circuit.note({ type: 'wait', reason: refusal.reason });
     return undefined;
+  }
+
+  /** A call that is postponed, or that a dry run now sends, is not lost. */
+  private countDropped({ applicant }: Waiter): void {
+    const { circuit } = this;
+    const isPostponed = applicant.call.postponable && applicant.call.attempts === 0;
+    if (circuit.breaker.enforcing && !isPostponed) circuit.runtime.shutdown.drop(circuit);
   }
 
   /** The terms' time runs from the first refusal in this line that had one. */
@@ -271,17 +280,22 @@ export class Queue implements KeyQueue {
     }
   }
 
-  /** Whether the rest is left for the next turn of the event loop. */
+  /** Whether the rest is left for a later turn of the event loop. */
   private yields(): boolean {
     if (this.circuit.runtime.shutdown.over || !isSliceSpent()) return false;
-    this.askAt = 0;
-    return true;
+    if (!this.deferred) inLaterSlice(() => this.resume());
+    return (this.deferred = true);
+  }
+
+  private resume(): void {
+    this.deferred = false;
+    this.serve();
   }
 
   /** A timer that is due sooner than needed is left as it is, and sets the next. */
   private schedule(): void {
     const dueAt = Math.min(this.askAt, this.expiries.first?.expiresAt ?? Infinity);
-    if (dueAt >= this.timerAt) return;
+    if (this.deferred || dueAt >= this.timerAt) return;
     clearTimeout(this.timer);
     this.timerAt = dueAt;
     const ms = Math.min(Math.max(0, Math.ceil(dueAt - performance.now())), MAX_DURATION);
@@ -292,6 +306,7 @@ export class Queue implements KeyQueue {
     this.reachedAt = this.timerAt;
     this.timerAt = Infinity;
     this.serve();
+    this.reachedAt = 0;
   }
 }
 
