@@ -273,7 +273,11 @@ describe("a caller's signal", () => {
 
   test('is picked from the arguments of a decorated method', async () => {
     class Service {
-      @CircuitBreaker('dep', { signal: (_, signal) => signal, fallback: () => 'spare' })
+      @CircuitBreaker('dep', {
+        adaptive: false,
+        signal: (_, signal) => signal,
+        fallback: () => 'spare',
+      })
       async find(_query, _signal?) {
         await sleep(100);
         return currentSignal()?.aborted ?? 'no signal';

@@ -19,7 +19,7 @@ describe('a call that nothing can cancel', () => {
   const rateLimit = { limit: 9, per: 10 };
 
   test('has no current signal, whatever its limiters', async () => {
-    const { circuit } = await circuitWith({ rateLimit });
+    const { circuit } = await circuitWith({ rateLimit, adaptive: false });
     expect(await circuit.execute(currentSignal)).toBeUndefined();
   });
 

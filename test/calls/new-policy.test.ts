@@ -89,9 +89,13 @@ describe('a new stage', () => {
 
   test.each([
     ['first in line', 1],
-    ['aside', 2],
+    ['in line for a retry', 2],
   ])('is entered once by a call whose deadline falls as it stands %s', async (_, attempts) => {
-    const { circuit } = await circuitWith({ lastAnswer: true, adaptive: true });
+    const { circuit } = await circuitWith({
+      lastAnswer: true,
+      failureThreshold: 4,
+      openDuration: '5s',
+    });
     await fail(circuit, 4);
     if (attempts > 1) await tick(5000);
     entered.calls = 0;

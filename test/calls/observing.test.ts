@@ -15,13 +15,17 @@ import { Player, scenarios } from '../support/scenario.js';
 // - A listener or a reader finds the end of a wait or a limit sooner. So the `half-opened` and
 //   `unlimited` events are not compared.
 // - An adaptive circuit measures lateness against the timeout. So none is given a distant one.
+// - A job starts with more calls under a declared limit. So a limit is added only beside another.
 
 const DECISIONS = ['opened', 'closed', 'limited'];
 const CALL_EVENTS = ['refused', 'timeout', 'retry', 'wait', 'hedge', 'fallback'];
 
+const BULKHEAD = { bulkhead: { maxConcurrent: 10_000 } };
+const RATE_LIMIT = { rateLimit: { limit: 100_000, per: '1s' } };
+
 const ADDITIONS = {
-  'a bulkhead that never fills': { circuit: { bulkhead: { maxConcurrent: 10_000 } } },
-  'a rate limit that is never reached': { circuit: { rateLimit: { limit: 100_000, per: '1s' } } },
+  'a bulkhead that never fills': { circuit: BULKHEAD, inBoth: RATE_LIMIT },
+  'a rate limit that is never reached': { circuit: RATE_LIMIT, inBoth: BULKHEAD },
   'a timeout that never runs out': {
     circuit: { timeout: '1h' },
     suits: ({ options }) => !options.adaptive,
@@ -59,7 +63,11 @@ async function appWith(addition) {
   const { registry } = await boot({}, { imports: addition.imports?.() });
   addition.prepare?.(registry);
   return (name, options) => {
-    const circuit = registry.getOrCreate(name, { ...addition.circuit, ...options });
+    const circuit = registry.getOrCreate(name, {
+      ...addition.inBoth,
+      ...addition.circuit,
+      ...options,
+    });
     return { registry, player: new Player(circuit, addition.call) };
   };
 }
@@ -75,7 +83,7 @@ async function transcriptOf({ registry, player }) {
 
 test.each(Object.keys(ADDITIONS))('%s changes no result, decision or count', async (name) => {
   const addition = ADDITIONS[name];
-  const apps = [await appWith({}), await appWith(addition)];
+  const apps = [await appWith({ circuit: addition.inBoth }), await appWith(addition)];
   // The same jitter for both. Not sooner, since Nest draws its modules' ids from it.
   vi.spyOn(Math, 'random').mockReturnValue(0.5);
   const reached = new Set<string>();

@@ -69,7 +69,7 @@ describe('the retry budget', () => {
   });
 
   test.each([
-    ['a waiter with no adaptive limit', { maxWait: '1h' }, false],
+    ['a waiter with no adaptive limit', { maxWait: '1h', adaptive: false }, false],
     ['a job in a dry run', { adaptive: true, maxWait: '1h', enforce: false }, true],
     ['a live call on an adaptive circuit', { adaptive: true }, false],
     [

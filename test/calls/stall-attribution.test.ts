@@ -71,7 +71,7 @@ describe.each([105, 130, 145, 300])('stalls of %d ms, back to back,', (stallMs) 
 });
 
 test('a busy loop, whose turns take 40 ms, still sees a hang', async () => {
-  const { circuit } = await callsInFlight(12, { timeout: 500 });
+  const { circuit } = await callsInFlight(12, { timeout: 500, adaptive: false });
   await stallRepeatedly(40, 1200);
   expect(circuit.snapshot()).toMatchObject({ state: 'open', totals: { failures: 12 } });
 });

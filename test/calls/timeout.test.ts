@@ -149,7 +149,7 @@ describe('currentSignal()', () => {
   );
 
   test('is undefined where nothing can cancel the work', async () => {
-    const { circuit } = await circuitWith();
+    const { circuit } = await circuitWith({ adaptive: false });
     expect([currentSignal(), await circuit.execute(currentSignal)]).toEqual([undefined, undefined]);
   });
 });

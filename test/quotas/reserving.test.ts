@@ -6,6 +6,7 @@ import { backlog, send, usedIn } from './support.js';
 
 const CALLS = { limit: 10, per: 1000, shared: true };
 const TOKENS = { limit: 100, per: 1000, shared: true, weighted: true };
+const UNPACED = { adaptive: false };
 
 const sizesOf = (requests) => requests.map(({ calls }) => calls.length);
 const noRoom = (...forecast) => admitting(0, { windows: [{ forecast }] });
@@ -222,7 +223,10 @@ describe('a call that can wait', () => {
   });
 
   test('a backlog is sent in parts, which start small after a refusal and double', async () => {
-    const { circuit, redis, requests } = await withScriptedLedger({ ...CALLS, limit: 1000 });
+    const { circuit, redis, requests } = await withScriptedLedger(
+      { ...CALLS, limit: 1000 },
+      UNPACED,
+    );
     redis.answer = admitting(1, { askAgainMs: 100, retryAfterMs: 100 });
     const { sent } = backlog(circuit, 400);
     await tick(50);
@@ -233,7 +237,7 @@ describe('a call that can wait', () => {
   });
 
   test('neither live calls nor a short backlog make those parts smaller', async () => {
-    const { circuit, requests } = await withScriptedLedger({ ...CALLS, limit: 1000 });
+    const { circuit, requests } = await withScriptedLedger({ ...CALLS, limit: 1000 }, UNPACED);
     await send(circuit);
     await backlog(circuit, 1).done;
     await backlog(circuit, 130).done;
@@ -241,7 +245,7 @@ describe('a call that can wait', () => {
   });
 
   test('gets a last try as its time runs out, however many are before it', async () => {
-    const { circuit, redis } = await withScriptedLedger({ ...CALLS, limit: 1000 });
+    const { circuit, redis } = await withScriptedLedger({ ...CALLS, limit: 1000 }, UNPACED);
     redis.delay = 100;
     backlog(circuit, 128);
     const call = send(circuit, 1, { maxWait: 10 });
