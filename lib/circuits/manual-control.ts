@@ -42,8 +42,8 @@ export class ManualControl {
     return this.overrides.size - Number(this.overrides.has(undefined));
   }
 
-  holdsKeysOpen(at = performance.now()): boolean {
-    if (this.trip && at < this.trip.until) return true;
+  holdsKeysOpen(): boolean {
+    if (this.restOfTrip(performance.now()) > 0) return true;
     return this.overrides.get(undefined)?.override === 'open';
   }
 

@@ -35,7 +35,8 @@ describeEachRelease('an upgrade from release', (version) => {
     await eventually(() => old[0].registry.history()).toContainEqual(
       expect.objectContaining({ reason: '2 instances opened it' }),
     );
-    const history = await old[0].registry.history();
+    // An outage takes its id from whichever of its two instances a reader puts first.
+    const history = (await old[0].registry.history()).map(({ outage: _, ...entry }) => entry);
     for (const { app } of old) await app.close();
 
     const next = await join();
