@@ -3,10 +3,19 @@
 import { delimiter, dirname, join } from 'node:path';
 import { execFileSync } from 'node:child_process';
 import { pathToFileURL } from 'node:url';
-import { copyOf, createApp, installLocked, installNewest, npm, pack } from './consumers.js';
+import {
+  CONSUMERS,
+  copyOf,
+  createApp,
+  installConsumer,
+  installLocked,
+  installNewest,
+  npm,
+  pack,
+} from './consumers.js';
 
 const nodes = process.argv.length > 2 ? process.argv.slice(2) : [dirname(process.execPath)];
-const apps = process.env.APPS?.split(',') ?? ['nest-10', 'nest-11', 'nest-12'];
+const apps = process.env.APPS?.split(',') ?? CONSUMERS;
 
 function test(folder, node, title) {
   const version = execFileSync(join(node, 'node'), ['--version'], { encoding: 'utf8' }).trim();
@@ -27,6 +36,6 @@ for (const name of apps) {
   const newest = installNewest(createApp(name, { peers: true }), tarball);
   test(newest, nodes.at(-1), `${name} at its newest, by pnpm`);
 
-  const bare = installLocked(createApp(name, { peers: false }), fromGit);
+  const bare = installConsumer(name, fromGit);
   for (const node of nodes) test(bare, node, `${name} with no optional peer, from git`);
 }

@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { codeOf, TESTING_GUIDE } from './doc-code.js';
 
+export const CONSUMERS = ['nest-10', 'nest-11', 'nest-12'];
 const PNPM = 'pnpm@10.34.11';
 
 const scratch = mkdtempSync(join(tmpdir(), 'circuit-breaker-'));
@@ -57,6 +58,10 @@ export function installLocked(folder, source) {
   npm(folder, ['install', '--no-audit', '--no-fund', source]);
   return folder;
 }
+
+/** The app as locked, with no optional peer. */
+export const installConsumer = (name, source) =>
+  installLocked(createApp(name, { peers: false }), source);
 
 /** With pnpm, and the newest release of each package within its major version. */
 export function installNewest(folder, source) {
