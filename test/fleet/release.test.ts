@@ -36,7 +36,8 @@ describeEachRelease('an upgrade from release', (version) => {
       expect.objectContaining({ reason: '2 instances opened it' }),
     );
     // An outage takes its id from whichever of its two instances a reader puts first.
-    const history = (await old[0].registry.history()).map(({ outage: _, ...entry }) => entry);
+    const history = await old[0].registry.history();
+    for (const entry of history) delete entry.outage;
     for (const { app } of old) await app.close();
 
     const next = await join();
