@@ -1,21 +1,22 @@
 import { Injectable } from '@nestjs/common';
-import { CircuitBreaker } from 'nestjs-circuit-breaker';
+import { CircuitBreaker, currentSignal } from 'nestjs-circuit-breaker';
 import { describe, expect, test, vi } from 'vitest';
 import { boot, tick, useFakeTime } from '../support/app.js';
-import { begin, boom, circuitWith, fail, never, outcomeOf, succeed } from '../support/calls.js';
+import { begin, boom, circuitWith, fail, never, outcomeOf, sleep, succeed } from '../support/calls.js';
 import { deadline } from '../support/services.js';
 
-const entered = vi.hoisted(() => ({ calls: 0 }));
+const entered = vi.hoisted(() => ({ calls: 0, results: [] as any[] }));
 
-// Adds two policies to the list, and counts the calls that enter the stage.
+// Adds two policies to the list, and notes the calls that enter the stage and how they leave it.
 vi.mock('../../lib/policies/index.js', async (original) => {
   const { POLICIES } = await original<any>();
-  const { lastAnswer, maxCalls } = await import('../support/toy-policies.js');
+  const { timed, maxCalls } = await import('../support/toy-policies.js');
   const stage = (inner) => (call, sink) => {
     entered.calls++;
-    lastAnswer.stage!(inner)(call, sink);
+    const settle = (result) => (entered.results.push(result), sink.settle(result));
+    timed.stage!(inner)(call, { settle });
   };
-  return { POLICIES: [{ ...lastAnswer, stage }, ...POLICIES, maxCalls] };
+  return { POLICIES: [{ ...timed, stage }, ...POLICIES, maxCalls] };
 });
 
 async function serviceWith(options) {
@@ -67,24 +68,41 @@ describe('a new resource', () => {
 
 describe('a new stage', () => {
   test('takes its option from the decorator, and keeps its state for each key', async () => {
-    const { call } = await serviceWith({ lastAnswer: true });
-    const failing = () => Promise.reject(boom);
-    await call('a', () => 'first');
-    expect([await call('a', failing), await call('b', failing)]).toEqual(['first', boom]);
+    const { call, circuit } = await serviceWith({ timed: true });
+    void call('a', () => sleep(30));
+    void call('b', () => sleep(10));
+    await tick(30);
+    expect(['a', 'b'].map((key) => circuit.forKey(key).snapshot())).toMatchObject([
+      { longestMs: 30 },
+      { longestMs: 10 },
+    ]);
   });
 
-  test.each([
-    ['an attempt', {}, never],
-    ["a retry's delay", { retry: { delay: '1s', jitter: false } }, () => Promise.reject(boom)],
-    ['a wait', { maxCalls: 1, maxWait: '1s' }, never],
-    ['hedged attempts', { hedge: { delay: 10 } }, never],
-  ])("hears of a caller's deadline during %s", async (_, options, work) => {
-    const { call } = await serviceWith({ lastAnswer: true, ...options });
-    await call('a', () => 'first');
-    const signal = deadline(100);
-    const late = call('a', work, signal);
-    await tick(100);
-    expect([await late, await call('a', work, signal)]).toEqual(['first', 'first']);
+  describe.each([
+    ['deadline', 'failure', new DOMException('', 'TimeoutError')],
+    ['abort', 'ignored', new Error('gone')],
+  ])("hears once of a caller's %s", (_, outcome, reason) => {
+    const untilAborted = () => sleep(100).then(() => currentSignal()!.throwIfAborted());
+
+    test.each([
+      ['an attempt', {}, never],
+      ["a retry's delay", { retry: { delay: '1s', jitter: false } }, () => Promise.reject(boom)],
+      ['a wait', { maxCalls: 1, maxWait: '1s' }, never],
+      ['hedged attempts', { hedge: { delay: '10ms' } }, never],
+      ['a cooperative attempt', { cooperative: true, retry: true }, untilAborted],
+      ['a call whose fallback declines', { fallback: () => {}, fallbackIf: () => false }, never],
+    ])('during %s', async (_, options, work) => {
+      const { call, circuit } = await serviceWith({ timed: true, ...options });
+      await call('a', () => 'first');
+      entered.results.length = 0;
+      const caller = new AbortController();
+      const ended = call('a', work, caller.signal);
+      setTimeout(() => caller.abort(reason), 99);
+      await tick(100);
+      expect(await ended).toBe(reason);
+      expect(entered.results).toMatchObject([{ outcome, value: reason }]);
+      expect((circuit.forKey('a').snapshot() as any).longestMs).toBeGreaterThanOrEqual(99);
+    });
   });
 
   test.each([
@@ -92,7 +110,7 @@ describe('a new stage', () => {
     ['in line for a retry', 2],
   ])('is entered once by a call whose deadline falls as it stands %s', async (_, attempts) => {
     const { circuit } = await circuitWith({
-      lastAnswer: true,
+      timed: true,
       failureThreshold: 4,
       openDuration: '5s',
     });
@@ -106,22 +124,23 @@ describe('a new stage', () => {
   });
 
   test('works in a dry run, and can be switched off for one call', async () => {
-    const { circuit } = await circuitWith({ lastAnswer: true, enforce: false });
-    await succeed(circuit);
-    const own = circuit.execute(() => Promise.reject(boom), { lastAnswer: false } as any);
-    expect([await outcomeOf(own), await fail(circuit)]).toEqual([boom, 'ok']);
+    const { circuit } = await circuitWith({ timed: true, enforce: false });
+    void circuit.execute(() => sleep(10));
+    void circuit.execute(() => sleep(50), { timed: false } as any);
+    await tick(50);
+    expect(circuit.snapshot()).toMatchObject({ longestMs: 10 });
   });
 
   test('gets a hint at boot when every decorator overrides its option', async () => {
     @Injectable()
     class Service {
-      @CircuitBreaker('dep', { lastAnswer: false } as any)
+      @CircuitBreaker('dep', { timed: false } as any)
       async call() {}
     }
     const { logs } = await boot(
-      { circuits: { dep: { lastAnswer: true } } },
+      { circuits: { dep: { timed: true } } },
       { providers: [Service] },
     );
-    expect(logs).toContainEqual(expect.stringMatching(/lastAnswer in .* applies to no decorator/));
+    expect(logs).toContainEqual(expect.stringMatching(/timed in .* applies to no decorator/));
   });
 });

@@ -1,6 +1,5 @@
 // The two policies that docs/architecture.md builds as its example.
 import { flag, orFalse, whole } from '../../lib/options/values.js';
-import { isAnswer } from '../../lib/pipeline/result.js';
 import { definePolicy } from '../../lib/policies/policy.js';
 
 class CallCounter {
@@ -29,21 +28,25 @@ export const maxCalls = definePolicy({
   resource: CallCounter,
 });
 
-class LastAnswer {
-  value: unknown;
+class Timings {
+  longestMs = 0;
+
+  snapshot(): any {
+    return { longestMs: this.longestMs };
+  }
 }
 
-/** Gives a key's last answer in place of a failure or a refusal. */
-export const lastAnswer = definePolicy({
-  options: { lastAnswer: { level: 'both', schema: flag(), default: false } },
-  enabledBy: 'lastAnswer',
+/** Shows the longest time that a caller of each key has waited for a result. */
+export const timed = definePolicy({
+  options: { timed: { level: 'both', schema: flag(), default: false } },
+  enabledBy: 'timed',
   stage: (inner) => (call, sink) => {
-    const last = call.circuit.stateOf(LastAnswer);
+    const timings = call.circuit.stateOf(Timings);
+    const startedAt = performance.now();
     inner(call, {
       settle(result) {
-        if (isAnswer(result) && !result.threw) last.value = result.value;
-        if (isAnswer(result) || last.value === undefined) return sink.settle(result);
-        sink.settle({ outcome: 'ignored', threw: false, value: last.value });
+        timings.longestMs = Math.max(timings.longestMs, performance.now() - startedAt);
+        sink.settle(result);
       },
     });
   },
