@@ -101,7 +101,8 @@ export interface CircuitOptions {
    */
   retryBudget?: { ratio?: Numeric; burst?: Numeric } | false;
   /**
-   * Keyed circuits kept. Beyond it the least recently used go, stale and idle ones first.
+   * Keyed circuits kept, besides those that have calls or use of a quota. Beyond it the least
+   * recently used go, stale and idle ones first.
    * @defaultValue 1000
    */
   maxKeys?: Numeric;
@@ -111,7 +112,8 @@ export interface CircuitOptions {
    */
   critical?: Flag;
   /**
-   * `false` is a dry run: the circuit counts, opens and reports, but only `forceOpen` refuses.
+   * `false` is a dry run: the circuit counts, opens and reports, but only `forceOpen` refuses. Calls
+   * with a `maxWait` are still paced.
    * @defaultValue `true`
    */
   enforce?: Flag;
@@ -160,7 +162,7 @@ export interface BulkheadOptions {
   /** Calls that may run at once. Required. */
   maxConcurrent: Numeric;
   /**
-   * Calls that may wait for a slot.
+   * Calls that may wait for a slot without a `maxWait`.
    * @defaultValue 0
    */
   maxQueue?: Numeric;

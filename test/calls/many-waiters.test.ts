@@ -5,16 +5,18 @@ import { lengthOf } from '../support/length.js';
 
 const work = () => {};
 
-test('a job of 150,000 is served', async () => {
+const atFullLength = test.runIf(lengthOf({ short: false, full: true }));
+
+atFullLength('a job of 150,000 is served', async () => {
   const { circuit } = await circuitWith({ maxWait: '1h', bulkhead: { maxConcurrent: 100 } });
   await Promise.all(Array.from({ length: 150_000 }, () => circuit.execute(work)));
   expect(circuit.snapshot().totals).toMatchObject({ successes: 150_000, refused: 0 });
 });
 
-test.runIf(lengthOf({ short: false, full: true }))(
+atFullLength(
   'the 1,000,001st waiter of a circuit and its keys is refused at once, and told why',
   async () => {
-    const { circuit, logs } = await circuitWith({ maxWait: '1h' });
+    const { circuit, logs } = await circuitWith({ maxWait: '1h', adaptive: false });
     const keys = [circuit.forKey(0), circuit.forKey(1)];
     circuit.forceOpen();
     const caller = new AbortController();

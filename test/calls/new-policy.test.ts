@@ -2,7 +2,16 @@ import { Injectable } from '@nestjs/common';
 import { CircuitBreaker, currentSignal } from 'nestjs-circuit-breaker';
 import { describe, expect, test, vi } from 'vitest';
 import { boot, tick, useFakeTime } from '../support/app.js';
-import { begin, boom, circuitWith, fail, never, outcomeOf, sleep, succeed } from '../support/calls.js';
+import {
+  begin,
+  boom,
+  circuitWith,
+  fail,
+  never,
+  outcomeOf,
+  sleep,
+  succeed,
+} from '../support/calls.js';
 import { deadline } from '../support/services.js';
 
 const entered = vi.hoisted(() => ({ calls: 0, results: [] as any[] }));
@@ -137,10 +146,7 @@ describe('a new stage', () => {
       @CircuitBreaker('dep', { timed: false } as any)
       async call() {}
     }
-    const { logs } = await boot(
-      { circuits: { dep: { timed: true } } },
-      { providers: [Service] },
-    );
+    const { logs } = await boot({ circuits: { dep: { timed: true } } }, { providers: [Service] });
     expect(logs).toContainEqual(expect.stringMatching(/timed in .* applies to no decorator/));
   });
 });

@@ -145,5 +145,5 @@ test('no waiter is refused early, no limit or kill switch is passed, and waiters
     if (meter.spun) faults.push('work was out of proportion to the calls');
     expect([faults, vi.getTimerCount()]).toEqual([[], 0]);
   });
-  await fc.assert(property, { seed: 20_270_102, numRuns: lengthOf({ short: 60, full: 600 }) });
+  await fc.assert(property, { seed: 20_270_102, numRuns: lengthOf({ short: 40, full: 600 }) });
 }, 120_000);

@@ -13,7 +13,8 @@ function callEach(circuit, keys, calls, work) {
 
 test('a kill switch and its reset reach all of 1,500 keys that have waiters', async () => {
   const { circuit } = await circuitWith({ maxWait: '1h', bulkhead: { maxConcurrent: 1 } });
-  const work = vi.fn(() => sleep(100));
+  const answer = sleep(100);
+  const work = vi.fn(() => answer);
   callEach(circuit, 1500, 2, work);
   circuit.forceOpen();
   await tick(1000);
