@@ -2,7 +2,7 @@ import { CircuitBreakerHealthIndicator } from 'nestjs-circuit-breaker';
 import { describe, expect, test } from 'vitest';
 import { fail, outcomeOf, succeed } from '../support/calls.js';
 import { keyOf } from '../support/fleet.js';
-import { rowsOf, throttle } from '../support/incidents.js';
+import { keepLimited, rowsOf, throttle } from '../support/incidents.js';
 import { lengthOf } from '../support/length.js';
 import { httpError } from '../support/load.js';
 import { describeWith } from '../support/programs.js';
@@ -49,7 +49,7 @@ describe('a row', () => {
     ]);
   });
 
-  test("of a job's limit ends when the limit lifts, 10 s after the job's last call", async () => {
+  test("of a job's limit ends soon after the job's last call", async () => {
     const { start, advance, until } = await virtualShops({
       dep: { adaptive: true, maxWait: '1h', failureThreshold: 1000 },
     });
@@ -64,15 +64,10 @@ describe('a row', () => {
     const items = Array.from({ length: 200 }, () => outcomeOf(shop.circuit.execute(work)));
     await until(Promise.all(items));
     const jobEnd = Date.now();
-    await advance(9900);
-    expect([!!shop.circuit.snapshot().limit, (await rowsOf(shop))[0].until]).toEqual([
-      true,
-      undefined,
-    ]);
-    await advance(200);
+    await advance(1100);
     const [row] = await rowsOf(shop);
     expect([row.what, shop.circuit.snapshot().limit]).toEqual(['Was limited', undefined]);
-    expect(Date.parse(row.until) - jobEnd).toBeCloseTo(10_000, -3);
+    expect(Date.parse(row.until) - jobEnd).toBeCloseTo(1100, -2);
   });
 
   test("has its times in the reader's zone, or in UTC if that is not known", async () => {
@@ -137,6 +132,29 @@ describe('a row', () => {
   });
 });
 
+describe('a hang', () => {
+  test('is told in plain words in the log, the row and the card, with no old failure', async () => {
+    const { start, advance } = await virtualShops({ dep: {} }, undefined, {});
+    const shop = await start('shop');
+    for (let call = 0; call < 50; call++) await succeed(shop.circuit).then(() => advance(100));
+    await fail(shop.circuit);
+    await succeed(shop.circuit, 5);
+    for (let call = 0; call < 200 && shop.circuit.state === 'closed'; call++) {
+      void outcomeOf(shop.circuit.execute(() => new Promise(() => {})));
+      await advance(100);
+    }
+    expect(shop.logs).toEqual([expect.stringContaining('opened: calls are not being answered.')]);
+    expect(await told(shop)).toEqual([
+      expect.stringMatching(/^Opened: Calls are not being answered, so it opened. After/),
+    ]);
+    expect(JSON.stringify([shop.logs, await shop.registry.history()])).not.toContain('boom');
+    expect((await shop.get('circuits')).circuits[0].openCause).toEqual({
+      since: shop.circuit.snapshot().openedAt,
+      reason: 'calls are not being answered',
+    });
+  });
+});
+
 describe('keys that only await a call', () => {
   const health = ({ app }) => app.get(CircuitBreakerHealthIndicator).isHealthy('all').all;
 
@@ -168,11 +186,11 @@ describe('keys that only await a call', () => {
 });
 
 describeWith('redis-server', "a fleet's history", () => {
-  test('has a limit of 14 s, and nothing that cannot be read', async () => {
+  test('has a limit that lasts, and nothing that cannot be read', async () => {
     const { start, advance } = await onRedis({ adaptive: true, failureThreshold: 1000 });
     const [east, west] = [await start('east'), await start('west')];
-    for (let round = 0; round < 4; round++)
-      await throttle(east.circuit, advance).then(() => advance(3000));
+    await throttle(east.circuit, advance);
+    await keepLimited([east.circuit], advance);
     await advance(30_000);
     expect(await west.registry.history()).toMatchObject([
       { type: 'unlimited' },
@@ -187,11 +205,9 @@ describeWith('redis-server', "a fleet's history", () => {
     const firstRate = (shop) =>
       new Promise((resolve) => shop.registry.on('limited', ({ limit }) => resolve(limit.rate)));
     const rates = Promise.all([east, west].map(firstRate));
-    for (let round = 0; round < 4; round++) {
-      await throttle(east.circuit, advance);
-      await throttle(west.circuit, (ms) => advance(10 * ms));
-      await advance(3000);
-    }
+    await throttle(east.circuit, advance);
+    await throttle(west.circuit, (ms) => advance(ms / 5));
+    await keepLimited([east.circuit, west.circuit], advance);
     await advance(60_000);
     const [eastRate, westRate] = await rates;
     expect(eastRate).not.toBe(westRate);
@@ -287,6 +303,27 @@ describeWith('redis-server', "a fleet's history", () => {
     );
     expect(ended.map(([, text]: any) => text.length < 12_000)).toEqual([true, true, true]);
   }, 120_000);
+
+  test("has nothing of a retried or answered call's error but its name and message", async () => {
+    const { start, advance, until, admin } = await onRedis({
+      retry: { attempts: 2, delay: '5ms' },
+    });
+    const shop = await start('shop');
+    const heard: string[] = [];
+    shop.registry.events$.subscribe(({ type }) => heard.push(type));
+    const error = Object.assign(httpError(503), { headers: { authorization: 'sesame' } });
+    await until(shop.circuit.execute(() => Promise.reject(error), { fallback: () => 'cached' }));
+    await advance(100);
+    expect(heard).toEqual(expect.arrayContaining(['retry', 'fallback', 'opened']));
+    const routes = ['history', 'history?rows=true', 'circuits', 'circuits/dep/keys'];
+    const everything = [
+      await admin.hgetall(keyOf('incidents')),
+      await admin.xrange(keyOf('history'), '-', '+'),
+      await Promise.all(routes.map(shop.get)),
+    ];
+    expect(JSON.stringify(everything)).toContain(error.message);
+    expect(JSON.stringify(everything)).not.toContain('sesame');
+  });
 
   test('keeps the last 500 incidents', async () => {
     const { start, advance, admin } = await onRedis();

@@ -2,7 +2,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { seeded } from '../../bench/drills/world.js';
 import { fail, succeed } from '../support/calls.js';
-import { rowsOf, throttle } from '../support/incidents.js';
+import { keepLimited, rowsOf, throttle } from '../support/incidents.js';
 import { lengthOf } from '../support/length.js';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
@@ -169,10 +169,9 @@ async function play(seed, admin) {
       shop.run(() => circuit[action](`action ${step}.`));
     },
     async limit(shop) {
-      for (let round = 0; round < 4; round++) {
-        await shop.run(() => throttle(circuitOf(shop, SEARCH), (ms) => advance(10 * ms)));
-        await watch(2500);
-      }
+      const circuit = circuitOf(shop, SEARCH);
+      await shop.run(() => throttle(circuit, advance));
+      await shop.run(() => keepLimited([circuit], watch));
     },
     async inject(shop, address, step) {
       const circuit = circuitOf(shop, address);

@@ -1,8 +1,9 @@
 import { UnauthorizedException } from '@nestjs/common';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it } from 'vitest';
 import { adminApp } from '../support/admin.js';
 import { PHONE, proxy, soon, useBrowser, violations } from '../support/browser.js';
-import { deferred, fail, succeed } from '../support/calls.js';
+import { deferred, fail, sleep, succeed } from '../support/calls.js';
+import { throttle } from '../support/incidents.js';
 import { describeWith } from '../support/programs.js';
 
 const clock = (iso) => iso.slice(11, 19);
@@ -108,13 +109,9 @@ describeWith('chromium', 'the dashboard in an incident', () => {
   it("shows an adaptive circuit's limit, and why it came on", async () => {
     const { url, circuit } = await adminApp({ dep: { adaptive: true, failureThreshold: 1000 } });
     const { text, page } = await open(url, '#circuit=dep');
-    const throttled = Object.assign(new Error('slow down'), { status: 429 });
-    const calls = setInterval(
-      () => void succeed(circuit, 2).then(() => fail(circuit, 1, throttled)),
-      10,
+    await soon(() => throttle(circuit, sleep).then(text('#story'))).toMatch(
+      /Limited to [\d.,]+ calls? a second/,
     );
-    onTestFinished(() => clearInterval(calls));
-    await soon(text('#story')).toMatch(/Limited to [\d.,]+ calls? a second/);
     await soon(text('#history')).toMatch(/Limited\s+\S.+, so it was limited to/);
     expect(await page.getByRole('button', { name: 'Inject fault' }).count()).toBe(0);
   });

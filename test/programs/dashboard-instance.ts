@@ -38,9 +38,12 @@ process.on('message', (order: any) => traffic.set(`${order.circuit} ${order.key}
 setInterval(() => {
   for (const { circuit: name, key, status } of traffic.values()) {
     const whole = app.get(CircuitBreakerRegistry).get(name);
+    const circuit = key ? whole.forKey(key) : whole;
     const error = Object.assign(new Error(`HTTP ${status}`), { status });
-    const work = () => (status === 200 ? 'ok' : Promise.reject(error));
-    (key ? whole.forKey(key) : whole).execute(work).catch(() => {});
+    const call = (ok) => circuit.execute(() => (ok ? 'ok' : Promise.reject(error))).catch(() => {});
+    // A limit comes on only where 429s follow the load, so they go to the second of two calls.
+    void call(status === 200 || status === 429);
+    if (status === 429) setTimeout(call, 10, false);
   }
 }, 50);
 process.send!(await app.getUrl());

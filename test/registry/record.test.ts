@@ -54,12 +54,12 @@ describe('the log', () => {
     ]);
   });
 
-  test('hints once at the circuits that have no timeout', async () => {
+  test('hints once at the classic circuits that have no timeout', async () => {
     const circuits = { a: {}, b: { timeout: '1s' }, c: { timeout: false }, d: {} };
-    expect((await boot({ circuits })).logs).toEqual([
+    expect((await boot({ circuits, defaults: options })).logs).toEqual([
       expect.stringContaining('No timeout is set for "a", "d",'),
     ]);
-    expect((await boot({ circuits, defaults: { timeout: '1s' } })).logs).toEqual([]);
+    expect((await boot({ circuits, defaults: { ...options, timeout: '1s' } })).logs).toEqual([]);
   });
 });
 

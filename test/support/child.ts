@@ -11,13 +11,14 @@ export async function runProgram(name, ...args) {
   const alias = {
     'nestjs-circuit-breaker/bullmq': inProject('lib/bullmq/index.ts'),
     'nestjs-circuit-breaker/admin': inProject('lib/admin/index.ts'),
+    'nestjs-circuit-breaker/prometheus': inProject('lib/prometheus/index.ts'),
     'nestjs-circuit-breaker/redis': inProject('lib/redis/index.ts'),
     'nestjs-circuit-breaker': inProject('lib/index.ts'),
   };
   await build({
     input: inProject(`test/programs/${name}.ts`),
     platform: 'node',
-    external: /^(@|bullmq|ioredis|rxjs|valibot|ms$|reflect-metadata)(?!oxc-project)/,
+    external: /^(@|bullmq|ioredis|prom-client|rxjs|valibot|ms$|reflect-metadata)(?!oxc-project)/,
     resolve: { alias },
     output: { file },
   });

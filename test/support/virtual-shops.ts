@@ -10,6 +10,8 @@ import { virtualRedis } from './virtual-redis.js';
 
 export const HEARTBEAT = 2000;
 
+const CLASSIC = { failureThreshold: 2, successThreshold: 1, openDuration: '3s', timeout: false };
+
 /** How far the wall clock is off for the shop whose code is running. */
 const skews = new AsyncLocalStorage<number>();
 
@@ -36,7 +38,7 @@ function keepClocksApart(client, skew: number) {
   return client;
 }
 
-export async function virtualShops(circuits, admin?) {
+export async function virtualShops(circuits, admin?, defaults: object = CLASSIC) {
   await admin?.flushall();
   const redis = admin && virtualRedis(admin);
   const clock = install({
@@ -74,12 +76,6 @@ export async function virtualShops(circuits, admin?) {
     const options = { prefix: 'shop', instance: name, syncInterval: HEARTBEAT };
     const client = redis && keepClocksApart(redis.connect(wire), skew);
     const store = redis && new RedisCircuitStore({ client, ...options });
-    const defaults = {
-      failureThreshold: 2,
-      successThreshold: 1,
-      openDuration: '3s',
-      timeout: false,
-    };
     const { module, registry, logs } = await run(() =>
       compile(
         { store, allowFaults: true, defaults, circuits },
