@@ -69,12 +69,10 @@ function limitCause(
   snapshot: CircuitSnapshot,
 ): object | undefined {
   if (!snapshot.limit && !snapshot.keys?.limited) return undefined;
-  const candidates = snapshot.limit ? [partition] : circuit.keyPartitions();
-  for (const candidate of candidates) {
-    const event = periodOf(circuit, candidate, 'limit')?.opening;
-    if (event) return { key: candidate.key, since: event.at, reason: event.reason };
-  }
-  return undefined;
+  const period = snapshot.limit
+    ? periodOf(circuit, partition, 'limit')
+    : circuit.app.history.recorder.limitsOf(circuit.name)[0];
+  return period && { key: period.key, since: period.opening!.at, reason: period.opening!.reason };
 }
 
 /** A snapshot, with the settings and warnings that an operator needs to read it. */

@@ -36,8 +36,9 @@ function worstOf(a: Condition, b: Condition | undefined): Condition {
 }
 
 function conditionOf(circuit: NamedCircuit): Condition {
-  const { root, settings } = circuit;
-  const limited = settings.adaptive && circuit.partitions().some((one) => one.limit());
+  const { root, name, app } = circuit;
+  // Asking every key would be slow. These are asked since a limit may have run out unseen.
+  const limited = app.history.recorder.limitsOf(name).some(({ key }) => circuit.peek(key)?.limit());
   return {
     state: awaitsKeyedCall(circuit) ? 'closed' : root.breaker.phaseAt(performance.now()).state,
     openKeys: openKeys(circuit).length,

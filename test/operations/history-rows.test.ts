@@ -206,8 +206,9 @@ describeWith('redis-server', "a fleet's history", () => {
       new Promise((resolve) => shop.registry.on('limited', ({ limit }) => resolve(limit.rate)));
     const rates = Promise.all([east, west].map(firstRate));
     await throttle(east.circuit, advance);
-    await throttle(west.circuit, (ms) => advance(ms / 5));
-    await keepLimited([east.circuit, west.circuit], advance);
+    const kept = keepLimited([east.circuit], advance);
+    await throttle(west.circuit, (ms) => advance(8 * ms));
+    await Promise.all([kept, keepLimited([west.circuit], advance)]);
     await advance(60_000);
     const [eastRate, westRate] = await rates;
     expect(eastRate).not.toBe(westRate);

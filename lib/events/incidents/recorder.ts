@@ -73,6 +73,12 @@ export class Recorder {
     return this.find(address, kind)?.period;
   }
 
+  /** The limits that go on in a circuit and its keys, whether or not they are listed. */
+  limitsOf(circuit: string): Period[] {
+    if (!this.circuits.has(circuit)) return [];
+    return this.all(circuit).flatMap(({ period }) => (period.kind === 'limit' ? period : []));
+  }
+
   isInFlood(period: Period): boolean {
     return this.thinning.flooded.has(period);
   }
