@@ -1,20 +1,10 @@
-/** Enough readings to span a few milliseconds. */
-const SAMPLES = 20_000;
-
-/** `Date.now()` rounds down, which would put two instances' entries of one millisecond out of order. */
-function wallClockOffset(): number {
-  let offset = -Infinity;
-  for (let i = 0; i < SAMPLES; i++) offset = Math.max(offset, Date.now() - performance.now());
-  return offset;
-}
-
 /**
  * Estimates Redis's clock as an offset from `performance.now()`, the local clock, so that no
  * instance's wall clock matters. Each reply narrows the estimate, as in Cristian's algorithm.
  */
 export class RedisClock {
   /** Until Redis has answered, the wall clock stands in. */
-  private offset = wallClockOffset();
+  private offset = performance.timeOrigin;
 
   now(): number {
     return this.fromLocal(performance.now());

@@ -84,7 +84,8 @@ export class Decisions {
       if (overtaken || before?.generation === after?.generation) continue;
       if (!after) {
         this.known.delete(id);
-      } else if (before && isSameOutage(before, after)) {
+      } else if (before?.trip && before.trip.at === after.trip?.at) {
+        // A trip that is put back gets a new generation.
         before.generation = after.generation;
       } else {
         const decision = this.withLocalTimes(id, after);
@@ -115,10 +116,3 @@ export class Decisions {
     return { ...stored, id, local };
   }
 }
-
-/** A trip that is put back gets a new generation. */
-const isSameOutage = (before: StoredDecision, after: StoredDecision): boolean =>
-  before.open &&
-  after.open &&
-  before.since === after.since &&
-  (!after.trip || after.trip.at === before.trip?.at);

@@ -105,14 +105,6 @@ local function forget(id)
   changes.circuits[id] = ''
 end
 
-local function aliveUntil(someone)
-  return tonumber(redis.call('ZSCORE', INSTANCES, tostring(someone))) or 0
-end
-
-local function isAlive(someone)
-  return aliveUntil(someone) > now
-end
-
 local function recount()
   size = redis.call('ZCOUNT', INSTANCES, now, '+inf')
   put(META, 'size', size)

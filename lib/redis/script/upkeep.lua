@@ -12,14 +12,10 @@ local function sweepPage(key, cursorField, visit)
   redis.call('PEXPIRE', key, RETENTION)
 end
 
+-- Votes that still stand are renewed, which touches their ballot.
 local function isInUse(ballotText)
   local ballot = decode(ballotText, BALLOT)
-  if not ballot then return false end
-  if ballot.touched > now - RETENTION then return true end
-  for voter in pairs(ballot.votes) do
-    if isAlive(voter) then return true end
-  end
-  return false
+  return ballot and ballot.touched > now - RETENTION
 end
 
 local function sweepBallots()

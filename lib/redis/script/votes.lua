@@ -43,7 +43,7 @@ end
 local function concurrent(votes)
   local heardAt, lastStart = {}, 0
   for voter, vote in pairs(votes) do
-    local expiry = aliveUntil(voter)
+    local expiry = tonumber(redis.call('ZSCORE', INSTANCES, voter)) or 0
     if expiry <= now then
       votes[voter] = nil
     else
