@@ -1,17 +1,20 @@
 import { metrics } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import * as cockatiel from 'cockatiel';
+import type { CircuitBreakerOptions } from 'nestjs-circuit-breaker';
 import { CircuitBreakerOpenTelemetryModule } from 'nestjs-circuit-breaker/opentelemetry';
 import { CircuitBreakerPrometheusModule } from 'nestjs-circuit-breaker/prometheus';
 import Opossum from 'opossum';
-import { type Case, execute, fallback, items, observable, ours, work } from './ours.js';
+import { type Case, CLASSIC, execute, fallback, items, ours, work } from './ours.js';
 import {
   cockatielBreaker,
   cockatielFallback,
   cockatielTimeout,
   cockatielWith,
   opossum,
+  opossumByDefault,
 } from './peers.js';
+import { SHAPES } from './shapes.js';
 
 class UnreadMetrics extends MetricReader {
   protected async onForceFlush(): Promise<void> {}
@@ -31,35 +34,66 @@ const windowed = (size: number): Case => {
   return () => ours({ slidingWindow: { type: 'count', size }, classifyResult });
 };
 
+/** The options that are timed on the last release too. */
+export const RELEASED: Record<string, CircuitBreakerOptions> = {
+  classic: CLASSIC,
+  'classic, with a timeout': { ...CLASSIC, timeout: 1000 },
+  'classic, with retry and fallback': { ...CLASSIC, retry: true, fallback },
+  'classic, with a bulkhead': { ...CLASSIC, bulkhead: { maxConcurrent: 10 } },
+  adaptive: { adaptive: true },
+  'adaptive, with a timeout': { adaptive: true, timeout: 1000 },
+  'adaptive, with maxWait and retry': { adaptive: true, maxWait: '1m', retry: true },
+};
+
+export const IN_FLIGHT = [1, 10_000];
+
+export const shapeCase = (shape: string, inFlight: number, form: 'bare' | 'ours'): string =>
+  `${shape}, ${inFlight} in flight: ${form}`;
+
+/** The calls in flight of a timed case, which its name gives. */
+export const inFlightOf = (name: string): number => Number(/(\d+) in flight/.exec(name)?.[1] ?? 1);
+
+const besideRelease = Object.entries(RELEASED).flatMap(([name, options]): [string, Case][] => [
+  [`${name}: ours`, () => ours(options)],
+  [`${name}: last release`, () => ours(options, { released: true })],
+]);
+
+const besideBare = Object.entries(SHAPES).flatMap(([shape, forms]) =>
+  IN_FLIGHT.flatMap((inFlight): [string, Case][] => [
+    [shapeCase(shape, inFlight, 'bare'), forms.bare],
+    [shapeCase(shape, inFlight, 'ours'), forms.ours],
+  ]),
+);
+
 export const TIMED: Record<string, Case> = {
-  bare: async () => work,
+  'an await': async () => work,
+  'an await, in an app that has used a context': async () => {
+    const call = await ours({});
+    await call(0);
+    return work;
+  },
 
-  'closed: ours': () => ours({}),
-  'closed: opossum': opossum(false),
-  'closed: cockatiel': cockatielWith((breaker) => breaker),
+  'no options: ours': () => ours({}),
+  'no options: opossum': opossumByDefault,
 
-  'closed, with a timeout: ours': () => ours({ timeout: 1000 }),
-  'closed, with a timeout: opossum': opossum(1000),
-  'closed, with a timeout: cockatiel': cockatielWith((b) => cockatiel.wrap(b, cockatielTimeout)),
+  ...Object.fromEntries(besideRelease),
+  'classic: opossum': opossum(false),
+  'classic: cockatiel': cockatielWith((breaker) => breaker),
+  'classic, with a timeout: opossum': opossum(1000),
+  'classic, with a timeout: cockatiel': cockatielWith((b) => cockatiel.wrap(b, cockatielTimeout)),
 
-  'refused: ours': () => ours({}, { open: true }),
+  'refused: ours': () => ours(CLASSIC, { open: true }),
   'refused: opossum': opossum(false, true),
   'refused: cockatiel': cockatielWith((breaker) => breaker, true),
 
-  'refused, with a fallback: ours': () => ours({ fallback }, { open: true }),
+  'refused, with a fallback: ours': () => ours({ ...CLASSIC, fallback }, { open: true }),
   'refused, with a fallback: opossum': opossum(false, true, true),
   'refused, with a fallback: cockatiel': cockatielWith(
     (b) => cockatiel.wrap(cockatielFallback, b),
     true,
   ),
 
-  'closed: last release': () => ours({}, { released: true }),
-  'retry and fallback': () => ours({ retry: true, fallback }),
-  'retry and fallback: last release': () => ours({ retry: true, fallback }, { released: true }),
-  adaptive: () => ours({ adaptive: true }),
-  'adaptive, with a timeout': () => ours({ adaptive: true, timeout: 1000 }),
-  'adaptive, with a timeout: last release': () =>
-    ours({ adaptive: true, timeout: 1000 }, { released: true }),
+  ...Object.fromEntries(besideBare),
 
   execute: execute({}, () => undefined),
   'execute, with fresh options that add nothing': execute({}, () => ({
@@ -75,9 +109,8 @@ export const TIMED: Record<string, Case> = {
 
   "a stream's item": items('a circuit'),
   "a generator's item": items('a generator'),
-  "a generator's item, in an app that has used a timeout": items('a generator', true),
+  "a generator's item, in an app that has used a context": items('a generator', true),
 
-  'an Observable, through firstValueFrom': observable,
   'timeout, retry, bulkhead, fallback and key': () =>
     ours({ timeout: 1000, retry: true, bulkhead: { maxConcurrent: 10 }, fallback, key: () => 'a' }),
   'with Prometheus': () => ours({}, { imports: [CircuitBreakerPrometheusModule.register()] }),
@@ -108,7 +141,7 @@ export const WEIGHED: Record<string, Case> = {
   ),
   'memory per keyed circuit: cockatiel': mapOf(cockatielBreaker, (b) => b.execute(() => work(0))),
   "memory per stream's item": items('a circuit'),
-  'memory per adaptive keyed circuit': () => ours({ ...manyKeys, adaptive: true, timeout: 1000 }),
+  'memory per classic keyed circuit': () => ours({ ...manyKeys, ...CLASSIC }),
   'memory per keyed circuit that has failed': () =>
     ours({ ...manyKeys, classifyResult: () => 'failure' }),
 };

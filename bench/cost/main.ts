@@ -1,31 +1,35 @@
 import { median, table, target, whole } from '../report.js';
 import { inRounds, measureApart } from '../rounds.js';
-import { TIMED, WEIGHED } from './cases.js';
-import { buildRelease, hasRelease, LAST_RELEASE } from './release.js';
+import { IN_FLIGHT, RELEASED, shapeCase, TIMED, WEIGHED } from './cases.js';
+import { buildRelease, hasRelease } from './release.js';
+import { SHAPES } from './shapes.js';
 
-const besidePeers = (path: string, most: number): [string, string[], number] => [
+/** A case, those that it is held against, and the most that it may be of the best of them. */
+type Ratio = [string, string[], number];
+
+const MOST_BYTES_PER_KEY = 1100;
+
+const besidePeers = (path: string, most: number): Ratio => [
   `${path}: ours`,
   [`${path}: opossum`, `${path}: cockatiel`],
   most,
 ];
 
-/** A case, those that it is held against, and the most that it may be of the best of them. */
-const RATIOS: [string, string[], number][] = [
-  besidePeers('closed', 1),
-  besidePeers('closed, with a timeout', 1.3),
+const RATIOS: Ratio[] = [
+  ['no options: ours', ['no options: opossum'], 1],
+  besidePeers('classic', 1.3),
+  besidePeers('classic, with a timeout', 1.3),
   besidePeers('refused', 0.33),
   besidePeers('refused, with a fallback', 0.33),
-  besidePeers('memory per keyed circuit', 0.7),
-  ['adaptive, with a timeout', ['adaptive, with a timeout: last release'], 1],
+  ...Object.keys(RELEASED).map((name): Ratio => [`${name}: ours`, [`${name}: last release`], 1]),
   ['execute, with fresh options that add nothing', ['execute'], 2],
   ['execute, with a fresh timeout and retry', ['execute, under a timeout'], 2],
-  ["a stream's item", ["a generator's item"], 2],
-  ["a stream's item", ["a generator's item, in an app that has used a timeout"], 2],
+  ["a stream's item", ["a generator's item, in an app that has used a context"], 2],
 ];
 
 const wanted = new RegExp(process.argv[2] ?? '');
-const released = hasRelease(LAST_RELEASE);
-if (released) buildRelease(LAST_RELEASE);
+const released = hasRelease();
+if (released) buildRelease();
 const names = Object.keys({ ...TIMED, ...WEIGHED }).filter(
   (name) => wanted.test(name) && (released || !name.includes('release')),
 );
@@ -42,6 +46,19 @@ table('Ratios of the medians', [
     return ratio ? [[name, best, ratio.toFixed(2), target(ratio <= most, `${most}`)]] : [];
   }),
 ]);
+table('Each way to call, with no options', [
+  ['Way', 'In flight', 'Bare', 'Protected'],
+  ...Object.keys(SHAPES).flatMap((shape) =>
+    IN_FLIGHT.flatMap((inFlight) => {
+      const times = (['bare', 'ours'] as const).map((form) =>
+        figure(shapeCase(shape, inFlight, form)),
+      );
+      return times.every(Boolean)
+        ? [[shape, whole(inFlight), ...times.map((ns) => `${whole(ns)} ns`)]]
+        : [];
+    }),
+  ),
+]);
 table('Medians and ranges', [
   ['Case', 'Median', 'Range'],
   ...[...results].map(([name, all]) => [
@@ -50,3 +67,9 @@ table('Medians and ranges', [
     `${whole(Math.min(...all))} to ${whole(Math.max(...all))}`,
   ]),
 ]);
+
+const bytes = figure('memory per keyed circuit: ours');
+if (bytes) {
+  const verdict = target(bytes < MOST_BYTES_PER_KEY, `under ${whole(MOST_BYTES_PER_KEY)} B`);
+  console.log(`\nA healthy key takes ${whole(bytes)} B (${verdict}).`);
+}

@@ -11,25 +11,32 @@ export function processorMs(): number {
   return (user + system) / 1000;
 }
 
+async function inTurn(call: Call): Promise<void> {
+  for (let i = 0; i < BATCH; i++) {
+    try {
+      await call(n++);
+    } catch {
+      // A refusal is the result that is being timed.
+    }
+  }
+}
+
+const atOnce = (call: Call, calls: number): Promise<unknown> =>
+  Promise.all(Array.from({ length: calls }, () => call(n++)));
+
 /** The event loop turns between batches, as it does in a server, and that time counts. */
-async function repeat(call: Call, ms: number): Promise<number> {
+async function repeat(call: Call, ms: number, inFlight: number): Promise<number> {
   const [startedAt, before] = [processorMs(), n];
   while (processorMs() < startedAt + ms) {
-    for (let i = 0; i < BATCH; i++) {
-      try {
-        await call(n++);
-      } catch {
-        // A refusal is the result that is being timed.
-      }
-    }
+    await (inFlight > 1 ? atOnce(call, inFlight) : inTurn(call));
     await nextTurn();
   }
   return ((processorMs() - startedAt) * 1e6) / (n - before);
 }
 
-export async function nanosecondsPerCall(call: Call, ms = 600): Promise<number> {
-  await repeat(call, 600);
-  return repeat(call, ms);
+export async function nanosecondsPerCall(call: Call, ms = 600, inFlight = 1): Promise<number> {
+  await repeat(call, 600, inFlight);
+  return repeat(call, ms, inFlight);
 }
 
 export async function bytesPerCall(call: Call, calls: number): Promise<number> {

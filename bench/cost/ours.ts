@@ -1,8 +1,7 @@
 import { type DynamicModule, Injectable } from '@nestjs/common';
 import * as current from 'nestjs-circuit-breaker';
-import { firstValueFrom, type Observable, of } from 'rxjs';
 import { boot } from '../app.js';
-import { LAST_RELEASE, loadRelease } from './release.js';
+import { loadRelease } from './release.js';
 
 /** One call, with a number that counts up. */
 export type Call = (n: number) => Promise<unknown>;
@@ -11,6 +10,8 @@ export type Case = () => Promise<Call>;
 export const work = async (n: number): Promise<number> => n;
 export const fallback = (): number => 0;
 export const HOUR = 3_600_000;
+/** Naming a rule gives the classic machine. This one also keeps a tripped circuit open. */
+export const CLASSIC = { openDuration: HOUR };
 
 interface Setup {
   open?: boolean;
@@ -23,10 +24,10 @@ export async function ours(
   options: current.CircuitBreakerOptions,
   setup: Setup = {},
 ): Promise<Call> {
-  const library = setup.released ? await loadRelease('index.js', LAST_RELEASE) : current;
+  const library = setup.released ? await loadRelease('index.js') : current;
   @Injectable()
   class Service {
-    @library.CircuitBreaker('bench', { ...options, openDuration: HOUR })
+    @library.CircuitBreaker('bench', options)
     async call(n: number): Promise<number> {
       return n;
     }
@@ -40,18 +41,6 @@ export async function ours(
   if (setup.open) app.get(library.CircuitBreakerRegistry).get('bench').trip();
   const service = app.get(Service);
   return (n) => service.call(n);
-}
-
-export async function observable(): Promise<Call> {
-  @Injectable()
-  class Service {
-    @current.CircuitBreaker('bench')
-    call(n: number): Observable<number> {
-      return of(n);
-    }
-  }
-  const service = (await boot({}, [Service])).get(Service);
-  return (n) => firstValueFrom(service.call(n));
 }
 
 export async function circuitWith(bench: current.CircuitOptions): Promise<current.Circuit> {

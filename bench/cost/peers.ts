@@ -2,6 +2,11 @@ import * as cockatiel from 'cockatiel';
 import Opossum from 'opossum';
 import { type Case, fallback, HOUR, work } from './ours.js';
 
+export const opossumByDefault: Case = async () => {
+  const breaker = new Opossum(work);
+  return (n) => breaker.fire(n);
+};
+
 export function opossum(timeout: number | false, open = false, falls = false): Case {
   return async () => {
     const breaker = new Opossum(work, { timeout, resetTimeout: HOUR });

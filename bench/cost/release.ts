@@ -1,13 +1,11 @@
 import type * as Library from 'nestjs-circuit-breaker';
 
+/** Each is about the last release, with which today's costs are compared. */
 interface Release {
-  hasRelease(this: void, version: string): boolean;
-  buildRelease(this: void, version: string): void;
-  loadRelease(this: void, path: string, version: string): Promise<typeof Library>;
+  hasRelease(this: void): boolean;
+  buildRelease(this: void): void;
+  loadRelease(this: void, path: string): Promise<typeof Library>;
 }
-
-/** The release that today's costs are compared with. */
-export const LAST_RELEASE = '0.2';
 
 // This runs from build/bench/cost.
 const script = new URL('../../../scripts/release.js', import.meta.url).href;
