@@ -45,8 +45,10 @@ export async function bytesPerCall(call: Call, calls: number): Promise<number> {
     const { heapUsed, arrayBuffers } = process.memoryUsage();
     return heapUsed + arrayBuffers;
   };
-  const before = used();
+  // The first calls have the code compiled, which is no part of what each one takes.
   for (let i = 0; i < calls; i++) await call(i);
+  const before = used();
+  for (let i = calls; i < 2 * calls; i++) await call(i);
   const grown = used() - before;
   // Keeps the circuits alive until they have been weighed.
   await call(0);

@@ -6,7 +6,7 @@ import { readerLeft } from '../cancellation.js';
 import type { Attempt, Result } from '../contracts.js';
 import { isAsyncIterable } from '../one-shot.js';
 import { NOTHING } from '../result.js';
-import { Deferred, STAY_PENDING } from './deferred.js';
+import { Answer, type Listener } from './answer.js';
 import { IdleWatch } from './idle-watch.js';
 import { Source, type Step, toIterable } from './source.js';
 
@@ -26,7 +26,7 @@ const afterCollection = new FinalizationRegistry<WeakRef<IterableCall>>((call) =
 /** One stream. It asks its source for an item only when its reader does. */
 export class IterableCall extends BaseCall {
   /** The reader's request, until it is answered. */
-  pending?: Deferred<Step> = undefined;
+  pending?: Answer<Step> = undefined;
   private readonly sources = new Map<Attempt | undefined, Source>();
   private source?: Source = undefined;
   private winner?: Attempt = undefined;
@@ -50,7 +50,7 @@ export class IterableCall extends BaseCall {
       this.tellEnding(ending);
     } else {
       this.idle?.asked();
-      request.traceFrom(this.source!.next(sent).then(this.onStep, this.onError));
+      request.follow(this.source!.next(sent), this.reading);
     }
     return request.promise;
   }
@@ -72,15 +72,15 @@ export class IterableCall extends BaseCall {
     const ended = (): void => attempt.end(false, NOTHING);
     this.sources.set(attempt, source);
     attempt.stop = () => void source.close().then(ended, ended);
-    const heard = source.first().then(
-      ({ done, value }) => {
+    this.pending!.follow(source.first(), {
+      end(threw, step) {
+        if (threw) return attempt.end(true, step);
         if (source.closing) return;
+        const { done, value } = step as Step;
         if (done) ended();
         else attempt.emit(value, true);
       },
-      (error: unknown) => attempt.end(true, error),
-    );
-    this.pending?.traceFrom(heard.then(() => STAY_PENDING));
+    });
   }
 
   protected deliver({ threw, value, attempt }: Result): void {
@@ -89,7 +89,7 @@ export class IterableCall extends BaseCall {
       const source = (this.source = new Source(() => toIterable(value)));
       this.track({ cancel: () => void source.close().catch(ignore) });
       this.holdWeakly();
-      return void source.first().then(this.onStep, this.onError);
+      return this.pending!.follow(source.first(), this.reading);
     }
     this.winner = attempt;
     this.source = this.sources.get(attempt);
@@ -102,7 +102,11 @@ export class IterableCall extends BaseCall {
     this.onStep({ done: false, value });
   }
 
-  private readonly onStep = (step: Step): void => {
+  private readonly reading: Listener = {
+    end: (threw, value) => (threw ? this.onError(value) : this.onStep(value as Step)),
+  };
+
+  private onStep(step: Step): void {
     this.source!.rest();
     if (this.ending) return;
     if (step.done) {
@@ -110,14 +114,14 @@ export class IterableCall extends BaseCall {
       return this.end(false, step.value);
     }
     this.idle?.received();
-    this.pending?.resolve(step);
+    this.pending?.give(false, step);
     this.pending = undefined;
-  };
+  }
 
-  private readonly onError = (error: unknown): void => {
+  private onError(error: unknown): void {
     this.winner?.end(true, error);
     this.end(true, error);
-  };
+  }
 
   protected override finish(): void {
     unwatch(this.circuit.runtime.closed, this);
@@ -141,8 +145,8 @@ export class IterableCall extends BaseCall {
     if (this.enclosing?.running) this.enclosing.nest(this);
   }
 
-  private request(): Deferred<Step> {
-    return (this.pending = new Deferred());
+  private request(): Answer<Step> {
+    return (this.pending = new Answer());
   }
 
   private end(threw: boolean, value: unknown): void {
@@ -159,8 +163,7 @@ export class IterableCall extends BaseCall {
     const request = this.pending!;
     this.pending = undefined;
     this.ending = { threw: false, value: undefined };
-    if (threw) request.reject(value);
-    else request.resolve({ done: true, value });
+    request.give(threw, threw ? value : { done: true, value });
   }
 
   /** Work of the wrong kind is the caller's mistake, so it cancels the call and is not counted. */

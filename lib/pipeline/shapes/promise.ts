@@ -1,7 +1,7 @@
 import { discard } from '../../classify/response.js';
 import { BaseCall } from '../call.js';
 import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
-import { Deferred, STAY_PENDING } from './deferred.js';
+import { Answer, type Listener } from './answer.js';
 import { callPlainly, meetsOnlyBreaker } from './fast-path.js';
 import { promiseOf } from './promise-of.js';
 
@@ -13,29 +13,28 @@ export function callPromise(circuit: CircuitContext, plan: CallPlan, work: Work)
   if (meetsOnlyBreaker(circuit, plan, work)) return callPlainly(circuit, work);
   const call = new PromiseCall(circuit, plan, work, false);
   const attempt = call.admitFirst();
-  if (!attempt) return call.promise;
+  if (!attempt) return call.answer.promise;
   return call.follow(attempt, attempt.scope.enclose(promiseOf, work, attempt));
 }
 
-function onValue(this: Attempt, value: unknown): unknown {
-  return (this.call as PromiseCall).ended(this, false, value);
-}
+/** Frees a response that comes when its attempt has been given up. */
+class Ending implements Listener {
+  constructor(private readonly attempt: Attempt) {}
 
-function onError(this: Attempt, error: unknown): unknown {
-  return (this.call as PromiseCall).ended(this, true, error);
+  end(threw: boolean, value: unknown): void {
+    if (this.attempt.answered) void discard(value);
+    this.attempt.end(threw, value);
+  }
 }
 
 export class PromiseCall extends BaseCall {
+  readonly answer = new Answer<unknown>();
   private starting = false;
   private first?: Attempt = undefined;
-  /** The attempt from whose work the caller's promise is derived, if it is. */
-  private chained?: Attempt = undefined;
-  private result?: Result = undefined;
-  private deferred?: Deferred<unknown> = undefined;
 
-  /** Made on demand, since with an async context each promise is a large part of a call's cost. */
-  get promise(): Promise<unknown> {
-    return this.defer().promise;
+  // oxlint-disable-next-line no-useless-constructor -- the implied one spreads its arguments, which is slow
+  constructor(circuit: CircuitContext, plan: CallPlan, work: Work, cancellable: boolean) {
+    super(circuit, plan, work, cancellable);
   }
 
   protected get runner(): Pick<Work, 'run'> {
@@ -57,37 +56,15 @@ export class PromiseCall extends BaseCall {
 
   /** Waits for an attempt's work, and returns the caller's promise. */
   follow(attempt: Attempt, work: Promise<unknown>): Promise<unknown> {
-    // Bound functions are cheaper to make than closures.
-    const ended = work.then(onValue.bind(attempt), onError.bind(attempt));
-    // Only a cancellation could answer the caller before this work has ended.
-    if (attempt === this.first && !attempt.scope.cancellable) {
-      this.chained = attempt;
-      return ended;
-    }
-    this.defer().traceFrom(ended);
-    return this.promise;
+    const { answer } = this;
+    const ending = new Ending(attempt);
+    if (attempt === this.first && !attempt.scope.cancellable) return answer.chain(work, ending);
+    answer.follow(work, ending);
+    return answer.promise;
   }
 
-  /** Returns or throws what the promise that follows the attempt's work is to settle with. */
-  ended(attempt: Attempt, threw: boolean, value: unknown): unknown {
-    if (attempt.answered) void discard(value);
-    attempt.end(threw, value);
-    const { result } = this;
-    if (attempt !== this.chained) return result ? undefined : STAY_PENDING;
-    if (!result || this.deferred) return this.promise;
-    if (result.threw) throw result.value;
-    return result.value;
-  }
-
-  protected deliver(result: Result): void {
+  protected deliver({ threw, value }: Result): void {
     this.finish();
-    this.result = result;
-    if (this.chained && !this.deferred) return;
-    if (result.threw) this.defer().reject(result.value);
-    else this.defer().resolve(result.value);
-  }
-
-  private defer(): Deferred<unknown> {
-    return (this.deferred ??= new Deferred());
+    this.answer.give(threw, value);
   }
 }

@@ -33,7 +33,7 @@ function resume(work: Work, result: unknown, scope: Scope): Work {
 /** Runs as a promise would, and steps aside uncounted if the work turns out to be a stream. */
 class FirstCall extends PromiseCall implements Pick<Work, 'run'> {
   /** Set once the work has shown its kind. */
-  answer?: unknown = undefined;
+  returned?: unknown = undefined;
 
   constructor(
     private readonly findCircuit: () => CircuitContext,
@@ -53,13 +53,13 @@ class FirstCall extends PromiseCall implements Pick<Work, 'run'> {
     const kind = kindOfResult(result);
     this.learn(kind);
     if (kind === 'promise') {
-      this.answer = this.promise;
+      this.returned = this.answer.promise;
       return result;
     }
     attempt.withdraw();
     const work = resume(this.work, result, attempt.scope);
-    this.answer = LAZY_SHAPES[kind](this.findCircuit, this.plan, work);
-    this.settle({ outcome: 'ignored', threw: false, value: this.answer });
+    this.returned = LAZY_SHAPES[kind](this.findCircuit, this.plan, work);
+    this.settle({ outcome: 'ignored', threw: false, value: this.returned });
     return undefined;
   }
 }
@@ -77,9 +77,9 @@ export function callUnknown(
   const call = new FirstCall(circuit, plan, work, learn);
   const attempt = call.admitFirst();
   if (attempt) void call.follow(attempt, attempt.scope.enclose(promiseOf, call, attempt));
-  if (call.answer) return call.answer;
+  if (call.returned) return call.returned;
 
-  const { promise } = call;
+  const { promise } = call.answer;
   // A subscriber may come late, or never.
   promise.catch(() => {});
   let subscriptions = 0;
