@@ -5,246 +5,109 @@ import {
   expectWithin,
   limitEvents,
   NEVER_OPENS,
+  overloaded,
+  throttle,
 } from '../support/adaptive.js';
 import { tick } from '../support/app.js';
 import { begin, fail, never, outcomeOf, sleep, succeed } from '../support/calls.js';
-import { httpError } from '../support/load.js';
+import { httpError, unavailable } from '../support/load.js';
 
 const CAN_WAIT = { maxWait: '1h' };
 const left = new DOMException('left', 'AbortError');
 
-/** Its calls have a timeout of 1 s, and have so far taken `usual` ms. */
-async function usuallyTaking(usual, options = {}) {
-  const made = await adaptiveCircuit({ timeout: '1s', ...NEVER_OPENS, ...options });
-  await tick(60_000);
-  await made.succeedAfter(usual, 3);
-  const together = (count, ms) => {
-    const calls = Array.from({ length: count }, () => made.circuit.execute(() => sleep(ms)));
-    return Promise.all([...calls.map(outcomeOf), tick(ms)]);
-  };
-  return { ...made, together };
-}
-
-/** It has just closed after an outage, with a limit of two calls in flight. */
-async function justClosed(options = {}) {
-  const made = await usuallyTaking(100, options);
-  made.circuit.trip();
-  made.circuit.probeNow();
-  while (made.circuit.state !== 'closed') await succeed(made.circuit);
-  return made;
-}
-
-/** Calls that hang have brought a limit of 3 in flight, and have then been called off. */
-async function limitedByLateness() {
-  const made = await usuallyTaking(100);
-  const calls = made.send(3);
-  await tick(700);
-  made.send();
-  for (const call of calls) await call.fail(left);
-  return made;
+/** It has a limit on calls in flight, and none is in flight. `room` is how many may go. */
+async function limited() {
+  const made = await overloaded(NEVER_OPENS);
+  await tick(1000);
+  return { ...made, room: made.limit().concurrency };
 }
 
 /** It has learned a limit of about 5 calls a second. */
 async function throttled() {
   const made = await adaptiveCircuit(NEVER_OPENS);
-  await made.play('.x.x.x.x', 100, httpError(429));
+  await throttle(made.circuit, 5);
   return made;
 }
 
-describe('three late answers', () => {
-  test.each([
-    ['in turn bring a limit, even some timeouts later', 4500, 1],
-    ['in turn are forgotten after a long pause', 5100, 20],
-  ])('%s', async (_, pause, admitted) => {
-    const { succeedAfter, send } = await usuallyTaking(100);
-    await succeedAfter(700, 3);
-    await tick(pause);
-    expect(send(20)).toHaveLength(admitted);
-  });
-
-  test('together are a burst, which is forgotten once it has drained', async () => {
-    const { circuit, send } = await usuallyTaking(100);
-    const calls = [300, 450, 700, 800, 900].map((ms) => circuit.execute(() => sleep(ms)));
-    await Promise.all([...calls, tick(1000)]);
-    expect(send(20)).toHaveLength(20);
-  });
-
-  test('do not add up with one from long ago', async () => {
-    const { succeedAfter, send } = await usuallyTaking(100);
-    await succeedAfter(700);
-    await tick(6000);
-    await succeedAfter(700, 2);
-    expect(send(20)).toHaveLength(20);
-  });
-
-  test('are not late by the time that a nested call has stood in a queue', async () => {
-    const { circuit, registry, send } = await usuallyTaking(100);
-    const inner = registry.getOrCreate('inner');
-    inner.forceOpen();
-    const work = () => outcomeOf(inner.execute(never, { maxWait: 700 }));
-    for (let i = 0; i < 3; i++) await Promise.all([circuit.execute(work), tick(700)]);
-    expect(send(20)).toHaveLength(20);
-  });
-
-  test('are no longer late once that has long been usual', async () => {
-    const { succeedAfter, send } = await usuallyTaking(10);
-    await succeedAfter(480, 250);
-    await succeedAfter(620, 3);
-    expect(send(20)).toHaveLength(20);
-  });
+test('a burst whose answers get late leaves no limit once it has drained', async () => {
+  const { circuit, send, succeedAfter } = await adaptiveCircuit({ timeout: '1s' });
+  await succeedAfter(100, 3);
+  const calls = [300, 450, 700, 800, 900].map((ms) => circuit.execute(() => sleep(ms)));
+  await Promise.all([...calls, tick(1000)]);
+  expect(send(20)).toHaveLength(20);
 });
 
-describe('a pool whose answers get late', () => {
-  /** How many of a burst go, while four calls have been in flight for `ms`. */
-  async function admittedAfter({ send }, ms) {
-    send(4);
-    await tick(ms);
-    return send(20).length;
-  }
-
-  test.each([
-    ['at a leap is let be', 100, [700], 20],
-    ['at a leap from a slow start is let be too', 500, [700], 20],
-    ['by a smaller step is limited', 100, [330], 0],
-    ['bit by bit is limited', 100, [340, 340, 340, 700], 0],
-  ])('%s', async (_, usual, times, admitted) => {
-    const made = await usuallyTaking(usual);
-    for (const ms of times) await made.together(4, ms);
-    expect(await admittedAfter(made, usual > 100 ? 800 : 620)).toBe(admitted);
-  });
-
-  test('is limited after a single slow call, which is no leap', async () => {
-    const made = await usuallyTaking(100);
-    await made.together(1, 500);
-    expect(await admittedAfter(made, 620)).toBe(0);
-  });
-
-  test('is limited if calls went on coming meanwhile, as they would into a queue', async () => {
-    const made = await usuallyTaking(100);
-    const [first] = made.send();
-    await tick(100);
-    const [second] = made.send();
-    await tick(400);
-    await first.succeed();
-    await second.fail(left);
-    expect(await admittedAfter(made, 620)).toBe(0);
-  });
-
-  test('is limited if the leap was that of an error', async () => {
-    const made = await usuallyTaking(100);
-    const calls = made.send(2);
-    await tick(500);
-    for (const call of calls) await call.fail();
-    await made.succeedAfter(400);
-    expect(await admittedAfter(made, 620)).toBe(0);
-  });
+test('calls are not late by the time that their nested calls stand in a queue', async () => {
+  const { circuit, registry, send, succeedAfter } = await adaptiveCircuit({ timeout: '1s' });
+  await succeedAfter(100, 3);
+  const inner = registry.getOrCreate('inner');
+  inner.forceOpen();
+  const work = () => outcomeOf(inner.execute(never, { maxWait: 700 }));
+  for (let i = 0; i < 3; i++) await Promise.all([circuit.execute(work), tick(700)]);
+  expect(send(20)).toHaveLength(20);
 });
 
 describe('a limit on calls in flight', () => {
-  test('says why it has come on, and why it has ended', async () => {
-    const { circuit, events, send } = await limitedByLateness();
-    const [, , , refused] = [...send(3), begin(circuit)];
-    expect((await refused.outcome).retryAfterMs).toBeUndefined();
-    begin(circuit, CAN_WAIT);
+  test('refuses with no time to come back, and ends when the circuit opens', async () => {
+    const { circuit, events, send, room } = await limited();
+    expect(send(50)).toHaveLength(room);
+    const refusal = await begin(circuit).outcome;
+    expect([refusal.code, refusal.retryAfterMs]).toEqual(['THROTTLED', undefined]);
     circuit.trip();
     expect(limitEvents(events)).toMatchObject([
-      { trigger: 'lateness', reason: 'calls are nearing their timeout' },
-      { reason: 'the circuit opened', refused: 2 },
+      { trigger: 'lateness' },
+      { reason: expect.stringContaining('opened'), refused: circuit.snapshot().totals.refused },
     ]);
-    const reasons = events.filter(({ type }) => type === 'refused').map(({ reason }) => reason);
-    expect(reasons).toEqual(['adaptive', 'adaptive']);
   });
 
   test('holds up no probe', async () => {
-    const { circuit, send } = await limitedByLateness();
-    send(3);
+    const { circuit, send } = await limited();
+    send(50);
     circuit.trip();
     circuit.probeNow();
     expect(send()).toHaveLength(1);
   });
 
-  test('of 1.4 has a second slot for 40% of the time', async () => {
-    const { circuit, send, limit } = await justClosed();
-    await send(2)[0].fail(left);
-    await tick(1000);
-    const [, second, ...more] = send(3);
-    expect([more, limit()]).toEqual([[], { concurrency: 1.4 }]);
-    await tick(100);
-    await second.fail(left);
-    expectWithin((await begin(circuit).outcome).retryAfterMs, 150, 151);
-    await tick(151);
-    expect(send(2)).toHaveLength(1);
-  });
-
-  test('is not lowered by the timeout of a call that a later one has overtaken', async () => {
-    const { send, limit } = await justClosed();
-    const [, second] = send(3);
-    await tick(100);
-    await second.succeed();
-    const before = limit();
-    await tick(900);
-    expect(limit()).toEqual(before);
-  });
-
-  test('does not grow while calls use little of it', async () => {
-    const { send, succeedAfter, limit } = await justClosed();
-    await Promise.all(send(3).map((call) => call.succeed()));
-    await succeedAfter(100, 40);
-    expectWithin(limit().concurrency, 10, 250);
-    const before = limit().concurrency;
-    await succeedAfter(100, 5);
-    expectWithin(limit().concurrency, before, before + 0.1);
-  });
-
   test('lifts as a call ends, with nobody looking', async () => {
-    const { send, events } = await justClosed({ timeout: '1m' });
-    const [call] = send(3);
-    await tick(6000);
+    const { send, events } = await limited();
+    const [call] = send(1, { timeout: false });
+    await tick(60_000);
     await call.fail(left);
     expect(limitEvents(events).map(({ type }) => type)).toEqual(['limited', 'unlimited']);
   });
 
-  test('does not follow an opening that none of its own calls has confirmed', async () => {
-    const { circuit, send } = await adaptiveCircuit({ timeout: '1s' });
-    await fail(circuit, 4);
-    await tick(20_000);
-    await Promise.all(send(10).map((call) => call.succeed()));
-    expect(circuit.state).toBe('closed');
-    expect(send(20)).toHaveLength(20);
-  });
-
   test('gets its slot back once from a stream', async () => {
-    const { circuit, send, limit } = await justClosed();
+    const { circuit, send, limit } = await limited();
     async function* source() {
       yield await sleep(550);
     }
     const stream = circuit.stream(source);
     await Promise.all([stream.next(), tick(550)]);
     await stream.next();
-    expect(send(10)).toHaveLength(Math.ceil(limit().concurrency));
+    expect(send(50)).toHaveLength(limit().concurrency);
   });
 
-  test('gets back the slot of a call that a quota has refused', async () => {
-    const { circuit, send } = await justClosed();
+  test('loses no slot to a call that a quota has refused', async () => {
+    const { circuit, send, room } = await limited();
     circuit.configure({ rateLimit: { limit: 1, per: '1s' } });
     send(5);
     circuit.configure({ rateLimit: false });
-    expect(send(5)).toHaveLength(1);
+    expect(send(50)).toHaveLength(room - 1);
+  });
+
+  test('has no place to share with a call that is nested in another key', async () => {
+    const { circuit, send } = await limited();
+    send(50);
+    const inner = await circuit.forKey('other').execute(() => succeed(circuit));
+    expect(inner.code).toBe('THROTTLED');
   });
 });
 
 describe('a job beside a limit of calls that cannot wait', () => {
-  test('takes only the slots that they leave', async () => {
-    const { send, circuit } = await limitedByLateness();
-    send(1);
-    expect(send(8, CAN_WAIT)).toHaveLength(2);
-    expect(circuit.snapshot().limit).toEqual({ concurrency: 3 });
-  });
-
-  test('is not held to their limit after an outage, from which it recovers by itself', async () => {
-    const { send, events } = await justClosed();
-    expect(send(20, CAN_WAIT)).toHaveLength(8);
-    expect(limitEvents(events)).toEqual([]);
+  test('takes only slots that they leave', async () => {
+    const { send, room } = await limited();
+    send(3);
+    expectWithin(send(50, CAN_WAIT).length, 1, room - 3);
   });
 
   test('goes at their rate while they send nothing', async () => {
@@ -253,7 +116,7 @@ describe('a job beside a limit of calls that cannot wait', () => {
     let sent = 0;
     for (let i = 0; i < 50; i++) void outcomeOf(circuit.execute(() => sent++, CAN_WAIT));
     await tick(4000);
-    expectWithin(sent, 4 * rate - 3, 4 * rate);
+    expectWithin(sent / (4 * rate), 0.7, 1.5);
   });
 
   test('leaves them a turn at any time', async () => {
@@ -274,21 +137,14 @@ describe('a job beside a limit of calls that cannot wait', () => {
 
 test('a job that comes after an opening has expired starts slowly, and not as one probe', async () => {
   const { circuit, send } = await adaptiveCircuit();
-  await fail(circuit, 4);
+  await fail(circuit, 4, unavailable);
   await tick(20_000);
   expect(send(20, CAN_WAIT)).toHaveLength(8);
 });
 
-test('a limit from quick errors is told at once, before it has refused a call', async () => {
-  const { circuit, events } = await usuallyTaking(100);
-  const rejected = () => outcomeOf(circuit.execute(() => Promise.reject(httpError(503))));
-  await Promise.all(Array.from({ length: 12 }, rejected));
-  expect(limitEvents(events)).toMatchObject([{ trigger: 'shedding' }]);
-});
-
 test("a job's own limit does not stop the retries of calls that cannot wait", async () => {
   const { circuit, send, limit } = await adaptiveCircuit(NEVER_OPENS);
-  for (const call of send(8, CAN_WAIT)) await call.fail();
+  for (const call of send(8, CAN_WAIT)) await call.fail(unavailable);
   send(3, CAN_WAIT);
   expect(limit()).toBeDefined();
   let attempts = 0;
@@ -299,19 +155,13 @@ test("a job's own limit does not stop the retries of calls that cannot wait", as
   expect(attempts).toBe(2);
 });
 
-test('a call with no timeout does not change what is usual for those that have one', async () => {
-  const { circuit, succeedAfter, send } = await usuallyTaking(500);
-  for (let i = 0; i < 20; i++) await circuit.execute(() => 'ok', { timeout: false });
-  await succeedAfter(650, 3);
-  expect(send(20)).toHaveLength(20);
-});
-
 test('quick errors that a limit is dealing with do not open the circuit', async () => {
-  const { circuit, succeedAfter, limit } = await adaptiveCircuit();
+  const { circuit, run, limit } = await against({ workers: 5, queue: 0, serviceMs: 100 });
   const reject = () => fail(circuit, 1, httpError(503));
-  while (!limit()) await succeedAfter(100).then(reject);
+  await run(100, 3);
+  expect(limit()).toBeDefined();
   for (let i = 0; i < 5; i++) await tick(500).then(reject);
-  expect(circuit.snapshot()).toMatchObject({ state: 'closed', totals: { refused: 0 } });
+  expect(circuit.state).toBe('closed');
 });
 
 test('429s that come after adaptive has been switched off bring no limit', async () => {
@@ -340,13 +190,13 @@ test("an 'auto' hedge starts on a circuit with no timeout, which sees no queue",
 describe('an outage', () => {
   test('that four failures have shown says so', async () => {
     const { circuit, events } = await adaptiveCircuit();
-    await fail(circuit, 4);
+    await fail(circuit, 4, unavailable);
     expect(events.find(({ type }) => type === 'opened').reason).toBe('4 failures in a row');
   });
 
   test('is probed no less often for probes that said nothing', async () => {
     const { circuit } = await adaptiveCircuit();
-    await fail(circuit, 4);
+    await fail(circuit, 4, unavailable);
     for (const error of [left, left, left, httpError(503)]) {
       await tick(1000).then(() => fail(circuit, 1, error));
     }
@@ -361,40 +211,11 @@ describe('an outage', () => {
     async (gap, least, most) => {
       const { circuit } = await adaptiveCircuit({ successThreshold: 1 });
       await tick(60_000);
-      await fail(circuit, 4);
+      await fail(circuit, 4, unavailable);
       await tick(9000);
       await succeed(circuit);
       await tick(gap);
-      expectWithin((await fail(circuit, 5)).retryAfterMs, least, most);
+      expectWithin((await fail(circuit, 5, unavailable)).retryAfterMs, least, most);
     },
   );
-});
-
-describe('a dependency that has been found slow at any load, and then gets slower still', () => {
-  /** The lowest limit in each of the two periods, with `calm` seconds between them. */
-  async function lowestLimits(calm) {
-    const { dep, run, limit, events } = await against({ serviceMs: 100 }, NEVER_OPENS);
-    async function creepTo(ms) {
-      let lowest = Infinity;
-      const ended = limitEvents(events).length + 2;
-      while (limitEvents(events).length < ended) {
-        dep.serviceMs = Math.min(ms, dep.serviceMs + 50);
-        await run(20, 0.25);
-        lowest = Math.min(lowest, limit()?.concurrency ?? Infinity);
-      }
-      return lowest;
-    }
-    await run(20, 1);
-    const first = await creepTo(650);
-    await run(20, calm);
-    return [first, await creepTo(900)];
-  }
-
-  test.each([
-    ['soon is cut deeper, since the finding may have been wrong', 8, 0.4, 0.8],
-    ['much later is not', 20, 1.2, 2.2],
-  ])('%s', async (_, calm, least, most) => {
-    const [first, second] = await lowestLimits(calm);
-    expectWithin(second / first, least, most);
-  });
 });

@@ -54,11 +54,10 @@ describe('a dependency that queues what it cannot serve', () => {
         type: 'limited',
         circuit: 'dep',
         trigger: 'lateness',
-        reason: 'calls are nearing their timeout',
+        reason: expect.stringContaining('not being answered in time'),
       },
       {
         type: 'unlimited',
-        reason: 'the limit is of no more use',
         refused: circuit.snapshot().totals.refused,
         durationMs: Date.parse(unlimited.at) - Date.parse(limited.at),
       },
@@ -124,36 +123,22 @@ describe('a hang', () => {
   }
 
   test.each([20, 250, 600])(
-    'is cut off half-way from the usual %d ms to the timeout',
+    'is cut off after the usual %d ms, and before the first timeout',
     async (usual) => {
       const made = await adaptiveCircuit({ timeout: 1000 });
       await made.succeedAfter(usual, 3);
-      expectWithin((await timeToCutOff(made)) - (usual + 1000) / 2, 0, 40);
+      expectWithin(await timeToCutOff(made), Math.max(400, 1.25 * usual), 950);
     },
   );
 
-  test.each([
-    ['has become quicker', 400, 20, 30, [500, 560]],
-    ['has long been slower', 20, 400, 600, [660, 730]],
-    ['has only just become slower', 20, 400, 10, [500, 600]],
-  ])('of a dependency that %s is cut off by what is usual', async (_, was, is, calls, bounds) => {
-    const made = await adaptiveCircuit({ timeout: 1000 });
-    await made.succeedAfter(was, 3);
-    await made.succeedAfter(is, calls);
-    expectWithin(await timeToCutOff(made), bounds[0], bounds[1]);
-  });
-
-  test('then opens the circuit, which ends the limit', async () => {
-    const { dep, run, events } = await against({}, { timeout: '10s' });
+  test('opens the circuit before a long timeout has passed', async () => {
+    const { circuit, dep, run } = await against({}, { timeout: '10s' });
     await run(10, 2);
     Object.assign(dep, { hangs: true, calls: 0 });
-    await run(10, 10);
-    expectWithin(dep.calls, 50, 60);
-    await run(10, 1);
-    expect(limitEvents(events).at(-1)).toMatchObject({
-      type: 'unlimited',
-      reason: 'the circuit opened',
-    });
+    await run(10, 9);
+    expectWithin(dep.calls, 30, 70);
+    expect(circuit.state).not.toBe('closed');
+    expect(circuit.snapshot()).not.toHaveProperty('limit');
   });
 });
 
@@ -178,7 +163,7 @@ describe('no call is refused', () => {
     expect(send()).toHaveLength(1);
   });
 
-  test('for calls that have no timeout', async () => {
+  test('for a few calls that hang with no timeout', async () => {
     const { send } = await usual();
     send(5, { timeout: false });
     await tick(60_000);

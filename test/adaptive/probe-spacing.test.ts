@@ -1,19 +1,20 @@
 import { describe, expect, test } from 'vitest';
 import { adaptiveCircuit, expectWithin } from '../support/adaptive.js';
 import { tick } from '../support/app.js';
-import { boom, fail, outcomeOf, succeed } from '../support/calls.js';
+import { fail, outcomeOf, succeed } from '../support/calls.js';
+import { unavailable } from '../support/load.js';
 
 /** An outage that has seen so many calls, `gap` ms apart. */
 async function outage(calls, gap) {
   const made = await adaptiveCircuit();
   const { circuit } = made;
   const probedAt: number[] = [];
-  const work = () => (probedAt.push(performance.now()), Promise.reject(boom));
-  await fail(circuit, 4);
+  const work = () => (probedAt.push(performance.now()), Promise.reject(unavailable));
+  await fail(circuit, 4, unavailable);
   for (let i = 0; i < calls; i++) await tick(gap).then(() => outcomeOf(circuit.execute(work)));
 
   const wait = () => circuit.snapshot().retryAfterMs;
-  const probe = (pattern, error: unknown = boom) => made.play(pattern, wait(), error);
+  const probe = (pattern, error: unknown = unavailable) => made.play(pattern, wait(), error);
   const gaps = probedAt.slice(1).map((at, index) => at - probedAt[index]);
   return { ...made, wait, probe, gaps };
 }
@@ -71,7 +72,7 @@ describe('an outage that comes back', () => {
     await succeed(circuit, 2);
     expect(circuit.state).toBe('closed');
     await between(circuit);
-    while (circuit.state === 'closed') await fail(circuit);
+    while (circuit.state === 'closed') await fail(circuit, 1, unavailable);
     return wait();
   }
 

@@ -2,13 +2,15 @@ import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { limitEvents } from '../support/adaptive.js';
 import { circuitWith, never, outcomeOf } from '../support/calls.js';
-import { httpError } from '../support/load.js';
+import { httpError, load, server, unavailable, unevenGaps } from '../support/load.js';
 
-const SEEDED = { seed: 11, numRuns: 20 };
+const SEEDED = { seed: 11, numRuns: 20, endOnFailure: true };
 const TIMEOUT = 1000;
 
 const ERRORS = {
-  failure: () => new Error('down'),
+  unknown: () => new Error('down'),
+  failure: () => unavailable,
+  clientTimeout: () => httpError(504),
   throttled: () => httpError(429),
   comeBackSoon: () => httpError(429, { 'retry-after': '3' }),
   comeBackTomorrow: () => httpError(429, { 'retry-after': '86400' }),
@@ -71,6 +73,29 @@ test('no limit comes on while calls succeed in under half their timeout', async 
   await fc.assert(property, SEEDED);
 });
 
+test('with no options, no call is refused while all succeed within a few seconds', async () => {
+  const next = await circuits();
+  const healthy = runsOf({ gap, ms: fc.oneof(fc.nat(20), fc.nat(4500)) });
+  const property = fc.asyncProperty(healthy, async (calls) => {
+    const { call, circuit, events } = next({ adaptive: undefined });
+    for (const each of calls) await call(each);
+    expect([circuit.snapshot().totals.refused, events]).toEqual([0, []]);
+  });
+  await fc.assert(property, { ...SEEDED, numRuns: 60 });
+});
+
+/** Random calls seldom show that load is the cause, so a run begins with a real overload. */
+const overloads = fc.constantFrom(
+  { workers: 2, serviceMs: 100 },
+  { workers: 2, serviceMs: 100, queue: 0 },
+  { quota: 15 },
+);
+
+function overload(circuit, fields) {
+  const { work } = server(fields);
+  return load(() => circuit.execute(work, { timeout: TIMEOUT }), 40, 5, unevenGaps());
+}
+
 const rules = fc.constantFrom({}, { failureThreshold: 10_000 });
 
 test('whatever came before, limits stay positive numbers and lift once calls go well', async () => {
@@ -81,23 +106,35 @@ test('whatever came before, limits stay positive numbers and lift once calls go 
     ms: fc.nat(450),
     timeout: fc.constantFrom(TIMEOUT, false),
   });
-  const property = fc.asyncProperty(rules, trouble, healthy, async (options, calls, good) => {
-    const { call, circuit, events } = next(options);
-    for (const each of calls) await call(each);
-    let inARow = 0;
-    const isOver = () => inARow >= 40 && !circuit.snapshot().limit;
-    for (let i = 0; i < 2000 && !isOver(); i++) inARow = (await call(good)) ? inARow + 1 : 0;
-    expect([isOver(), circuit.state]).toEqual([true, 'closed']);
-    for (const { trigger } of limitEvents(events)) triggers.add(trigger);
-  });
+  const property = fc.asyncProperty(
+    rules,
+    overloads,
+    trouble,
+    healthy,
+    async (options, fields, calls, good) => {
+      const { call, circuit, events } = next(options);
+      await overload(circuit, fields);
+      for (const each of calls) await call(each);
+      let inARow = 0;
+      const isOver = () => inARow >= 40 && !circuit.snapshot().limit;
+      for (let i = 0; i < 2000 && !isOver(); i++) inARow = (await call(good)) ? inARow + 1 : 0;
+      expect([isOver(), circuit.snapshot().limit, circuit.state]).toEqual([
+        true,
+        undefined,
+        'closed',
+      ]);
+      for (const { trigger } of limitEvents(events)) triggers.add(trigger);
+    },
+  );
   await fc.assert(property, SEEDED);
   expect([...triggers]).toEqual(expect.arrayContaining(['lateness', 'throttling', 'shedding']));
 });
 
 test('whatever came before, limits lift when calls stop', async () => {
   const next = await circuits();
-  const property = fc.asyncProperty(rules, trouble, async (options, calls) => {
+  const property = fc.asyncProperty(rules, overloads, trouble, async (options, fields, calls) => {
     const { call, circuit } = next(options);
+    await overload(circuit, fields);
     for (const each of calls) await call(each);
     await vi.advanceTimersByTimeAsync(600_000);
     expect(circuit.snapshot()).not.toHaveProperty('limit');

@@ -2,16 +2,13 @@ import { CircuitBreakerHealthIndicator } from 'nestjs-circuit-breaker';
 import { CircuitBreakerPrometheusModule } from 'nestjs-circuit-breaker/prometheus';
 import { Registry } from 'prom-client';
 import { describe, expect, test } from 'vitest';
+import { throttle } from '../support/adaptive.js';
 import { boot, tick, useFakeTime } from '../support/app.js';
-import { circuitWith, fail, succeed } from '../support/calls.js';
-import { httpError } from '../support/load.js';
-
-async function throttle(circuit) {
-  for (let i = 0; i < 4; i++) await fail(circuit, 1, httpError(429)).then(() => tick(10));
-}
+import { circuitWith, fail, outcomeOf, succeed } from '../support/calls.js';
+import { load, server, unavailable } from '../support/load.js';
 
 async function hiccup(circuit, ms = 100) {
-  await fail(circuit, 4);
+  await fail(circuit, 4, unavailable);
   await tick(ms);
   await succeed(circuit, 3);
   await tick(6000 - ms);
@@ -30,7 +27,9 @@ test('a limit has a log line each way, history entries and listeners', async () 
   expect(heard).toEqual([{ rate }]);
   expect(logs).toEqual([
     `warn: Circuit "dep" is limited to ${rate} calls a second: the dependency asks for fewer calls.`,
-    'log: Circuit "dep" is no longer limited, after 6.0 s: the limit is no longer needed.',
+    expect.stringContaining(
+      'log: Circuit "dep" is no longer limited, after 6.0 s: the limit is no longer needed.',
+    ),
   ]);
   expect(await typesIn(registry)).toEqual(['limited', 'unlimited']);
 });
@@ -42,14 +41,14 @@ test('health and metrics show it, and it fails no check', async () => {
     { circuits: { dep: { adaptive: true, critical: true }, other: {} } },
     { imports: [CircuitBreakerPrometheusModule.register({ registry: metrics })] },
   );
-  await throttle(registry.get('dep'));
+  await throttle(registry.get('dep'), 2);
   await throttle(registry.get('dep').forKey('a'));
   const { rate } = registry.get('dep').snapshot().limit!;
   expect(app.get(CircuitBreakerHealthIndicator).isHealthy('all').all).toMatchObject({
     status: 'up',
     circuits: { dep: { limit: { rate }, keys: { limited: 1 } } },
   });
-  expect((await metrics.metrics()).match(/^circuit_breaker_limit.*/gm)).toEqual([
+  expect((await metrics.metrics()).match(/^circuit_breaker_limit.*"dep".*/gm)).toEqual([
     'circuit_breaker_limited{circuit="dep"} 1',
     `circuit_breaker_limit_rate{circuit="dep"} ${rate}`,
     'circuit_breaker_limited_keys{circuit="dep"} 1',
@@ -90,10 +89,9 @@ describe("a limit that is not the minute's first", () => {
   test('gets its line after 10 s, with the limit as it is then', async () => {
     const { circuit, logs } = await limitedAgain();
     const first = circuit.snapshot().limit!.rate;
+    const { work } = server({ quota: 10 });
     for (let i = 0; i < 9; i++) {
-      await tick(1000);
-      await fail(circuit, 1, httpError(429));
-      await succeed(circuit, 5);
+      await load(() => circuit.execute(work), 50, 1);
     }
     await tick(1000);
     const { rate } = circuit.snapshot().limit!;
@@ -108,9 +106,14 @@ describe("a limit that is not the minute's first", () => {
   });
 });
 
-test('many limited keys make one line and one entry a minute', async () => {
-  const { circuit, registry, logs } = await circuitWith({ adaptive: true });
-  for (let key = 0; key < 50; key++) await throttle(circuit.forKey(key));
+test('many keys that are briefly limited make one line and one entry a minute', async () => {
+  const { circuit, registry, logs } = await circuitWith({ maxWait: '1m' });
+  for (let key = 0; key < 20; key++) {
+    const { work } = server({ quota: 20 });
+    for (let item = 0; item < 50; item++) void outcomeOf(circuit.forKey(key).execute(work));
+  }
+  await tick(500);
+  expect(circuit.snapshot().keys).toMatchObject({ limited: 20 });
   await tick(20_000);
   expect(circuit.snapshot().keys).toMatchObject({ limited: 0 });
   expect(await typesIn(registry)).toEqual(['limited', 'unlimited']);

@@ -1,5 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { adaptiveCircuit, against, limitEvents, overloaded } from '../support/adaptive.js';
+import {
+  adaptiveCircuit,
+  against,
+  limitEvents,
+  overloaded,
+  throttle,
+} from '../support/adaptive.js';
 import { tick } from '../support/app.js';
 import { begin, circuitWith, outcomeOf, sleep, succeed } from '../support/calls.js';
 import { load } from '../support/load.js';
@@ -11,10 +17,8 @@ describe('with the other options', () => {
       'ok',
       'stale',
     ]);
-    expect(circuit.snapshot().totals).toMatchObject({
-      ignored: 0,
-      failures: expect.closeTo(0, -1.3),
-    });
+    const { totals } = circuit.snapshot();
+    expect(totals).toMatchObject({ ignored: 0, failures: totals.timeouts });
   });
 
   test('no retry is spent and no hedge runs against a limit', async () => {
@@ -80,8 +84,8 @@ describe('with the other options', () => {
   });
 
   test('each key has limits of its own', async () => {
-    const { circuit, dep } = await against({ quota: 5 });
-    await load(() => circuit.forKey('a').execute(dep.work), 20, 2);
+    const { circuit } = await adaptiveCircuit();
+    await throttle(circuit.forKey('a'));
     expect(await succeed(circuit.forKey('b'), 50)).toBe('ok');
     expect(circuit.forKey('a').snapshot().limit).toHaveProperty('rate');
     expect(circuit.snapshot().keys).toEqual({ total: 2, open: 0, limited: 1 });
@@ -89,8 +93,8 @@ describe('with the other options', () => {
   });
 
   test('a dry run reports what it would refuse, and refuses nothing', async () => {
-    const { circuit, run, events, logs } = await against({ quota: 20 }, { enforce: false });
-    expect(await run(50, 2)).not.toHaveProperty('THROTTLED');
+    const { circuit, runUnevenly, events, logs } = await against({ quota: 20 }, { enforce: false });
+    expect(await runUnevenly(50, 6)).not.toHaveProperty('THROTTLED');
     expect(logs[0]).toMatch(/is limited to .* This is a dry run/);
     circuit.reset();
     expect(limitEvents(events).some(({ refused }) => refused > 0)).toBe(true);
@@ -98,8 +102,8 @@ describe('with the other options', () => {
   });
 
   test.each([
-    ['reset', (circuit) => circuit.reset(), 'it was lifted by hand'],
-    ['forceClosed', (circuit) => circuit.forceClosed(), 'it was lifted by hand'],
+    ['reset', (circuit) => circuit.reset(), 'an operator lifted it'],
+    ['forceClosed', (circuit) => circuit.forceClosed(), 'an operator lifted it'],
     ['configure', (circuit) => circuit.configure({ adaptive: false }), 'adaptive was switched off'],
   ])('%s lifts a limit at once', async (_, act, reason) => {
     const { circuit, events } = await overloaded();
@@ -112,15 +116,15 @@ describe('with the other options', () => {
   });
 
   test('a circuit that is forced closed takes no new limit', async () => {
-    const { circuit, run } = await against({ quota: 20 });
+    const { circuit, runUnevenly } = await against({ quota: 20 });
     circuit.forceClosed();
-    expect(Object.keys(await run(50, 3))).toEqual(['429', 'ok']);
+    expect(Object.keys(await runUnevenly(50, 6))).toEqual(['429', 'ok']);
   });
 
   test('configure switches it on, and other changes leave a limit alone', async () => {
-    const { circuit, run, events } = await against({ quota: 20 }, { adaptive: false });
+    const { circuit, events } = await adaptiveCircuit({ adaptive: false });
     circuit.configure({ adaptive: true });
-    await run(50, 2);
+    await throttle(circuit);
     circuit.configure({ critical: true });
     expect(limitEvents(events)).toMatchObject([{ type: 'limited' }]);
   });
@@ -129,7 +133,7 @@ describe('with the other options', () => {
 test.each([
   ['a delay that is named', 10, 1],
   ["a delay of 'auto'", 'auto', 0],
-])('where calls are queueing, %s starts %d hedges', async (_, delay, hedges) => {
+])('where calls are queueing, %s (%s) starts %d hedges', async (_, delay, hedges) => {
   const { circuit, send, events } = await adaptiveCircuit({ timeout: 1000 });
   for (let i = 0; i < 20; i++) await circuit.execute(() => 'ok', { hedge: { delay } });
   send(3);

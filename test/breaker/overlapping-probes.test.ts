@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { tick } from '../support/app.js';
 import { begin, circuitWith, fail, succeed } from '../support/calls.js';
-import { httpError } from '../support/load.js';
+import { httpError, unavailable } from '../support/load.js';
 
 const started = (circuit, count) =>
   Array.from({ length: count }, () => begin(circuit)).filter((call) => call.started);
-const askingFor = (seconds) => httpError(503, { 'retry-after': String(seconds) });
+const askingFor = (seconds) => httpError(429, { 'retry-after': String(seconds) });
 
 describe('of two probes that may be in flight', () => {
   async function halfOpen() {
@@ -37,7 +37,10 @@ describe('while an adaptive circuit is open for a Retry-After of 10 s', () => {
     const { circuit } = await circuitWith({ adaptive: true });
     await tick(60_000);
     const early = begin(circuit);
-    await fail(circuit, 4);
+    await fail(circuit, 4, unavailable);
+    // A hint is believed for no longer than the outage has lasted.
+    for (let second = 0; second < 40; second++)
+      await tick(1000).then(() => fail(circuit, 1, unavailable));
     const probes: any[] = [];
     while (probes.length < 2) await tick(100).then(() => probes.push(...started(circuit, 1)));
     await probes[0].fail(askingFor(10));
@@ -51,7 +54,8 @@ describe('while an adaptive circuit is open for a Retry-After of 10 s', () => {
 test('a call from before the opening reopens a half-open circuit only with a Retry-After', async () => {
   const { circuit, events } = await circuitWith({ adaptive: true });
   const [plain, asking] = started(circuit, 2);
-  await fail(circuit, 4);
+  await fail(circuit, 4, unavailable);
+  await tick(5000);
   circuit.probeNow();
   await plain.fail();
   expect(circuit.state).toBe('half-open');
@@ -66,7 +70,7 @@ test("an adaptive probe's ignored nested calls do not bring the next probe forwa
   const waits: number[] = [];
   for (const nestedCalls of [0, 3]) {
     const { circuit } = await circuitWith({ adaptive: true });
-    await fail(circuit, 4);
+    await fail(circuit, 4, unavailable);
     for (let probe = 0; probe < 4; probe++) {
       await tick(1000);
       const work = () =>

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { boot, tick } from '../support/app.js';
 import { begin, circuitWith, fail, succeed } from '../support/calls.js';
-import { httpError } from '../support/load.js';
+import { httpError, unavailable } from '../support/load.js';
 
 async function halfOpen(options = {}) {
   const made = await circuitWith({ failureThreshold: 1, openDuration: 100, ...options });
@@ -42,7 +42,7 @@ describe('a probe', () => {
 describe('an adaptive probe that is overtaken', () => {
   async function overtaken(options = {}) {
     const made = await circuitWith({ adaptive: true, ...options });
-    await fail(made.circuit, 4);
+    await fail(made.circuit, 4, unavailable);
     await tick(20);
     const slow = begin(made.circuit);
     await tick(1000);
@@ -59,15 +59,15 @@ describe('an adaptive probe that is overtaken', () => {
 
   test('by a Retry-After does not end that wait when it succeeds', async () => {
     const { circuit, slow } = await overtaken();
-    await fail(circuit, 1, httpError(503, { 'retry-after': '5' }));
+    await fail(circuit, 1, httpError(429, { 'retry-after': '1' }));
     await slow.succeed();
-    expect(circuit.snapshot()).toMatchObject({ state: 'open', retryAfterMs: 5000 });
+    expect(circuit.snapshot()).toMatchObject({ state: 'open', retryAfterMs: 1000 });
   });
 
   test('by a closing has no say in the next outage', async () => {
     const { circuit, slow } = await overtaken({ successThreshold: 1 });
     await succeed(circuit);
-    await fail(circuit, 4);
+    await fail(circuit, 4, unavailable);
     await slow.succeed();
     expect(circuit.state).toBe('open');
   });
@@ -87,8 +87,8 @@ test('a count window forgets its oldest call, be that failed or slow', async () 
   expect(circuit.snapshot().window).toMatchObject({ calls: 3, failures: 0, slow: 0 });
 });
 
-test('a healthy call with no timeout reads the clock only as it starts', async () => {
-  const { registry } = await boot({ circuits: { dep: {} } });
+test('a healthy classic call with no timeout reads the clock only as it starts', async () => {
+  const { registry } = await boot({ circuits: { dep: { failureThreshold: 10 } } });
   const now = vi.spyOn(performance, 'now');
   await succeed(registry.get('dep'));
   expect(now).toHaveBeenCalledTimes(1);

@@ -13,16 +13,18 @@ async function take(circuit, ms, end = 'succeed') {
   await call[end]();
 }
 
+/** The classic machine, with no rule named. */
+const byDefault = { adaptive: false };
 const rate = { failureRateThreshold: 50, minimumCalls: 4 };
 const lastFour = { ...rate, slidingWindow: { type: 'count', size: 4 } };
 
 test.each([
-  ['the first call ever fails', {}, 'x', 'closed'],
-  ['nine in a row by default', {}, 'x'.repeat(9), 'closed'],
-  ['ten in a row by default', {}, 'x'.repeat(10), 'open'],
-  ['half of 19 by default', {}, 'x.'.repeat(9) + 'x', 'closed'],
-  ['half of 20 by default, reached by a success', {}, 'x.'.repeat(10), 'open'],
-  ['just under half by default', {}, '.' + '.x'.repeat(30), 'closed'],
+  ['the first call ever fails', byDefault, 'x', 'closed'],
+  ['nine in a row by default', byDefault, 'x'.repeat(9), 'closed'],
+  ['ten in a row by default', byDefault, 'x'.repeat(10), 'open'],
+  ['half of 19 by default', byDefault, 'x.'.repeat(9) + 'x', 'closed'],
+  ['half of 20 by default, reached by a success', byDefault, 'x.'.repeat(10), 'open'],
+  ['just under half by default', byDefault, '.' + '.x'.repeat(30), 'closed'],
   ['fail, succeed, fail', { failureThreshold: 2 }, 'x.x', 'closed'],
   ['two in a row', { failureThreshold: 2 }, '.xx', 'open'],
   ['fewer than minimumCalls', rate, 'xxx', 'closed'],

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { begin, circuitWith, fail } from '../support/calls.js';
+import { httpError } from '../support/load.js';
 
 const left = new DOMException('left', 'AbortError');
 const range = (from, to, step = 1) =>
@@ -9,21 +10,23 @@ const range = (from, to, step = 1) =>
 async function stateAfter(options, size, failures) {
   const { circuit } = await circuitWith(options);
   const calls = Array.from({ length: size }, () => begin(circuit));
-  for (const index of failures) await calls[index].fail(new Error());
+  for (const index of failures) await calls[index].fail(httpError(503));
   return circuit.state;
 }
 
-describe('the default rules', () => {
+describe('the classic defaults', () => {
+  const CLASSIC = { adaptive: false };
+
   test.each([
     ['the last to fail was sent amid the others', [0, 1, 2, 3, 5, 6, 7, 8, 9, 4], 'open'],
     ['it was sent first', range(0, 10).toReversed(), 'open'],
     ['one call among them has not failed', [...range(0, 9), 10], 'closed'],
   ])('after 10 failures, where %s', async (_, failures, state) => {
-    expect(await stateAfter({}, 12, failures)).toBe(state);
+    expect(await stateAfter(CLASSIC, 12, failures)).toBe(state);
   });
 
   test('pass over an ignored call', async () => {
-    const { circuit } = await circuitWith();
+    const { circuit } = await circuitWith(CLASSIC);
     await fail(circuit, 5);
     await fail(circuit, 1, left);
     await fail(circuit, 5);
@@ -56,9 +59,9 @@ describe('an adaptive circuit', () => {
   test('that has seen scattered failures needs no more successes than usual to forget them', async () => {
     const { circuit } = await circuitWith(ADAPTIVE);
     const calls = Array.from({ length: 300 }, () => begin(circuit));
-    for (const index of range(0, 100, 10)) await calls[index].fail(new Error());
+    for (const index of range(0, 100, 10)) await calls[index].fail(httpError(503));
     for (const index of range(1, 5)) await calls[index].succeed();
-    for (const index of range(250, 253)) await calls[index].fail(new Error());
+    for (const index of range(250, 253)) await calls[index].fail(httpError(503));
     await calls[5].succeed();
     await calls[253].fail();
     expect(circuit.state).toBe('closed');

@@ -3,6 +3,7 @@ import { expect, test, vi } from 'vitest';
 import { expectWithin } from '../support/adaptive.js';
 import { boot, tick, useFakeTime } from '../support/app.js';
 import { begin, fail, sleep, succeed } from '../support/calls.js';
+import { unavailable } from '../support/load.js';
 
 async function observed(dep) {
   useFakeTime();
@@ -40,7 +41,7 @@ test.each([
 ])('the probes of %j overlap: %s', async (options, overlap) => {
   const { circuit, view } = await observed(options);
   expect(view.probesOverlap()).toBe(false);
-  await fail(circuit, 4);
+  await fail(circuit, 4, unavailable);
   expect(view.probesOverlap()).toBe(overlap);
 });
 
@@ -51,7 +52,7 @@ test('the usual wait is the openDuration, if there is one', async () => {
 
 test("that of an adaptive circuit grows with the outage's age, and falls with its calls", async () => {
   const { circuit, view } = await observed({ adaptive: true });
-  await fail(circuit, 4);
+  await fail(circuit, 4, unavailable);
   view.follow('open', 'agreed', 60_000);
   await tick(10_000);
   await fail(circuit, 96);
@@ -73,7 +74,7 @@ test.each([
 
 test("probes that others send in its place widen an adaptive circuit's gap as its own would", async () => {
   const { circuit, view } = await observed({ adaptive: true });
-  await fail(circuit, 4);
+  await fail(circuit, 4, unavailable);
   view.follow('open', 'agreed', 10_000);
   await fail(circuit, 396);
   await tick(9999);
@@ -88,7 +89,7 @@ test.each([
   ['nobody does', false, 3],
 ])('where %s, an adaptive opening is left to expire or not', async (_, othersProbe, admitted) => {
   const { circuit, view } = await observed({ adaptive: true });
-  await fail(circuit, 4);
+  await fail(circuit, 4, unavailable);
   await tick(30_000);
   if (othersProbe) view.follow('open', 'agreed', 100);
   await tick(15_000);

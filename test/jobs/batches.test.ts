@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { tick } from '../support/app.js';
-import { begin, circuitWith, fail, never, outcomeOf, succeed } from '../support/calls.js';
-import { httpError } from '../support/load.js';
+import { begin, circuitWith, fail, never, outcomeOf } from '../support/calls.js';
+import { httpError, unavailable } from '../support/load.js';
 
 const batchOf = (circuit, size) => Array.from({ length: size }, () => begin(circuit));
 const startedOf = (calls) => calls.filter(({ started }) => started).length;
@@ -10,7 +10,7 @@ const asking = (seconds) =>
 
 describe('when every twentieth call of a batch fails before any has succeeded', () => {
   test.each([
-    ['the default rules', {}, 'closed'],
+    ['the classic defaults', { adaptive: false }, 'closed'],
     ['adaptive', { adaptive: true }, 'closed'],
     ['a named failureThreshold', { failureThreshold: 10 }, 'open'],
     ['a named failureRateThreshold', { failureRateThreshold: 50 }, 'open'],
@@ -18,19 +18,22 @@ describe('when every twentieth call of a batch fails before any has succeeded', 
   ])('a circuit with %s', async (_, options, state) => {
     const { circuit } = await circuitWith(options);
     const calls = batchOf(circuit, 1000);
-    for (let i = 0; i < 1000; i += 20) await calls[i].fail(new Error());
+    for (let i = 0; i < 1000; i += 20) await calls[i].fail(unavailable);
     expect(circuit.state).toBe(state);
   });
 });
 
-test.each([{}, { adaptive: true }])('a batch that fails in any order opens %j', async (options) => {
-  const { circuit } = await circuitWith(options);
-  const calls = batchOf(circuit, 101);
-  for (let i = 1; i <= 80; i++) await calls[(i * 37) % 101].fail(new Error());
-  expect(circuit.state).not.toBe('closed');
-});
+test.each([{ adaptive: false }, {}])(
+  'a batch that fails in any order opens %j',
+  async (options) => {
+    const { circuit } = await circuitWith(options);
+    const calls = batchOf(circuit, 101);
+    for (let i = 1; i <= 80; i++) await calls[(i * 37) % 101].fail(unavailable);
+    expect(circuit.state).not.toBe('closed');
+  },
+);
 
-test.each([{}, { adaptive: true }])(
+test.each([{ adaptive: false }, {}])(
   'nested calls between those that time out do not keep %j closed',
   async (options) => {
     const { circuit } = await circuitWith({ ...options, timeout: 100 });
@@ -45,7 +48,7 @@ test.each([{}, { adaptive: true }])(
 describe('an adaptive opening', () => {
   async function opened(error?) {
     const made = await circuitWith({ adaptive: true });
-    while (made.circuit.state === 'closed') await fail(made.circuit, 1, error ?? new Error());
+    while (made.circuit.state === 'closed') await fail(made.circuit, 1, error ?? unavailable);
     return made;
   }
 
@@ -59,24 +62,25 @@ describe('an adaptive opening', () => {
     const { circuit } = await opened();
     await tick(9900);
     const early = batchOf(circuit, 50);
-    await early[0].fail(new Error());
+    await early[0].fail(unavailable);
     await tick(20_000);
-    await batchOf(circuit, 50)[0].fail(new Error());
+    await batchOf(circuit, 50)[0].fail(unavailable);
     expect([startedOf(early), startedOf(batchOf(circuit, 50))]).toEqual([1, 0]);
   });
 
   test('holds for as long again as the outage was seen to last', async () => {
     const { circuit } = await opened();
-    for (let second = 0; second < 120; second++) await tick(1000).then(() => fail(circuit));
+    for (let second = 0; second < 120; second++)
+      await tick(1000).then(() => fail(circuit, 1, unavailable));
     await tick(70_000);
     expect(startedOf(batchOf(circuit, 50))).toBe(1);
   });
 
   test('is not lengthened by a failure at the end of an earlier batch', async () => {
     const { circuit } = await circuitWith({ adaptive: true });
-    await fail(circuit);
+    await fail(circuit, 1, unavailable);
     await tick(300_000);
-    await fail(circuit, 3);
+    await fail(circuit, 3, unavailable);
     await tick(200_000);
     expect([circuit.state, startedOf(batchOf(circuit, 50))]).toEqual(['half-open', 50]);
   });
@@ -88,15 +92,15 @@ describe('an adaptive opening', () => {
     expect(startedOf(batchOf(circuit, 50))).toBe(1);
   });
 
-  test('obeys the longest Retry-After of the calls that were in flight', async () => {
-    const { circuit } = await circuitWith({ adaptive: true, failureThreshold: 1 });
-    const [first, second] = batchOf(circuit, 2);
-    await first.fail(asking(1));
-    await second.fail(asking(30));
-    await tick(29_900);
-    expect(await succeed(circuit)).toMatchObject({ code: 'CIRCUIT_OPEN', retryAfterMs: 100 });
-    await tick(100);
-    expect(startedOf(batchOf(circuit, 50))).toBe(1);
+  test("heeds a 429's Retry-After for no longer than the outage has lasted", async () => {
+    const { circuit } = await opened(asking(30));
+    const waits: number[] = [];
+    for (let probe = 0; probe < 15; probe++) {
+      waits.push(circuit.snapshot().retryAfterMs!);
+      await tick(waits.at(-1)).then(() => fail(circuit, 1, asking(30)));
+    }
+    expect(waits[0]).toBeLessThan(1000);
+    expect(waits.at(-1)).toBeGreaterThanOrEqual(30_000);
   });
 });
 

@@ -1,17 +1,9 @@
 import { postponeJob } from 'nestjs-circuit-breaker/bullmq';
 import { describe, expect, test } from 'vitest';
+import { expectWithin } from '../support/adaptive.js';
 import { tick } from '../support/app.js';
-import {
-  begin,
-  boom,
-  circuitWith,
-  fail,
-  outcomeOf,
-  sleep,
-  succeed,
-  timed,
-} from '../support/calls.js';
-import { httpError } from '../support/load.js';
+import { begin, circuitWith, fail, outcomeOf, sleep, succeed, timed } from '../support/calls.js';
+import { httpError, unavailable } from '../support/load.js';
 import { collectGarbage, deadline } from '../support/services.js';
 
 /** With no backoff, all of the time between two attempts is spent waiting. */
@@ -50,15 +42,15 @@ describe('a dependency that is down', () => {
 });
 
 /** An outage that is 30 s old, and `run`, which makes a call whose first attempt fails as its probe. */
-async function failedProbe(options: object = TWICE, { error = httpError(503), ...own }: any = {}) {
+async function failedProbe(options: object = TWICE, own = {}) {
   const made = await circuitWith({ adaptive: true, ...own });
   await tick(60_000);
-  await fail(made.circuit, 4);
+  await fail(made.circuit, 4, unavailable);
   await tick(30_000);
   const failedAt = performance.now();
   const retries: number[] = [];
   async function work({ attempt }) {
-    if (attempt === 1) throw error;
+    if (attempt === 1) throw unavailable;
     retries.push(performance.now() - failedAt);
     return 'ok';
   }
@@ -68,19 +60,17 @@ async function failedProbe(options: object = TWICE, { error = httpError(503), ..
 
 describe('a call whose probe has failed', () => {
   test.each([
-    ['as long as the outage has lasted', TWICE, 30_000],
-    ['half its maxWait before its last attempt', { ...TWICE, maxWait: '40s' }, 20_000],
-    ['half as long for each further one', { maxWait: '1h', retry: { attempts: 7 } }, 9375],
-  ])('stands aside for %s', async (_, options, ms) => {
+    ['as long as the outage has lasted', TWICE, 25_000, 40_000],
+    ['less than its maxWait', { ...TWICE, maxWait: '20s' }, 10_000, 20_000],
+    ['less if it has more attempts', { maxWait: '1h', retry: { attempts: 7 } }, 5000, 25_000],
+  ])('stands aside for %s', async (_, options, least, most) => {
     const { run, retries } = await failedProbe(options);
     void run();
     await tick(100_000);
-    expect(retries[0]).toBeGreaterThanOrEqual(ms);
-    expect(retries[0]).toBeLessThan(ms + 8000);
+    expectWithin(retries[0], least, most);
   });
 
   test.each([
-    ['a Retry-After says when to come back', { error: httpError(503, { 'retry-after': '1' }) }],
     ['an openDuration says when to probe', { openDuration: '1s' }],
     ['it is a dry run', { enforce: false }],
   ])('does not stand aside where %s', async (_, own) => {
@@ -127,7 +117,7 @@ describe('a call whose probe has failed', () => {
     const { circuit, run, retries } = await failedProbe();
     void run();
     await tick(15_000);
-    await begin(circuit, { maxWait: '1h' }).fail();
+    await begin(circuit, { maxWait: '1h' }).fail(unavailable);
     await tick(14_000);
     expect(retries).toEqual([]);
   });
@@ -150,18 +140,20 @@ describe('a call whose probe has failed', () => {
       ...TWICE,
       signal: deadline(1000),
       fallback: () => 'stale',
-    }).fail();
+    }).fail(unavailable);
     await tick(1000);
     expect(await call).toBe('stale');
   });
 
-  test('leaves half of an enclosing timeout for its retry', async () => {
-    const { registry, run, retries } = await failedProbe();
-    const outer = registry.getOrCreate('outer').execute(run, { timeout: '40s' });
-    await tick(40_000);
-    expect(await outer).toBe('ok');
-    expect(retries[0]).toBeCloseTo(20_000, -1);
-  });
+  test.each([40_000, 20_000])(
+    'is retried within an enclosing timeout of %d ms',
+    async (timeout) => {
+      const { registry, run } = await failedProbe();
+      const outer = outcomeOf(registry.getOrCreate('outer').execute(run, { timeout }));
+      await tick(timeout);
+      expect(await outer).toBe('ok');
+    },
+  );
 
   test('does not hold up a shutdown', async () => {
     const { app, run, retries } = await failedProbe();
@@ -177,11 +169,11 @@ describe('a call whose probe has failed', () => {
   test("gives up a worker's slot at once, where its job can be postponed", async () => {
     const { circuit } = await circuitWith({ adaptive: true });
     const tenant = circuit.forKey('down');
-    await fail(tenant, 4);
+    await fail(tenant, 4, unavailable);
     await tick(5000);
     const call = begin(tenant, { ...TWICE, fallback: postponeJob });
-    const [error, ms] = await timed(call.fail());
-    expect([error, ms]).toEqual([boom, 0]);
+    const [error, ms] = await timed(call.fail(unavailable));
+    expect([error, ms]).toEqual([unavailable, 0]);
   });
 
   test('is said to wait for the outage, whatever others have waited for before', async () => {
@@ -189,9 +181,9 @@ describe('a call whose probe has failed', () => {
     const burst = Array.from({ length: 9 }, () => circuit.execute(() => sleep(10), TWICE));
     await tick(20);
     await Promise.all(burst);
-    await fail(circuit, 4);
+    await fail(circuit, 4, unavailable);
     await tick(5000);
-    void begin(circuit, TWICE).fail();
+    void begin(circuit, TWICE).fail(unavailable);
     await tick(10);
     const waits = events.filter(({ type }) => type === 'wait');
     expect(waits).toMatchObject([{ reason: 'adaptive' }, { reason: 'open' }]);

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { tick } from '../support/app.js';
 import { begin, circuitWith, never, outcomeOf, sleep } from '../support/calls.js';
-import { httpError } from '../support/load.js';
+import { httpError, server } from '../support/load.js';
 
 const JOB = { adaptive: true, timeout: '2s', maxWait: '1h', retry: { attempts: 10 } };
 
@@ -93,12 +93,13 @@ describe("a job's retries", () => {
     expect(events.filter(({ type }) => type === 'retry')).toMatchObject([{ delayMs: 300 }]);
   });
 
-  test('of items that always fail do not open the circuit', async () => {
-    const { circuit, events } = await circuitWith(JOB);
+  test('of items that always fail hold up no good item', async () => {
+    const { circuit } = await circuitWith(JOB);
     const work = (item) => sleep(20, item % 50 ? 'ok' : new Response('', { status: 500 }));
     const outcomes = all(circuit, 500, work);
-    await tick(60_000);
-    expect(events.filter(({ type }) => type === 'opened')).toEqual([]);
+    await tick(1000);
+    expect(circuit.snapshot().totals.successes).toBe(490);
+    await tick(3_600_000);
     expect(lost(await outcomes)).toBe(10);
   });
 });
@@ -148,9 +149,8 @@ test('a job that is paced shows its limit, and stays closed', async () => {
 
 test('a limit lifts when calls that can wait keep coming, but stay below it', async () => {
   const { circuit } = await circuitWith(JOB);
-  void all(circuit, 1, vi.fn().mockRejectedValueOnce(httpError(429)));
-  const job = all(circuit, 50, () => sleep(10, 'ok'));
-  await tick(500);
+  const job = all(circuit, 100, server({ quota: 20 }).work);
+  await tick(2000);
   expect(circuit.snapshot().limit).toBeDefined();
   for (let call = 0; call < 30; call++)
     await tick(3000).then(() => void all(circuit, 1, () => 'ok'));

@@ -58,7 +58,7 @@ describe('manual control', () => {
 
 describe('configure', () => {
   test('keeps the state and the window, and drops no rule unasked', async () => {
-    const { circuit } = await circuitWith();
+    const { circuit } = await circuitWith({ adaptive: false });
     await fail(circuit, 9);
     circuit.configure({ failureRateThreshold: 99, timeout: undefined });
     expect(circuit.snapshot().window.calls).toBe(9);

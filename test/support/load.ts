@@ -6,6 +6,9 @@ import { outcomeOf } from './calls.js';
 export const httpError = (status, headers = {}) =>
   Object.assign(new Error(`HTTP ${status}`), { status, headers });
 
+/** A failure that a rule knows. A plain `Error` is only weak evidence to an adaptive circuit. */
+export const unavailable = httpError(503);
+
 /** The drills' dependency in fake time. Its fields may be changed while it runs. */
 export function server(fields = {}) {
   const state = {
@@ -32,16 +35,23 @@ export function server(fields = {}) {
   return Object.assign(state, { work });
 }
 
-/** Makes calls at an even rate, and counts how those end that do so meanwhile. */
-export async function load(call, perSecond, seconds) {
+/** Gaps as those between requests from many users. They are 1 on average. */
+export function unevenGaps(seed = 1) {
+  const random = seeded(seed);
+  return () => -Math.log(1 - random());
+}
+
+/** Makes calls, evenly unless given `gaps`, and counts how those end that do so meanwhile. */
+export async function load(call, perSecond, seconds, gaps = () => 1) {
   const counts: Record<string, number> = {};
   let counting = true;
-  for (let i = 0; i < perSecond * seconds; i++) {
+  for (let passed = 0, gap = 0; passed < perSecond * seconds; passed += gap) {
     void outcomeOf(call()).then((outcome) => {
       const name = outcome.code ?? outcome.status ?? outcome;
       if (counting) counts[name] = (counts[name] ?? 0) + 1;
     });
-    await tick(1000 / perSecond);
+    gap = gaps();
+    await tick((gap * 1000) / perSecond);
   }
   counting = false;
   return counts;

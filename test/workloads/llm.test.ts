@@ -30,6 +30,7 @@ async function assistant(behave) {
   @Injectable()
   class Assistant {
     @CircuitBreaker('llm', {
+      failureThreshold: 10,
       timeout: '1s',
       idleTimeout: 500,
       bulkhead: { maxConcurrent: 1 },
