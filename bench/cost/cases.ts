@@ -75,6 +75,7 @@ export const TIMED: Record<string, Case> = {
 
   'no options: ours': () => ours({}),
   'no options: opossum': opossumByDefault,
+  'no options, 10000 in flight: opossum': opossumByDefault,
 
   ...Object.fromEntries(besideRelease),
   'classic: opossum': opossum(false),

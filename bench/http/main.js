@@ -1,5 +1,5 @@
-// What the module adds to an empty route, by the server's own processor time, which the client and
-// the rest of the machine disturb less than they do the clock.
+// What the module, and a method with no options, add to an empty route. It takes the server's own
+// processor time, which the client and the rest of the machine disturb less than they do the clock.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { copyFileSync } from 'node:fs';
@@ -10,7 +10,13 @@ import { inRounds } from '../../build/bench/rounds.js';
 import { CONSUMERS, installConsumer, pack } from '../../scripts/consumers.js';
 
 // The second app without the module shows how much of a difference is noise.
-const SETTINGS = { 'No module': '', 'No module, again': '', "'filter'": 'filter', true: 'true' };
+const SETTINGS = {
+  'No module': '',
+  'No module, again': '',
+  "interceptor: 'filter'": 'filter',
+  'interceptor: true': 'true',
+  'A protected method': 'method',
+};
 const NAMES = Object.keys(SETTINGS);
 const STARTS = Number(process.env.STARTS ?? 3);
 const WARM_UP = 10_000;
@@ -64,4 +70,4 @@ for (const consumer of CONSUMERS) {
     console.error(rows.at(-1).join('  '));
   }
 }
-table('Processor time for a request, by the option interceptor', rows);
+table('Processor time for a request', rows);

@@ -5,18 +5,27 @@ import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 
 class Hello {
-  hello() {
+  async hello() {
     return 'hello';
   }
 }
-Get()(Hello.prototype, 'hello', Object.getOwnPropertyDescriptor(Hello.prototype, 'hello'));
+const decorate = (decorator) => {
+  const method = Object.getOwnPropertyDescriptor(Hello.prototype, 'hello');
+  Object.defineProperty(
+    Hello.prototype,
+    'hello',
+    decorator(Hello.prototype, 'hello', method) ?? method,
+  );
+};
+decorate(Get());
 Controller()(Hello);
 
-const [platform, interceptor] = process.argv.slice(2);
+const [platform, setting] = process.argv.slice(2);
 const imports = [];
-if (interceptor) {
-  const { CircuitBreakerModule } = await import('nestjs-circuit-breaker');
-  imports.push(CircuitBreakerModule.forRoot({ interceptor }));
+if (setting) {
+  const { CircuitBreaker, CircuitBreakerModule } = await import('nestjs-circuit-breaker');
+  if (setting === 'method') decorate(CircuitBreaker('hello'));
+  imports.push(CircuitBreakerModule.forRoot(setting === 'method' ? {} : { interceptor: setting }));
 }
 const root = { module: class Root {}, imports, controllers: [Hello] };
 const adapter = platform === 'Fastify' ? new FastifyAdapter() : new ExpressAdapter();
