@@ -45,6 +45,22 @@ export interface PartitionOwner {
   measured(outcome: Outcome, durationMs: number): void;
 }
 
+/** What is known of the latest time that it was not closed, or was forced. */
+interface Episode {
+  reason?: string;
+  openedAt?: number;
+  /** An action or the fleet has opened it, and no probe has failed since. */
+  openedByOrder: boolean;
+  /** Kept up only while it is not closed. */
+  usedAt: number;
+}
+
+interface FailureSummary {
+  name: string;
+  message: string;
+  at: number;
+}
+
 /** One state machine with its resources and counts: a named circuit's own, or that of one key. */
 export class Partition implements CircuitContext, Keyed {
   older: Keyed['older'] = this;
@@ -54,15 +70,8 @@ export class Partition implements CircuitContext, Keyed {
   readonly totals = noTotals();
   /** The object that users hold, kept so that `forKey` returns the same one each time. */
   handle?: object = undefined;
-  reason?: string = undefined;
   /** By the wall clock, for reports only. */
   since = Date.now();
-  openedAt?: number = undefined;
-  /** An action or the fleet has opened it, and no probe has failed since. */
-  openedByOrder = false;
-  failure?: { name: string; message: string; at: number } = undefined;
-  /** Whether that failure was a real error that no built-in rule knows. */
-  failureIsUnknown = false;
   /** Present where the app has a store. */
   observer?: PartitionObserver = undefined;
   resources = NO_RESOURCES;
@@ -72,8 +81,9 @@ export class Partition implements CircuitContext, Keyed {
   running = 0;
   /** What stages keep for this key, each made at its first use. */
   private stageStates?: PolicyState[] = undefined;
-  /** Kept up only while it is not closed. */
-  private usedAt = 0;
+  /** These two are made at the first trouble, so that a healthy key stays small. */
+  private episode?: Episode = undefined;
+  private lastFailure?: { summary: FailureSummary; isUnknown: boolean } = undefined;
 
   constructor(
     private readonly owner: PartitionOwner,
@@ -107,6 +117,27 @@ export class Partition implements CircuitContext, Keyed {
     return this.owner.faultOf(this.key);
   }
 
+  get reason(): string | undefined {
+    return this.episode?.reason;
+  }
+
+  get openedAt(): number | undefined {
+    return this.episode?.openedAt;
+  }
+
+  get openedByOrder(): boolean {
+    return this.episode?.openedByOrder === true;
+  }
+
+  get failure(): FailureSummary | undefined {
+    return this.lastFailure?.summary;
+  }
+
+  /** Whether that failure was a real error that no built-in rule knows. */
+  get failureIsUnknown(): boolean {
+    return this.lastFailure?.isUnknown === true;
+  }
+
   /** What its policies keep. */
   get states(): readonly PolicyState[] {
     return this.stageStates ? [...this.resources, ...this.stageStates] : this.resources;
@@ -130,7 +161,7 @@ export class Partition implements CircuitContext, Keyed {
     // As of long ago, since looking at the present would move the state on.
     const phase = this.breaker.phaseAt(-Infinity);
     const waiting = phase.state === 'closed' || (phase.state === 'open' && now < phase.until);
-    return !waiting && now - this.usedAt >= MINUTE;
+    return !waiting && now - this.episode!.usedAt >= MINUTE;
   }
 
   limit(): Limit | undefined {
@@ -177,7 +208,7 @@ export class Partition implements CircuitContext, Keyed {
 
   callEnded(): void {
     this.inFlight--;
-    if (this.key !== undefined && !this.breaker.closed) this.usedAt = performance.now();
+    if (this.key !== undefined && !this.breaker.closed) this.episode!.usedAt = performance.now();
     this.owner.callEnded(this);
   }
 
@@ -267,19 +298,21 @@ export class Partition implements CircuitContext, Keyed {
   private remember({ from, to, trigger, reason, at, byOperator }: Transition): void {
     // The wait may have ended long before anyone looked.
     if (from.state !== to.state) this.since = Date.now() - Math.round(performance.now() - at);
-    this.openedAt = to.state === 'closed' ? undefined : (this.openedAt ?? this.since);
+    const episode = (this.episode ??= { openedByOrder: false, usedAt: 0 });
+    episode.openedAt = to.state === 'closed' ? undefined : (episode.openedAt ?? this.since);
     if (to.state === 'open') {
-      this.openedByOrder = isOrder(trigger) && (from.state === 'closed' || this.openedByOrder);
+      episode.openedByOrder =
+        isOrder(trigger) && (from.state === 'closed' || episode.openedByOrder);
     }
     const byHand = byOperator && to.state === 'open';
-    if (to.state === 'closed') this.reason = this.breaker.override ? reason : undefined;
-    else if (from.state === 'closed' || byHand || this.breaker.override) this.reason = reason;
-    if (from.state === 'closed') this.usedAt = performance.now();
+    if (to.state === 'closed') episode.reason = this.breaker.override ? reason : undefined;
+    else if (from.state === 'closed' || byHand || this.breaker.override) episode.reason = reason;
+    if (from.state === 'closed') episode.usedAt = performance.now();
   }
 
   private rememberFailure(error: unknown): void {
     const { name, message } = summarize(error);
-    this.failure = { name, message, at: Date.now() };
-    this.failureIsUnknown = !this.fault && isUnknown(error);
+    const summary = { name, message, at: Date.now() };
+    this.lastFailure = { summary, isUnknown: !this.fault && isUnknown(error) };
   }
 }
