@@ -84,6 +84,7 @@ export const TIMED: Record<string, Case> = {
   'classic, with a timeout: cockatiel': cockatielWith((b) => cockatiel.wrap(b, cockatielTimeout)),
 
   'refused: ours': () => ours(CLASSIC, { open: true }),
+  'refused: last release': () => ours(CLASSIC, { open: true, released: true }),
   'refused: opossum': opossum(false, true),
   'refused: cockatiel': cockatielWith((breaker) => breaker, true),
 

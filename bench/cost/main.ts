@@ -21,7 +21,11 @@ const RATIOS: Ratio[] = [
   besidePeers('classic, with a timeout', 1.3),
   besidePeers('refused', 0.33),
   besidePeers('refused, with a fallback', 0.33),
-  ...Object.keys(RELEASED).map((name): Ratio => [`${name}: ours`, [`${name}: last release`], 1]),
+  ...[...Object.keys(RELEASED), 'refused'].map((name): Ratio => [
+    `${name}: ours`,
+    [`${name}: last release`],
+    1,
+  ]),
   ['execute, with fresh options that add nothing', ['execute'], 2],
   ['execute, with a fresh timeout and retry', ['execute, under a timeout'], 2],
   ["a stream's item", ["a generator's item, in an app that has used a context"], 2],
