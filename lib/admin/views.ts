@@ -64,13 +64,12 @@ export class Views {
   list(query: Query): object {
     const { charts, search } = readQuery(listQuery, query);
     const charted = new Set(charts);
-    const circuits = [...this.catalog.circuits.values()].map((circuit) =>
-      Object.assign(
-        this.describe(circuit),
-        charted.has(circuit.name) && { chart: this.chart(circuit) },
-        search.trim() && { foundKey: this.foundKey(circuit, search) },
-      ),
-    );
+    const circuits = [...this.catalog.circuits.values()].map((circuit) => {
+      const card = this.describe(circuit);
+      if (charted.has(circuit.name)) Object.assign(card, { chart: this.chart(circuit) });
+      if (search.trim()) Object.assign(card, { foundKey: this.foundKey(circuit, search) });
+      return card;
+    });
     return { circuits };
   }
 

@@ -32,9 +32,8 @@ export class History {
   readonly recorder: Recorder;
   /** Hears of each period that is listed, as it begins, changes and ends. */
   onPeriod?: (period: Period) => void;
-  /** Both as JSON, which takes less memory than objects. */
-  private readonly ended: string[] = [];
-  private readonly actions: string[] = [];
+  private readonly ended: Period[] = [];
+  private readonly actions: StampedEntry[] = [];
   private count = 0;
   private lastStamp = -Infinity;
 
@@ -82,8 +81,8 @@ export class History {
   async records(circuit?: string): Promise<HistoryRecords> {
     this.review();
     const { periods, entries } = (await this.store()?.read()) ?? {
-      periods: [...this.ended.map((text) => JSON.parse(text) as Period), ...this.ongoing],
-      entries: this.actions.map((text) => JSON.parse(text) as StampedEntry),
+      periods: [...this.ended, ...this.ongoing],
+      entries: this.actions,
     };
     const wanted = (one: Address): boolean => circuit === undefined || one.circuit === circuit;
     return {
@@ -122,9 +121,8 @@ export class History {
   }
 }
 
-function keep(texts: string[], record: object, most: number): void {
-  // A copy, since `stringify` returns a chain of pieces that takes far more room.
-  if (texts.push(Buffer.from(JSON.stringify(record)).toString()) > most) texts.shift();
+function keep<T>(records: T[], record: T, most: number): void {
+  if (records.push(record) > most) records.shift();
 }
 
 /** Automatic entries make room first, down to half of the list, and then the oldest actions do. */

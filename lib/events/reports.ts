@@ -20,8 +20,11 @@ interface Source {
 export const iso = (wallTime = Date.now()): string => new Date(wallTime).toISOString();
 
 /** Plain JSON has no `undefined`. */
-export const present = <T extends object>(fields: T): T =>
-  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+export function present<T extends object>(fields: T): T {
+  const defined = {} as T;
+  for (const name in fields) if (fields[name] !== undefined) defined[name] = fields[name];
+  return defined;
+}
 
 export const eventBase = (
   { name, key }: Pick<Source, 'name' | 'key'>,

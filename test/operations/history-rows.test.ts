@@ -127,7 +127,7 @@ describe('a row', () => {
     await throttle(shop.circuit, shop.advance);
     await shop.advance(3_600_000);
     expect(await told(shop)).toEqual([
-      expect.stringMatching(/^Was limited: .* limited for \d0 s\./),
+      expect.stringMatching(/^Was limited: .* limited for \d s\./),
     ]);
   });
 });

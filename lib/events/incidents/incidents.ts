@@ -36,17 +36,18 @@ export function incidentsOf({ periods, entries }: HistoryRecords): Incident[] {
   const incidents = incidentsOfActions(entries);
   const actions = groupBy(incidents, addressOf);
   const latest = new Map<string, Incident>();
-  for (const period of periods.toSorted((a, b) => a.start - b.start)) {
+  function overlappingOrNew(period: Period): Incident {
     const { circuit, key, start } = period;
-    const subject = subjectOf(period);
-    let incident = actions.get(addressOf(period))?.findLast((one) => hasCaused(one, period));
-    if (!incident) {
-      if (start > (latest.get(subject)?.end ?? -Infinity)) {
-        incidents.push({ circuit, key, start, end: start, periods: [] });
-        latest.set(subject, incidents.at(-1)!);
-      }
-      incident = latest.get(subject)!;
-    }
+    const before = latest.get(subjectOf(period));
+    if (before && start <= before.end) return before;
+    const incident = { circuit, key, start, end: start, periods: [] };
+    incidents.push(incident);
+    latest.set(subjectOf(period), incident);
+    return incident;
+  }
+  for (const period of periods.toSorted((a, b) => a.start - b.start)) {
+    const ofAction = actions.get(addressOf(period))?.findLast((one) => hasCaused(one, period));
+    const incident = ofAction ?? overlappingOrNew(period);
     incident.periods.push(period);
     if (!isOverride(incident.action)) incident.end = Math.max(incident.end, endOf(period));
   }
@@ -64,9 +65,10 @@ function incidentsOfActions(entries: readonly StampedEntry[]): Incident[] {
     const incident = { circuit, key, start: stamp, end, periods: [], action };
     incidents.push(incident);
     if (!isOverride(action) && action.action !== 'reset') continue;
-    const before = overrides.get(addressOf(action));
+    const address = addressOf(action);
+    const before = overrides.get(address);
     if (before?.end === Infinity) Object.assign(before, { end: stamp, endedBy: action });
-    overrides.set(addressOf(action), incident);
+    overrides.set(address, incident);
   }
   return incidents;
 }

@@ -58,8 +58,9 @@ export interface HistoryRecords {
   readonly entries: readonly StampedEntry[];
 }
 
-/** An address as a key for a map. */
-export const addressOf = ({ circuit, key }: Address): string => JSON.stringify([circuit, key]);
+/** An address as a key for a map. The length keeps a name apart from its key. */
+export const addressOf = ({ circuit, key }: Address): string =>
+  key === undefined ? `:${circuit}` : `${circuit.length}:${circuit}${key}`;
 
 /** Only periods with the same subject can be parts of one incident. */
 export const subjectOf = ({ circuit, key, kind, cause }: Period): string =>

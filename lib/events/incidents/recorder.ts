@@ -14,7 +14,7 @@ import {
 import { Thinning, type ThinningHost } from './thinning.js';
 
 /** A limit that nothing looks at, or a summary, is seen to end at most this late. */
-const REVIEW_MS = 10_000;
+const REVIEW_MS = 1000;
 
 /** What the history needs to know of a circuit or key, beyond what its events say. */
 export interface LiveCircuit {
@@ -185,10 +185,11 @@ export class Recorder {
 
   private scheduleReview(): void {
     this.timer ??= setTimeout(() => {
-      this.review();
+      const limits = this.all().filter(({ period }) => period.kind === 'limit');
+      for (const { period } of limits) this.host.find(period).expireLimit();
+      this.thinning.review();
       this.timer = undefined;
-      const limited = this.all().some(({ period }) => period.kind === 'limit');
-      if (limited || this.thinning.summaries.size > 0) this.scheduleReview();
+      if (limits.length > 0 || this.thinning.summaries.size > 0) this.scheduleReview();
     }, REVIEW_MS).unref();
   }
 
