@@ -26,7 +26,6 @@ export class Catalog implements AppServices, StoreHost {
   allowFaults = false;
   /** Without it, every call goes straight to its work. */
   enabled = true;
-  readonly isAdaptive = (name: string): boolean => this.get(name).settings.adaptive;
   readonly bus: EventBus;
   readonly history: History;
   readonly store: StoreSession | undefined;

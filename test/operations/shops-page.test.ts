@@ -113,7 +113,7 @@ async function story() {
       .evaluateAll((rows) => rows.map((row) => [...row.children].map((cell) => cell.textContent!)));
     return cells.reverse().map(([when, subject, , text]) => {
       const [start, end = start] = when!.match(/\d\d:\d\d:\d\d/g)!.map(timeOf);
-      const on = [...new Set(text!.match(new RegExp(`${hostname()}:\\d+`, 'g')))].sort();
+      const on = new Set(text!.match(new RegExp(`${hostname()}:\\d+`, 'g')));
       return { subject, start, end: when!.endsWith('now') ? Infinity : end, text, on };
     });
   }
@@ -143,7 +143,7 @@ async function story() {
         start: near(start),
         end: end === Infinity ? end : near(end),
         text: expect.stringMatching(text),
-        on: on.toSorted(),
+        on: new Set(on),
       })),
     );
   }

@@ -187,7 +187,7 @@ export class Recorder {
     this.timer ??= setTimeout(() => {
       const limits = this.all().filter(({ period }) => period.kind === 'limit');
       for (const { period } of limits) this.host.find(period).expireLimit();
-      this.thinning.review();
+      this.thinning.endQuietSummaries();
       this.timer = undefined;
       if (limits.length > 0 || this.thinning.summaries.size > 0) this.scheduleReview();
     }, REVIEW_MS).unref();

@@ -87,12 +87,18 @@ export class Thinning {
   }
 
   /** A summary ends once a minute has passed with nothing to count, and all its keys have recovered. */
+  endQuietSummaries(): void {
+    for (const summary of this.summaries.keys()) {
+      const awaitsKeys = summary.kind === 'flood' && unrecovered([summary]) > 0;
+      if (!awaitsKeys && !takesMore(summary)) this.endSummary(summary);
+    }
+  }
+
+  /** Passes on what the summaries have counted since the last time. */
   review(): void {
     for (const [summary, hasNews] of this.summaries) {
       this.summaries.set(summary, false);
-      const awaitsKeys = summary.kind === 'flood' && unrecovered([summary]) > 0;
-      if (!awaitsKeys && !takesMore(summary)) this.endSummary(summary);
-      else if (hasNews) this.host.changed(summary);
+      if (hasNews) this.host.changed(summary);
     }
   }
 
