@@ -3,6 +3,8 @@ import { fields, parse } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { awaitsKeyedCall, hasBeenCalled, openKeys, takeSnapshot } from '../circuits/readings.js';
+import { groupBy } from '../events/group-by.js';
+import type { Period } from '../events/incidents/period.js';
 import { present } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { Terminus } from './terminus.js';
@@ -19,6 +21,8 @@ export interface CircuitHealth extends Pick<
   critical: boolean;
   /** Present in a dry run. */
   enforce?: false;
+  /** Present while it or a key is open or limited because calls hang or pile up. A fixed text. */
+  reason?: string;
 }
 
 // Only a doc comment reaches the published types, which must compile without the optional peer.
@@ -59,7 +63,11 @@ export class CircuitBreakerHealthIndicator {
   ): Record<Key, CircuitsHealth> {
     const catalog = this.#catalog;
     const names = parse(optionsSchema, options, 'isHealthy()').circuits ?? catalog.circuits.keys();
-    const circuits = [...names].map((name) => [name, healthOf(catalog.get(name))] as const);
+    catalog.history.review();
+    const late = groupBy(catalog.history.ongoing.filter(isForLateAnswers), (one) => one.circuit);
+    const circuits = [...names].map(
+      (name) => [name, healthOf(catalog.get(name), late.get(name)?.[0])] as const,
+    );
     const inState = (state: string): string[] =>
       circuits.filter(([, health]) => health.state === state).map(([name]) => name);
 
@@ -92,7 +100,11 @@ function isTroubled(circuit: NamedCircuit): boolean {
   return open || openKeys(circuit).some(hasBeenCalled);
 }
 
-function healthOf(circuit: NamedCircuit): CircuitHealth {
+/** Only these reasons are told. They leave no failure to count, and hold no text of the app's. */
+const isForLateAnswers = ({ opening }: Period): boolean =>
+  opening?.trigger === 'unanswered' || opening?.trigger === 'lateness';
+
+function healthOf(circuit: NamedCircuit, late: Period | undefined): CircuitHealth {
   const { state, since, override, retryAfterMs, limit, window, keys } = takeSnapshot(circuit);
   const { critical, enforce } = circuit.settings;
   const dryRun = enforce ? undefined : enforce;
@@ -102,6 +114,7 @@ function healthOf(circuit: NamedCircuit): CircuitHealth {
     critical,
     enforce: dryRun,
     override,
+    reason: late?.opening?.reason,
     retryAfterMs,
     limit,
     window,

@@ -98,6 +98,18 @@ describe('a hang', () => {
     expect(JSON.stringify(all.circuits.dep)).toContain('not being answered');
   });
 
+  test('of a key is told by the health check, without the key, until it is over', async () => {
+    const { circuit, app } = await circuitWith();
+    const health = () => app.get(CircuitBreakerHealthIndicator).isHealthy('all').all.circuits.dep;
+    const { run, resume } = await hanging(circuit.forKey('secret'));
+    await run(8);
+    expect(health().reason).toBe('calls are not being answered');
+    expect(JSON.stringify(health())).not.toContain('secret');
+    await resume();
+    await run(2);
+    expect(health()).not.toHaveProperty('reason');
+  });
+
   test('refuses nothing in a dry run', async () => {
     const { circuit, events } = await circuitWith({ enforce: false });
     const { admitted, run } = await hanging(circuit);
@@ -156,8 +168,8 @@ describe('a call that is nested in an admitted one', () => {
 });
 
 describe('answers that come too slowly', () => {
-  test('bring a limit and no opening, and the log says why', async () => {
-    const { circuit, events, logs } = await circuitWith();
+  test('bring a limit and no opening, and the log and health say why', async () => {
+    const { circuit, events, logs, app } = await circuitWith();
     const { work } = server({ workers: 2, serviceMs: 200 });
     await load(() => circuit.execute(work), 30, 30);
     let slowest = 0;
@@ -171,6 +183,9 @@ describe('answers that come too slowly', () => {
     expect(slowest).toBeLessThan(10_000);
     expect(events.filter(({ type }) => type !== 'refused')).toMatchObject([{ type: 'limited' }]);
     expect(logs[0]).toMatch(/is limited .*not being answered in time/);
+    const { all } = app.get(CircuitBreakerHealthIndicator).isHealthy('all');
+    expect(all.status).toBe('up');
+    expect(all.circuits.dep.reason).toContain('not being answered in time');
   });
 });
 
