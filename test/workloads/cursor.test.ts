@@ -1,4 +1,4 @@
-// The recipe of docs/guides/streaming.md for a source that takes no signal.
+// What docs/guides/streaming.md advises for a source that takes no signal.
 import { Injectable } from '@nestjs/common';
 import { CircuitBreaker, currentSignal } from 'nestjs-circuit-breaker';
 import { Pool } from 'pg';

@@ -1,4 +1,4 @@
-// The recipes of docs/guides/http.md that need no server of their own.
+// Common uses around HTTP calls that need no server of their own.
 import { type ArgumentsHost, Catch, Controller, Get } from '@nestjs/common';
 import { BaseExceptionFilter } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
