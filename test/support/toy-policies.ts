@@ -1,4 +1,4 @@
-// The two policies that docs/architecture.md builds as its example.
+// A small resource and a small stage, which docs/architecture.md points to as examples of a policy.
 import { flag, orFalse, whole } from '../../lib/options/values.js';
 import { definePolicy } from '../../lib/policies/policy.js';
 
