@@ -6,8 +6,9 @@ import type { Runtime } from '../pipeline/runtime.js';
 import { Faults } from './faults.js';
 import { Plan } from '../settings/call-plan.js';
 import type { ParsedOptions, Settings } from '../settings/definitions.js';
-import { merge, policiesIn } from '../settings/settings.js';
-import { quote, placeOf } from '../options/values.js';
+import { merge } from '../settings/settings.js';
+import { invalid, quote, placeOf } from '../options/values.js';
+import { windowsOf } from '../policies/rate-limit/options.js';
 import { Partition, type PartitionOwner } from './partition.js';
 import type { EventBus } from '../events/event-bus.js';
 import type { History } from '../events/history.js';
@@ -177,10 +178,11 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   private resolve(layers: OptionLayers): Settings {
     const settings = layers.resolve();
-    for (const policy of policiesIn(settings)) {
-      policy.validate?.(settings, this.runtime, this.place);
+    if (this.runtime.quotas || !windowsOf(settings.rateLimit).some((window) => window.shared)) {
+      return settings;
     }
-    return settings;
+    const allowed = 'false while CircuitBreakerModule has no store, such as a RedisCircuitStore';
+    throw invalid(this.place, 'rateLimit.shared', true, allowed);
   }
 
   private useLayers(layers: OptionLayers): void {

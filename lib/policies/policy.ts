@@ -1,31 +1,18 @@
 import type { BreakerRules } from '../breaker/rules.js';
 import type { Transition } from '../breaker/state.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
-import type { CoreSettings } from '../options/core.js';
-import type { InEffect, OptionDefinitions } from '../options/definition.js';
+import type { OptionDefinitions } from '../options/definition.js';
 import type { CircuitContext, Resource, Stage } from '../pipeline/contracts.js';
-import type { Runtime } from '../pipeline/runtime.js';
 
 /** One thing that a circuit can do besides opening. `index.ts` lists them all. */
 export interface Policy<Options extends OptionDefinitions = any, Switch extends string = string> {
   readonly options: Options;
   /** The option that switches it on. */
   readonly enabledBy: Switch;
-  /**
-   * The call options that it cannot be combined with, each with the reason. To set one is an
-   * error, and one that is not set counts as `false`.
-   */
-  readonly excludes?: Readonly<Record<string, string>>;
   /** Made for each key. It says whether there is room for an attempt. */
   readonly resource?: new (circuit: CircuitContext<NoInfer<Options>>) => Resource & PolicyState;
-  /** Whether its resource is also made for calls that can wait, unless the user switches it off. */
-  readonly pacesWaiters?: boolean;
   /** Wraps the stages inside it. What it keeps between calls belongs in `circuit.stateOf()`. */
   readonly stage?: (inner: Stage) => Stage<NoInfer<Options>>;
-  /** Throws if this app cannot follow the circuit's options. `place` names the circuit. */
-  validate?(settings: InEffect<NoInfer<Options>, 'circuit'>, app: Runtime, place: string): void;
-  /** Other defaults for the breaker's options, while this policy is on. */
-  coreDefaults?(chosen: Partial<CoreSettings>): Partial<CoreSettings>;
 }
 
 /** What a resource, or the state of a stage, may hear from its key and tell it. */

@@ -10,10 +10,6 @@ type Fields = Record<string, unknown>;
 
 const STAGED = (POLICIES as readonly Policy[]).filter(({ stage }) => stage);
 
-const EXCLUSIONS = (POLICIES as readonly Policy[]).flatMap(({ enabledBy, excludes = {} }) =>
-  Object.entries(excludes).map(([excluded, reason]) => ({ enabledBy, excluded, reason })),
-);
-
 /** Each combination of stages is linked once for all circuits, and found by a bit for each. */
 const linked: Stage[] = [];
 
@@ -57,21 +53,17 @@ export class Plan implements CallPlan {
 
   /** Throws if two of the options exclude each other. */
   assertConsistent(settings: CoreSettings, place: string): void {
-    const options: Fields = this.optionsUnder(settings);
-    for (const { enabledBy, excluded, reason } of EXCLUSIONS) {
-      if (!options[enabledBy] || !options[excluded]) continue;
-      const allowed = `false for a call with ${enabledBy}, as ${reason}`;
-      throw invalid(place, excluded, options[excluded], allowed);
-    }
+    if (!this.own.hedge || !this.optionsUnder(settings).cooperative) return;
+    const reason = 'a hedged call answers while other attempts are still running';
+    throw invalid(place, 'cooperative', true, `false for a call with hedge, as ${reason}`);
   }
 
   private resolve(settings: CoreSettings): void {
     const own: Fields = this.own;
     const options = { ...defaultsIn(settings) };
     for (const name in own) if (name in options) options[name] = own[name] ?? options[name];
-    for (const { enabledBy, excluded } of EXCLUSIONS) {
-      if (options[enabledBy]) options[excluded] ??= false;
-    }
+    // Or it would follow a cooperative call around it.
+    if (options.hedge) options.cooperative ??= false;
     options.stages = stagesFor(options);
     this.options = options as unknown as CallOptions;
     this.settings = settings;

@@ -1,7 +1,5 @@
 import { DEFAULT_RULES, PACES_WAITERS } from '../options/core.js';
 import { invalid } from '../options/values.js';
-import { POLICIES } from '../policies/index.js';
-import type { Policy } from '../policies/policy.js';
 import { CIRCUIT_OPTIONS, type ParsedOptions, type Settings } from './definitions.js';
 
 /** Every option is listed, so that all settings share one shape and are quick to read. */
@@ -28,13 +26,6 @@ const CLASSIC_RULES = [
   'successThreshold',
 ] as const;
 
-/** The policies that `options` switch on, and with `forWaiters` those that pace a job. */
-export const policiesIn = (options: object, forWaiters = false): Policy[] =>
-  POLICIES.filter(
-    ({ enabledBy, pacesWaiters }) =>
-      Reflect.get(options, enabledBy) || (forWaiters && pacesWaiters),
-  );
-
 /** What is `configured` wins, but changes the machine only by naming `adaptive`. */
 export function resolveSettings(
   declared: ParsedOptions,
@@ -44,13 +35,12 @@ export function resolveSettings(
   const given = merge(declared, configured);
   const adaptive = CLASSIC_RULES.every((rule) => declared[rule] === undefined);
   const chosen = { adaptive, ...given };
-  const layers = policiesIn(chosen).map((policy) => policy.coreDefaults?.(chosen) ?? {});
   const { failureThreshold, failureRateThreshold, slidingWindow, minimumCalls } = chosen;
   const named = failureThreshold || failureRateThreshold || slidingWindow || minimumCalls;
   // One literal, since a field that is added later makes V8 keep so many as a slow dictionary.
   const settings = {
     ...DEFAULTS,
-    ...merge(impliedBy(chosen), ...layers, chosen),
+    ...merge(impliedBy(chosen), chosen),
     [DEFAULT_RULES]: !named,
     [PACES_WAITERS]: given.adaptive !== false,
   } as Settings;
@@ -60,10 +50,12 @@ export function resolveSettings(
 
 /** The defaults that depend on other options. */
 function impliedBy(chosen: ParsedOptions): ParsedOptions {
-  const { slidingWindow: window, failureThreshold, failureRateThreshold } = chosen;
-  const namesRule = Boolean(failureThreshold || failureRateThreshold);
+  const { adaptive, slidingWindow: window, openDuration = 'auto' } = chosen;
+  const hasRule = Boolean(adaptive || chosen.failureThreshold || chosen.failureRateThreshold);
   return {
-    ...(namesRule && { failureThreshold: false, failureRateThreshold: false }),
+    ...(hasRule && { failureThreshold: false, failureRateThreshold: false }),
+    // The adaptive schedule spaces probes out by itself.
+    ...(adaptive && openDuration === 'auto' && { halfOpenMaxCalls: 100 }),
     ...(window?.type === 'count' && { minimumCalls: Math.min(DEFAULTS.minimumCalls, window.size) }),
   };
 }

@@ -30,7 +30,6 @@ const options = {
 export const hedge = definePolicy({
   options,
   enabledBy: 'hedge',
-  excludes: { cooperative: 'a hedged call answers while other attempts are still running' },
   stage: (inner) => (call, sink) => {
     call.cancellable = true;
     inner(call, new Race(inner, call, sink, call.options.hedge as Hedging));
