@@ -1,5 +1,5 @@
 import { adaptive } from './adaptive/index.js';
-import { bulkhead } from './bulkhead/index.js';
+import { bulkhead } from './bulkhead.js';
 import { fallback } from './fallback.js';
 import { hedge } from './hedge/index.js';
 import { maxWait } from './max-wait.js';

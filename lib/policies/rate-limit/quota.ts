@@ -49,7 +49,7 @@ export class Quota implements Resource, PolicyState {
 
   get busy(): boolean {
     const now = performance.now();
-    return this.windows.some((window) => !window.isEmpty(now)) || this.reservations?.busy === true;
+    return this.windows.some((window) => !window.isEmpty(now)) || !!this.reservations?.asking;
   }
 
   roomFor(ticket: Ticket, now: number): Refusal | undefined {
@@ -163,12 +163,12 @@ export class Quota implements Resource, PolicyState {
     let held = spend(this.local, ticket, now);
     let withdraw: (() => void) | undefined;
     const confirm: Permit['confirm'] = (done) => {
-      withdraw = reservations.ask(ticket, (answer) => {
+      withdraw = reservations.ask(ticket, ({ permit, refusal: byRedis }) => {
         const startsAt = performance.now();
         held.refund?.();
         held = {};
-        const refusal = answer ? answer.refusal : this.refusalByShare(ticket, startsAt);
-        if (answer?.permit) held = allOf([answer.permit, spend(this.windows, ticket, startsAt)]);
+        const refusal = permit ? undefined : (byRedis ?? this.refusalByShare(ticket, startsAt));
+        if (permit) held = allOf([permit, spend(this.windows, ticket, startsAt)]);
         else if (!refusal) held = this.spendUnasked(ticket, startsAt);
         done(refusal);
       });

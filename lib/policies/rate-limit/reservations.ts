@@ -26,15 +26,23 @@ export const throttled = (ms: number): Refusal => ({
   retryAfterMs: Math.ceil(ms),
 });
 
-/** What Redis has said about one call. */
-export type Answer =
-  | { readonly permit: Permit; readonly refusal?: undefined }
-  | { readonly permit?: undefined; readonly refusal: Refusal };
+/** What Redis has said about one call. It is empty if Redis is away. */
+interface Answer {
+  readonly permit?: Permit;
+  readonly refusal?: Refusal;
+}
 
 interface Asker {
   readonly ticket: Ticket;
-  /** Absent once it has been answered, or has left. It is given nothing if Redis is away. */
-  done?: (answer: Answer | undefined) => void;
+  /** Absent once it has been answered, or has left. */
+  done?: (answer: Answer) => void;
+}
+
+/** One request. It keeps its windows, as the circuit may be configured before the reply. */
+interface RoundTrip {
+  readonly windows: readonly SharedWindow[];
+  readonly askers: readonly Asker[];
+  readonly sentAt: number;
 }
 
 const isBackground = ({ ticket }: Asker): boolean => ticket.background;
@@ -46,9 +54,10 @@ const isBackground = ({ ticket }: Asker): boolean => ticket.background;
  */
 export class Reservations implements GrantListener {
   windows: readonly SharedWindow[] = [];
+  /** Whether a request is in flight, or about to be. */
+  asking = false;
   /** The calls for the next request. */
   private unsent: Asker[] = [];
-  private asking = false;
   private waiters = 0;
   private waitersAtOnce = WAITERS_AT_ONCE.max;
   /** The waiter that Redis last refused, for which it keeps a place in the fleet's queue. */
@@ -61,10 +70,6 @@ export class Reservations implements GrantListener {
     private readonly circuit: CircuitContext,
     readonly ledger: QuotaLedger,
   ) {}
-
-  get busy(): boolean {
-    return this.asking;
-  }
 
   /** The refusal that Redis would give, where that is known without asking. */
   knownRefusal(
@@ -119,7 +124,7 @@ export class Reservations implements GrantListener {
     asker.done = undefined;
   }
 
-  private answer(asker: Asker, answer: Answer | undefined): void {
+  private answer(asker: Asker, answer: Answer): void {
     const { done } = asker;
     this.leave(asker);
     done?.(answer);
@@ -134,18 +139,17 @@ export class Reservations implements GrantListener {
 
   private async roundTrips(): Promise<void> {
     do {
-      const { windows } = this;
       const askers = this.unsent.splice(0, MAX_CALLS_PER_REQUEST).filter(({ done }) => done);
+      const trip = { windows: this.windows, askers, sentAt: performance.now() };
       const { dropsClaim } = this;
-      const sentAt = performance.now();
       this.dropsClaim = false;
       const reply = await this.ledger.reserve(
         this.circuit,
-        (lost) => ({ ...this.request(windows, askers, lost), ...(dropsClaim && { dropsClaim }) }),
-        (late) => this.hearLate(late, windows, askers, sentAt),
+        (lost) => ({ ...this.request(trip, lost), ...(dropsClaim && { dropsClaim }) }),
+        (late) => this.hearLate(late, trip),
       );
-      if (reply) this.hear(reply, windows, askers, sentAt);
-      else for (const asker of askers) this.answer(asker, undefined);
+      if (reply) this.hear(reply, trip);
+      else for (const asker of askers) this.answer(asker, {});
       this.refuseUnsent(reply?.askAgainMs !== undefined);
       this.dropUnusedClaim();
       this.circuit.queue?.wake();
@@ -154,11 +158,7 @@ export class Reservations implements GrantListener {
     if (this.windows.some((window) => window.hasMissed(performance.now()))) this.reportSoon();
   }
 
-  private request(
-    windows: readonly SharedWindow[],
-    askers: Asker[],
-    lost: readonly number[],
-  ): QuotaRequest {
+  private request({ windows, askers }: RoundTrip, lost: readonly number[]): QuotaRequest {
     const now = performance.now();
     clearTimeout(this.reportTimer);
     this.reportTimer = undefined;
@@ -168,12 +168,7 @@ export class Reservations implements GrantListener {
     };
   }
 
-  private hear(
-    reply: QuotaReply,
-    windows: readonly SharedWindow[],
-    askers: Asker[],
-    sentAt: number,
-  ): void {
+  private hear(reply: QuotaReply, { windows, askers, sentAt }: RoundTrip): void {
     const now = performance.now();
     const marked = (mark: string): Asker[] => askers.filter((_, i) => reply.admitted[i] === mark);
     const [admitted, refused] = [marked('1'), marked('0')];
@@ -200,12 +195,7 @@ export class Reservations implements GrantListener {
   }
 
   /** These calls were decided without Redis, and reported as missed if they ran. They count once. */
-  private hearLate(
-    reply: QuotaReply,
-    windows: readonly SharedWindow[],
-    askers: Asker[],
-    sentAt: number,
-  ): void {
+  private hearLate(reply: QuotaReply, { windows, askers, sentAt }: RoundTrip): void {
     const admitted = askers.filter((_, i) => reply.admitted[i] === '1');
     windows.forEach((window, i) => {
       const heard = reply.windows[i]!;

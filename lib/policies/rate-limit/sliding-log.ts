@@ -1,5 +1,3 @@
-import { LinkedQueue } from '../../pipeline/linked-queue.js';
-
 /**
  * Network delay can bunch requests together, so calls that can wait keep a margin of up to this
  * share of the window. More would waste quota, and less would meet 429s.
@@ -33,8 +31,8 @@ type Measure = 'amount' | 'byWaiters';
 export class SlidingLog {
   amount = 0;
   byWaiters = 0;
-  private readonly entries = new LinkedQueue<Entry>();
-  private last?: Entry = undefined;
+  /** Oldest first. */
+  private readonly entries: Entry[] = [];
 
   constructor(public per: number) {}
 
@@ -62,21 +60,18 @@ export class SlidingLog {
     this.expire(now);
     let excess = this[measure] * (1 - TOLERANCE) - most;
     let until = now;
-    for (let node = this.entries.first; node && excess > 0; node = node.after) {
-      if (node.item[measure] <= 0) continue;
-      until = Math.max(until, keepsMargin ? this.endOf(node.item) : node.item.at + this.per);
-      excess -= node.item[measure];
+    for (const entry of this.entries) {
+      if (excess <= 0) break;
+      if (entry[measure] <= 0) continue;
+      until = Math.max(until, keepsMargin ? this.endOf(entry) : entry.at + this.per);
+      excess -= entry[measure];
     }
     return until - now;
   }
 
   /** The entries of the last `per`, oldest first. */
   recent(now: number): Entry[] {
-    const entries = [];
-    for (let node = this.entries.first; node; node = node.after) {
-      if (node.item.at + this.per > now && node.item.amount > 0) entries.push(node.item);
-    }
-    return entries;
+    return this.entries.filter(({ at, amount }) => at + this.per > now && amount > 0);
   }
 
   private endOf({ at, unanswered, answeredAt }: Entry): number {
@@ -84,9 +79,10 @@ export class SlidingLog {
   }
 
   private entryFor(now: number): Entry {
-    const { last, entries } = this;
+    const { entries } = this;
+    const last = entries.at(-1);
     const slotOf = (time: number): number => Math.floor((time * EXACT_ENTRIES) / this.per);
-    if (entries.size >= EXACT_ENTRIES && slotOf(last!.at) === slotOf(now)) return last!;
+    if (entries.length >= EXACT_ENTRIES && slotOf(last!.at) === slotOf(now)) return last!;
     const entry = {
       at: now,
       amount: 0,
@@ -96,7 +92,7 @@ export class SlidingLog {
       expired: false,
     };
     entries.push(entry);
-    return (this.last = entry);
+    return entry;
   }
 
   private count(entry: Entry, amount: number, byWaiters: number): void {
@@ -108,13 +104,12 @@ export class SlidingLog {
 
   private expire(now: number): void {
     const { entries } = this;
-    while (entries.first && this.endOf(entries.first.item) <= now) {
-      const { item } = entries.first;
-      entries.remove(entries.first);
-      item.expired = true;
-      this.amount -= item.amount;
-      this.byWaiters -= item.byWaiters;
+    while (entries[0] && this.endOf(entries[0]) <= now) {
+      const entry = entries.shift()!;
+      entry.expired = true;
+      this.amount -= entry.amount;
+      this.byWaiters -= entry.byWaiters;
     }
-    if (!entries.first) this.amount = this.byWaiters = 0;
+    if (entries.length === 0) this.amount = this.byWaiters = 0;
   }
 }

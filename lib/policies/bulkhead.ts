@@ -1,4 +1,7 @@
-import type { CircuitSnapshot } from '../../events/snapshot.js';
+import * as v from 'valibot';
+import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { OptionDefinitions } from '../options/definition.js';
+import { duration, fields, orFalse, whole } from '../options/values.js';
 import type {
   Attempt,
   CircuitContext,
@@ -6,12 +9,23 @@ import type {
   Refusal,
   Resource,
   Ticket,
-} from '../../pipeline/contracts.js';
-import { LiveSlots } from '../../pipeline/queue/kept-room.js';
-import { FULL } from '../../pipeline/refusal.js';
-import type { Scope } from '../../pipeline/scope.js';
-import type { PolicyState } from '../policy.js';
-import type { BulkheadSettings, options } from './options.js';
+} from '../pipeline/contracts.js';
+import { LiveSlots } from '../pipeline/queue/kept-room.js';
+import { FULL } from '../pipeline/refusal.js';
+import type { Scope } from '../pipeline/scope.js';
+import { definePolicy, type PolicyState } from './policy.js';
+
+const bulkheadFields = fields({
+  maxConcurrent: whole(1),
+  maxQueue: v.optional(whole(0), 0),
+  queueTimeout: v.optional(duration(), 10_000),
+});
+
+const options = {
+  bulkhead: { level: 'circuit', schema: orFalse(bulkheadFields), default: false },
+} as const satisfies OptionDefinitions;
+
+type BulkheadSettings = v.InferOutput<typeof bulkheadFields>;
 
 /** An attempt's use of a slot. The uses of one slot make a chain, from lender to borrower. */
 interface Hold extends Permit {
@@ -29,7 +43,7 @@ interface Hold extends Permit {
  * that the outer call holds, so it borrows that slot. Its siblings take turns at it, and use other
  * slots only while no other call wants them.
  */
-export class Bulkhead implements Resource, PolicyState {
+class Bulkhead implements Resource, PolicyState {
   private active = 0;
   private extras = 0;
   private readonly holds = new Map<Scope, Hold>();
@@ -143,3 +157,6 @@ function untilReturned(lender: Hold, { call }: Ticket): Refusal {
   const ms = (lender.borrower!.attempt.cancelled && call.options.timeout) || Infinity;
   return { reason: 'bulkhead', terms: { places: Infinity, ms, lender } };
 }
+
+/** Limits the attempts that one key has in flight. */
+export const bulkhead = definePolicy({ options, enabledBy: 'bulkhead', resource: Bulkhead });
