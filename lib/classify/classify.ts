@@ -3,22 +3,18 @@ import { causesOf, isObject, partsOf } from './causes.js';
 import { FAMILIES } from './families/index.js';
 import { isShopifyFailure } from './families/shopify.js';
 import { isSupabaseFailure } from './families/supabase.js';
-import type { Judge } from './family.js';
+import type { Fields, Judge } from './family.js';
 import { statusOfResponse } from './response.js';
 import { isTimeout } from './timeouts.js';
 import { gravest, isFailure, type KnownFailure, type Verdict } from './verdict.js';
 
 export { isTimeoutReason } from './families/aborts.js';
-export { causesOf };
 
 /** The most errors that are judged for one call, which ends any cycle. */
 const MAX_JUDGED = 1000;
 
 export const isOutcome = (value: unknown): value is Outcome =>
   value === 'success' || value === 'failure' || value === 'ignored' || value === 'retryable';
-
-/** Whether a thrown error or returned response says "too many requests". */
-export const isThrottling = (failure: unknown): boolean => verdictOf(failure) === 'throttled';
 
 /** Whether an error is one of our refusals, however it is wrapped. A fallback covers these. */
 export const isRefused = (error: unknown): boolean => verdictOf(error) === 'refused';
@@ -87,7 +83,7 @@ function verdictOf(thrown: unknown): Verdict | undefined {
 
 function ask(error: object, judge: Judge): Verdict | undefined {
   for (const family of FAMILIES) {
-    const verdict = family(error, judge);
+    const verdict = family(error as Fields, judge);
     // A timeout is often wrapped in a general failure, such as `fetch failed`.
     if (verdict === 'failure' && [...causesOf(error)].some(isTimeout)) return 'timeout';
     if (verdict) return verdict;

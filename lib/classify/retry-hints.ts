@@ -8,6 +8,7 @@ import { http } from './families/http.js';
 import { isOutOfCredit } from './families/llm.js';
 import { shopifyRetryAfterMs } from './families/shopify.js';
 import { slackRetryAfterMs } from './families/slack.js';
+import type { Fields } from './family.js';
 import { NUMBER, parseMilliseconds, parseRetryAfter } from './header-times.js';
 import { headerOf } from './headers.js';
 import { quotaResetsOf } from './quota-headers.js';
@@ -56,14 +57,17 @@ const saysNoRetry = (error: object): boolean =>
   headerOf(error, 'stripe-should-retry') === 'false' ||
   isOutOfCredit(error) ||
   // The job may have been moved already.
-  isControlError(error);
+  isControlError(error as Fields);
 
 function hintOf(error: unknown): number {
   const inHeaders = WAIT_HEADERS.map(([name, parse]) => waitsIn(headerOf(error, name), parse));
   const stated = inHeaders.map(longest).find((wait) => wait > 0) ?? fromFields(error);
   // A header that says "at once" is a hint too, and leaves nothing to work out.
   if (stated > 0 || inHeaders.flat().includes(0) || !isObject(error)) return stated;
-  return longest(quotaResetsOf(error, http(error) === 'throttled')) || githubRetryAfterMs(error);
+  return (
+    longest(quotaResetsOf(error, http(error as Fields) === 'throttled')) ||
+    githubRetryAfterMs(error)
+  );
 }
 
 const waitsIn = (header: string | undefined, parse: (text: string) => number): number[] =>

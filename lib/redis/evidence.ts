@@ -1,4 +1,4 @@
-import { isThrottling } from '../classify/classify.js';
+import { failureKindOf } from '../classify/classify.js';
 import { RECENT_MS } from './format.js';
 
 /**
@@ -36,7 +36,7 @@ export class Evidence {
   recordFailure(sentAt: number, failure: unknown): void {
     const now = performance.now();
     if (sentAt > this.failedAt + SAME_TROUBLE_MS) this.failingSince = sentAt;
-    if (isThrottling(failure)) this.throttledAt = now;
+    if (failureKindOf(failure) === 'throttled') this.throttledAt = now;
     this.failedAt = now;
     this.failureMs = now - sentAt;
     this.failuresInARow++;

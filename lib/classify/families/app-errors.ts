@@ -1,38 +1,35 @@
 import { HttpException } from '@nestjs/common';
 import { CallTimeoutError, FailedResultError, isRefusal } from '../../errors.js';
 import { isObject } from '../causes.js';
-import type { Judge } from '../family.js';
+import type { Fields, Judge } from '../family.js';
 import { isFailure, type Verdict, verdictOfStatus } from '../verdict.js';
 import { statusOfMessage } from './rpc.js';
 
-interface Fields {
-  cause?: unknown;
-  getError?: () => unknown;
-  initMessage?: unknown;
-  getCode?: unknown;
-  originalError?: unknown;
-  path?: unknown;
-  [Symbol.toStringTag]?: unknown;
-}
-
 /** What the app itself throws to answer its own caller, and this library's errors. */
-export function appErrors(error: Fields, judge: Judge): Verdict | undefined {
+export function appErrors(error: object, judge: Judge): Verdict | undefined {
   if (isRefusal(error)) return 'refused';
   if (error instanceof CallTimeoutError) return 'timeout';
   if (error instanceof FailedResultError) return ofFailedResult(judge(error.result));
   if (error instanceof HttpException) return ofAnswer(error.getStatus(), error.cause, judge);
+  return ofOtherTransport(error as Fields, judge);
+}
 
+function ofOtherTransport(error: Fields, judge: Judge): Verdict | undefined {
   // RpcException and WsException, or GrpcException.
   if (typeof error.getError === 'function' && (error.initMessage ?? error.getCode)) {
-    const answer = error.getError();
+    const answer = (error.getError as () => unknown)();
     // Kafka's request for a redelivery gives itself.
     if (answer === error) return 'failure';
     if (answer instanceof Error) return judge(answer) ?? 'failure';
-    return ofAnswer(isObject(answer) ? statusOfMessage(answer) : undefined, error.cause, judge);
+    return ofAnswer(
+      isObject(answer) ? statusOfMessage(answer as Fields) : undefined,
+      error.cause,
+      judge,
+    );
   }
   // One with a path has been through a server.
   if (error[Symbol.toStringTag] === 'GraphQLError' && !error.path) {
-    return ofAnswer(statusOfMessage(error as object), error.originalError ?? error.cause, judge);
+    return ofAnswer(statusOfMessage(error), error.originalError ?? error.cause, judge);
   }
   return undefined;
 }

@@ -1,11 +1,6 @@
+import { read } from '../causes.js';
+import type { Fields } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  name?: unknown;
-  $metadata?: unknown;
-  $retryable?: { throttling?: unknown };
-  CancellationReasons?: { Code?: unknown }[];
-}
 
 /** Beside every name with "Throttl" in it. Most come with a 400 or 403. */
 const THROTTLING = new Set<unknown>([
@@ -33,8 +28,10 @@ const throttles = (name: unknown): boolean => THROTTLING.has(name) || /Throttl/.
 export function aws(error: Fields): Verdict | undefined {
   if (!error.$metadata) return undefined;
   // A DynamoDB transaction has a reason for each item.
-  const reasons = error.CancellationReasons?.map(({ Code }) => Code) ?? [];
-  if (error.$retryable?.throttling || [error.name, ...reasons].some(throttles)) return 'throttled';
+  const reasons =
+    (error.CancellationReasons as Fields[] | undefined)?.map(({ Code }) => Code) ?? [];
+  if (read(error.$retryable, 'throttling') || [error.name, ...reasons].some(throttles))
+    return 'throttled';
   // Repeating cannot help a transaction of which another item was refused for good.
   const objections = reasons.length > 0 ? reasons.filter((code) => code !== 'None') : [error.name];
   if (objections.length > 0 && objections.every((name) => CONFLICTS.has(name))) return 'retryable';

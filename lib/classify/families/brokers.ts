@@ -1,13 +1,5 @@
+import type { Fields } from '../family.js';
 import { type Verdict, verdictOfStatus } from '../verdict.js';
-
-interface Fields {
-  name?: unknown;
-  code?: unknown;
-  type?: unknown;
-  message?: unknown;
-  cause?: unknown;
-  classId?: unknown;
-}
 
 const AMQP_REFUSALS = new Set<unknown>([
   311, // CONTENT_TOO_LARGE

@@ -1,13 +1,6 @@
-import type { Judge } from '../family.js';
+import type { Fields, Judge } from '../family.js';
 import { type Verdict, verdictOfStatus } from '../verdict.js';
 import { GRPC_CANCELLED, isBadMessage, statusOfMessage } from './rpc.js';
-
-interface Fields {
-  name?: unknown;
-  code?: unknown;
-  rawMessage?: unknown;
-  cause?: unknown;
-}
 
 /** A stream that the server reset, and `AbortSignal.timeout()`, are reported as `canceled` too. */
 const NOT_BY_THE_CALLER = /^http\/2 stream closed|aborted due to timeout$/;

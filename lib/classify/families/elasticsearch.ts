@@ -1,10 +1,6 @@
+import { read } from '../causes.js';
+import type { Fields } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  name?: unknown;
-  message?: unknown;
-  options?: { redaction?: unknown };
-}
 
 /** Elasticsearch and OpenSearch, where there is no status. */
 export function elasticsearch({ name, message, options }: Fields): Verdict | undefined {
@@ -13,5 +9,5 @@ export function elasticsearch({ name, message, options }: Fields): Verdict | und
     return String(message).startsWith('The content length') ? 'failure' : 'ignored';
   }
   const unsendable = name === 'SerializationError' || name === 'ConfigurationError';
-  return unsendable && options?.redaction ? 'ignored' : undefined;
+  return unsendable && read(options, 'redaction') ? 'ignored' : undefined;
 }

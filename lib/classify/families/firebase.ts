@@ -1,3 +1,4 @@
+import type { Fields } from '../family.js';
 import type { Verdict } from '../verdict.js';
 
 /** Captures what follows the service in a code such as `auth/user-not-found`. */
@@ -13,13 +14,7 @@ const FOUND_LOCALLY = /^(argument-error|invalid-argument)$|-expired$/;
 const NO_PUBLIC_KEYS = /^Error (fetching|while making request)/;
 
 /** firebase-admin. Nearly all of its codes are about the request, so the others are listed. */
-export function firebase({
-  code,
-  message,
-}: {
-  code?: unknown;
-  message?: unknown;
-}): Verdict | undefined {
+export function firebase({ code, message }: Fields): Verdict | undefined {
   const reason = typeof code === 'string' ? CODE.exec(code)?.[1] : undefined;
   if (!reason) return undefined;
   if (THROTTLING.test(reason)) return 'throttled';

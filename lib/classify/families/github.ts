@@ -1,13 +1,6 @@
 import { partsOf, read } from '../causes.js';
-import type { Judge } from '../family.js';
+import type { Fields, Judge } from '../family.js';
 import { gravest, type Verdict } from '../verdict.js';
-
-interface Fields {
-  name?: unknown;
-  cause?: unknown;
-  request?: unknown;
-  response?: unknown;
-}
 
 /** The other types, such as `NOT_FOUND`, are about the request. */
 const GRAPHQL_TYPES = new Map<unknown, Verdict>([

@@ -1,17 +1,8 @@
+import { read } from '../causes.js';
+import type { Fields } from '../family.js';
 import { headerOf, headersOf } from '../headers.js';
 import { isQuotaSpent } from '../quota-headers.js';
 import { type Verdict, verdictOfStatus } from '../verdict.js';
-
-interface Fields {
-  code?: unknown;
-  message?: unknown;
-  status?: unknown;
-  statusCode?: unknown;
-  errors?: unknown;
-  cause?: Fields;
-  response?: Fields;
-  $metadata?: { httpStatusCode?: unknown };
-}
 
 /** "Retry With". */
 const COSMOS_WRITE_CONFLICT = 449;
@@ -34,7 +25,7 @@ export function http(error: Fields): Verdict | undefined {
     response?.statusCode,
     error.status,
     error.statusCode,
-    error.$metadata?.httpStatusCode,
+    read(error.$metadata, 'httpStatusCode'),
     // Cosmos DB, SendGrid and Cloud Storage. Without an answer beside it, a code may mean anything.
     (headersOf(error) ?? error.errors) && Number(error.code) < 600 && error.code,
   ].find(verdictOfStatus);

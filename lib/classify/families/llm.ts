@@ -1,13 +1,7 @@
 import { read } from '../causes.js';
-import { isNamed } from '../family.js';
 import { errorBodyOf } from '../error-body.js';
+import { type Fields, isNamed } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  name?: unknown;
-  type?: unknown;
-  status?: unknown;
-}
 
 /** What OpenAI and Anthropic send in place of a status, once a stream has begun. */
 const STREAMED = new Map<unknown, Verdict>([

@@ -1,13 +1,5 @@
+import type { Fields } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  name?: unknown;
-  code?: unknown;
-  message?: unknown;
-  addError?: unknown;
-  writeErrors?: unknown;
-  errorLabels?: unknown[];
-}
 
 const DUPLICATE_KEY = 11_000;
 
@@ -84,7 +76,7 @@ const TRANSIENT_CODES = new Set<unknown>([
 
 const isConflict = ({ code, errorLabels }: Fields): boolean =>
   code === WRITE_CONFLICT ||
-  (TRANSIENT_CODES.has(code) && errorLabels?.includes('TransientTransactionError') === true);
+  (TRANSIENT_CODES.has(code) && [errorLabels].flat().includes('TransientTransactionError'));
 
 const isBadData = (code: unknown): boolean => code === DUPLICATE_KEY || SERVER_CODES.has(code);
 

@@ -1,12 +1,5 @@
-import { isNamed } from '../family.js';
+import { type Fields, isNamed } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  name?: unknown;
-  code?: unknown;
-  errorCode?: unknown;
-  message?: unknown;
-}
 
 const CODES = new Set<unknown>([
   'EAI_AGAIN',

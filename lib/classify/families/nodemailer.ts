@@ -1,11 +1,5 @@
-import type { Judge } from '../family.js';
+import type { Fields, Judge } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  code?: unknown;
-  cause?: unknown;
-  response?: unknown;
-}
 
 /** Too many recipients, or an attachment that cannot be read. */
 const UNSENDABLE = new Set<unknown>([

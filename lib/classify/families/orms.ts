@@ -1,12 +1,5 @@
-import { isNamed, type Judge } from '../family.js';
+import { type Fields, isNamed, type Judge } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  name?: unknown;
-  message?: unknown;
-  original?: unknown;
-  getEntity?: unknown;
-}
 
 const NAMES = new Set([
   // TypeORM

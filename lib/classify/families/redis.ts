@@ -1,13 +1,6 @@
 import { partsOf } from '../causes.js';
-import { isNamed, type Judge } from '../family.js';
+import { type Fields, isNamed, type Judge } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  name?: unknown;
-  message?: unknown;
-  replies?: unknown[];
-  errorIndexes?: number[];
-}
 
 /** Of ioredis, and of node-redis. */
 const REPLIES = new Set(['ReplyError', 'ErrorReply', 'SimpleError', 'BlobError']);
@@ -23,7 +16,8 @@ const REFUSALS = [
 /** A Redis that refuses a command for its key or its arguments is working. */
 export function redis(error: Fields, judge: Judge): Verdict | undefined {
   // A transaction of node-redis.
-  if (error.errorIndexes) return judge(error.errorIndexes.map((index) => error.replies?.[index]));
+  const { errorIndexes, replies } = error as { errorIndexes?: number[]; replies?: unknown[] };
+  if (errorIndexes) return judge(errorIndexes.map((index) => replies?.[index]));
   // node-redis has the same class for a connection that was lost after a WATCH.
   if (error.constructor?.name === 'WatchError') {
     return String(error.message).includes('watched keys') ? 'success' : 'failure';

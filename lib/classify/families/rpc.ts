@@ -1,17 +1,7 @@
 import { HttpStatus } from '@nestjs/common';
+import { read } from '../causes.js';
+import type { Fields } from '../family.js';
 import { type Verdict, verdictOfStatus } from '../verdict.js';
-
-interface Fields {
-  code?: unknown;
-  details?: unknown;
-  message?: unknown;
-  status?: unknown;
-  statusCode?: unknown;
-  property?: unknown;
-  constraints?: unknown;
-  children?: unknown;
-  extensions?: Fields & { http?: Fields };
-}
 
 export const GRPC_CANCELLED = 1;
 const GRPC_RESOURCE_EXHAUSTED = 8;
@@ -58,8 +48,8 @@ export function statusOfMessage(error: Fields): number | undefined {
   // What `ValidationPipe` hands to its `exceptionFactory`.
   if (typeof error.property === 'string' && (error.constraints ?? error.children)) return 400;
   // Nest's Apollo driver sends a 404 as INTERNAL_SERVER_ERROR with a status, so that comes first.
-  const { http, status, statusCode, code } = error.extensions ?? (error as Fields['extensions'])!;
-  return [http?.status, status, statusCode, code].map(statusOfCode).find(Boolean);
+  const { http, status, statusCode, code } = error.extensions ?? error;
+  return [read(http, 'status'), status, statusCode, code].map(statusOfCode).find(Boolean);
 }
 
 function statusOfCode(code: unknown): number | undefined {

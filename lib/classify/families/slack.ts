@@ -1,11 +1,6 @@
 import { read } from '../causes.js';
+import type { Fields } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  code?: unknown;
-  message?: unknown;
-  data?: { error?: unknown };
-}
 
 const RATE_LIMITED = 'slack_webapi_rate_limited_error';
 

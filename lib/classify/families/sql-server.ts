@@ -1,10 +1,5 @@
+import type { Fields } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  code?: unknown;
-  number?: unknown;
-  class?: unknown;
-}
 
 const BAD_DATA = new Set(
   [

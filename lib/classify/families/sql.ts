@@ -1,17 +1,6 @@
+import { read } from '../causes.js';
+import type { Fields } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  errno?: unknown;
-  errcode?: unknown;
-  message?: unknown;
-  severity?: unknown;
-  code?: unknown;
-  sqlState?: unknown;
-  routine?: unknown;
-  kind?: unknown;
-  originalCode?: unknown;
-  meta?: { code?: unknown; driverAdapterError?: { cause?: Fields } };
-}
 
 /** SQLSTATE's classes for bad data and for constraints, and SQLite's codes for the same. */
 const CLASSES = /^(2[23][0-9A-Z]{3}|SQLITE_(CONSTRAINT\w*|MISMATCH|RANGE|TOOBIG))$/;
@@ -114,8 +103,8 @@ function isConflict({ code, errcode, routine, meta }: Fields, codes: unknown[]):
 export function sql(error: Fields): Verdict | undefined {
   const { code, sqlState, meta } = error;
   // Prisma keeps the database's own code in `meta`, or throws its adapter's error as it is.
-  const ofAdapter = meta?.driverAdapterError?.cause ?? error;
-  const codes = [code, sqlState, meta?.code, ofAdapter.originalCode, ofAdapter.kind];
+  const ofAdapter = (read(read(meta, 'driverAdapterError'), 'cause') ?? error) as Fields;
+  const codes = [code, sqlState, read(meta, 'code'), ofAdapter.originalCode, ofAdapter.kind];
   if (isConflict(error, codes)) return 'retryable';
   if (codes.some((each) => IN_FAILED_TRANSACTION.has(each))) return 'aftermath';
   if (codes.includes(POSTGRES_SEQUENCE_EXHAUSTED)) return 'failure';

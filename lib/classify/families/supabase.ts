@@ -1,17 +1,6 @@
 import { isObject, read } from '../causes.js';
-import type { Judge } from '../family.js';
+import type { Fields, Judge } from '../family.js';
 import { type Verdict, verdictOfStatus } from '../verdict.js';
-
-interface Fields {
-  name?: unknown;
-  code?: unknown;
-  message?: unknown;
-  hint?: unknown;
-  status?: unknown;
-  statusText?: unknown;
-  context?: unknown;
-  error?: unknown;
-}
 
 /** The statuses behind PostgREST's own codes are all 4xx, but for these. */
 const POSTGREST_OUTAGES = /^PGRST(0\d\d|11[12]|121|300|X00)$/;
@@ -46,7 +35,7 @@ export function supabase(value: Fields, judge: Judge): Verdict | undefined {
     return NOT_SENT.test(String(value.message)) ? 'ignored' : 'failure';
   }
   if (FUNCTION_ERRORS.has(name)) return judge(value.context) ?? 'failure';
-  if (name === 'StorageUnknownError') return judge(read(value, 'originalError')) ?? 'failure';
+  if (name === 'StorageUnknownError') return judge(value.originalError) ?? 'failure';
   const noAnswer = name === 'AuthRetryableFetchError' || name === 'AuthUnknownError';
   return noAnswer || name === 'FunctionsRelayError' ? 'failure' : undefined;
 }

@@ -1,15 +1,6 @@
 import { isObject } from '../causes.js';
+import type { Fields } from '../family.js';
 import type { Verdict } from '../verdict.js';
-
-interface Fields {
-  name?: unknown;
-  code?: unknown;
-  message?: unknown;
-  cause?: Fields;
-  response?: unknown;
-  status?: unknown;
-  config?: { data?: { errored?: unknown } };
-}
 
 /** undici finds these as it writes the request, so `fetch` reports them like a network error. */
 const UNDICI_CODES = new Set<unknown>([
