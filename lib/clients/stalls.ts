@@ -12,7 +12,6 @@ const READS = ['arrayBuffer', 'blob', 'bytes', 'formData', 'json', 'text'] as co
 type Read = (typeof READS)[number];
 type Methods = Record<Read | 'clone', (this: Response) => unknown>;
 
-const limits = new WeakMap<Response, Limit>();
 const decoder = new TextDecoder();
 
 const original = (response: Response): Methods => Object.getPrototypeOf(response) as Methods;
@@ -23,26 +22,19 @@ export function limitStalls(response: Response, limit: Limit): Response {
   if (typeof response.body?.getReader !== 'function' || Object.hasOwn(response, 'json')) {
     return response;
   }
-  limits.set(response, limit);
-  for (const [name, method] of WATCHED) {
-    if (name in response) Object.defineProperty(response, name, method);
-  }
+  const replace = (name: keyof Methods, value: () => unknown): void => {
+    Object.defineProperty(response, name, { value, writable: true, configurable: true });
+  };
+  for (const name of READS) if (name in response) replace(name, () => read(response, name, limit));
+  replace('clone', () => limitStalls(original(response).clone.call(response) as Response, limit));
   return response;
 }
 
-const WATCHED = [...READS, 'clone' as const].map((name): [string, PropertyDescriptor] => {
-  function value(this: Response): unknown {
-    if (name !== 'clone') return read(this, name);
-    return limitStalls(original(this).clone.call(this) as Response, limits.get(this)!);
-  }
-  return [name, { value, writable: true, configurable: true }];
-});
-
-async function read(response: Response, name: Read): Promise<unknown> {
+async function read(response: Response, name: Read, limit: Limit): Promise<unknown> {
   const body = response.body!;
   // The client has its own words for a body that is read twice.
   if (response.bodyUsed || body.locked) return original(response)[name].call(response);
-  const bytes = await readAll(body.getReader(), limits.get(response)!);
+  const bytes = await readAll(body.getReader(), limit);
   if (name === 'text') return decoder.decode(bytes);
   if (name === 'json') return JSON.parse(decoder.decode(bytes));
   const Kind = response.constructor as typeof Response;

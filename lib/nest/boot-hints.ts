@@ -21,7 +21,7 @@ interface Used {
 }
 
 /** Warns of options that are valid, but cannot do what was probably meant. */
-export function hintAtBoot(all: readonly Used[], log: AppLog): void {
+export function hintAtBoot(all: readonly Used[], log: Pick<AppLog, 'log' | 'warn'>): void {
   const named = all.filter(({ circuit, uses }) => uses[0] ?? listings(circuit).some(isFeature));
   for (const used of all) {
     const hints = [

@@ -1,5 +1,7 @@
 import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { DiscoveryService, type ModulesContainer } from '@nestjs/core';
+import type * as v from 'valibot';
+import type { moduleSchema } from '../settings/schema.js';
 import { resolveSettings } from '../settings/settings.js';
 import { isRecord } from '../options/values.js';
 import { Catalog } from '../circuits/catalog.js';
@@ -9,7 +11,11 @@ import { BINDINGS, Bindings } from './bindings.js';
 import { hintAtBoot } from './boot-hints.js';
 import { listed, plainFeatures } from './features.js';
 import { EventLog } from './logging.js';
-import { PLACE, type RootSettings } from './root-settings.js';
+
+/** How errors name the root module. */
+export const PLACE = 'CircuitBreakerModule';
+
+export type RootSettings = v.InferOutput<typeof moduleSchema>;
 
 type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
 
@@ -20,8 +26,7 @@ const wrappersOf = (discovery: DiscoveryService): Wrapper[] => [
 
 /** Creates every circuit that can be known before any constructor asks for one. */
 export function createCatalog(
-  { enabled, defaults, circuits, store, allowFaults }: RootSettings,
-  log: AppLog,
+  { enabled, defaults, circuits, store, logs, allowFaults }: RootSettings,
   bindings: Bindings,
   discovery: DiscoveryService,
   modules: ModulesContainer,
@@ -31,6 +36,7 @@ export function createCatalog(
       `${PLACE} is registered twice. It is global, so import forRoot() once, and forFeature() elsewhere.`,
     );
   }
+  const log = new AppLog(logs);
   const catalog = new Catalog(defaults, enabled ? (store as CircuitStore) : undefined, log);
   catalog.enabled = enabled;
   catalog.allowFaults = allowFaults;
@@ -53,7 +59,6 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
     @Inject(Catalog) private readonly catalog: Catalog,
     @Inject(Bindings) private readonly bindings: Bindings,
     @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
-    @Inject(AppLog) private readonly log: AppLog,
   ) {}
 
   async onModuleInit(): Promise<void> {
@@ -63,14 +68,14 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
       if (isRecord(prototype) && BINDINGS in prototype) this.bindings.bind(instance as object);
     }
     if (!this.catalog.enabled) {
-      return this.log.warn(`${PLACE} has enabled: false, so no call is protected.`);
+      return this.catalog.log.warn(`${PLACE} has enabled: false, so no call is protected.`);
     }
     const decorators = [...this.bindings.known.values()].map(({ checked }) => checked);
     const used = [...this.catalog.circuits.values()].map((circuit) => ({
       circuit,
       uses: decorators.filter(({ name }) => name === circuit.name),
     }));
-    hintAtBoot(used, this.log);
+    hintAtBoot(used, this.catalog.log);
     this.catalog.runtime.lag.start();
     await this.catalog.store?.start();
   }

@@ -43,10 +43,6 @@ export class Actions {
     return Math.max(...[{ name }, { name, key }].map((one) => this.latest.get(idOf(one))?.at ?? 0));
   }
 
-  onScanStart(): void {
-    this.stored.clear();
-  }
-
   /** Returns whether it has obeyed any. */
   learn({ actions }: Entries): boolean {
     const firstAnswerAt = this.firstAnswer();

@@ -28,7 +28,7 @@ export interface Decision extends StoredDecision, Address {
 
 /** This instance's copy of the fleet's decisions, also on circuits that it does not have yet. */
 export class Decisions {
-  private readonly known = new Map<string, Decision>();
+  readonly known = new Map<string, Decision>();
   /** Those that the present scan has not come across. */
   private unseen = new Set<string>();
 
@@ -37,14 +37,6 @@ export class Decisions {
     private readonly clock: RedisClock,
     private readonly lastActionAt: (address: Address) => number,
   ) {}
-
-  values(): IterableIterator<Decision> {
-    return this.known.values();
-  }
-
-  get(id: string): Decision | undefined {
-    return this.known.get(id);
-  }
 
   /** The decision on a circuit or key, if it says open and nothing later has said otherwise. */
   outage(id: string): Decision | undefined {

@@ -57,10 +57,6 @@ export class Participant implements PartitionObserver, Voter {
     return outage && this.partition.takesPart() ? outage : undefined;
   }
 
-  get hangs(): boolean {
-    return this.evidence.silent;
-  }
-
   changed(transition: Transition): void {
     const { from, to, trigger, at } = transition;
     const { votes } = this.fleet;
@@ -82,7 +78,7 @@ export class Participant implements PartitionObserver, Voter {
 
   probing(): void {
     // A probe that hangs never fails, so the silence so far has to speak for it.
-    if (this.hangs) this.evidence.recordSilence();
+    if (this.evidence.silent) this.evidence.recordSilence();
     if (this.outage) this.prober?.probing();
   }
 

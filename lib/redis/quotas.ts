@@ -40,8 +40,6 @@ const PROBE: QuotaRequest = {
 export class Quotas implements QuotaLedger {
   /** Since when reservations fail, though the store's other requests may not. */
   private failedAt?: number;
-  /** Since when the store as a whole has been without Redis. */
-  private leftAt?: number = performance.now();
   private probe?: NodeJS.Timeout;
   private closed = false;
   private readonly warnings = new OnceAMinute();
@@ -54,7 +52,8 @@ export class Quotas implements QuotaLedger {
   ) {}
 
   get awaySince(): number | undefined {
-    return this.requests.joined ? this.failedAt : (this.leftAt ??= performance.now());
+    const { leftAt } = this.requests;
+    return leftAt === undefined ? this.failedAt : Math.min(leftAt, this.failedAt ?? leftAt);
   }
 
   get instances(): number | undefined {
@@ -75,15 +74,6 @@ export class Quotas implements QuotaLedger {
       reply.then(late, () => {});
       return undefined;
     }
-  }
-
-  onJoin(): void {
-    this.leftAt = undefined;
-  }
-
-  /** The store has lost Redis, whether or not a reservation has noticed. */
-  onFailure(): void {
-    this.leftAt ??= this.failedAt ?? performance.now();
   }
 
   close(): void {

@@ -29,9 +29,9 @@ export interface RequestListener extends StateListener {
  */
 export class RequestLoop {
   readonly clock = new RedisClock();
-  /** Whether Redis answers, and takes writes. */
-  joined = false;
-  /** When it first did, by its own clock. */
+  /** Since when Redis has not answered, or has taken no writes, on the local clock. */
+  leftAt?: number = performance.now();
+  /** When this instance first joined, by Redis's clock. */
   joinedAt?: number;
   /** The number of live instances, as last heard. */
   size = 1;
@@ -55,6 +55,10 @@ export class RequestLoop {
     private readonly listener: RequestListener,
   ) {
     this.sync = new StateSync(listener, () => void this.run());
+  }
+
+  get joined(): boolean {
+    return this.leftAt === undefined;
   }
 
   /** Resolves with the operation's result, which is 0 for none, or with nothing if it may not have run. */
@@ -162,7 +166,7 @@ export class RequestLoop {
       this.dropQueue();
       // Only a heartbeat enters us in a store that has been flushed.
       this.heartbeatDue ||= this.joined;
-      this.joined = true;
+      this.leftAt = undefined;
       this.joinedAt ??= Math.floor(reply.time);
     } else if (!reply.refused && !scan && this.queue.length === 0) {
       // Not before it has caught up, or a fleet that overloads Redis by rejoining would not back off.
@@ -177,7 +181,7 @@ export class RequestLoop {
   }
 
   private fail(error: unknown): void {
-    this.joined = false;
+    this.leftAt ??= performance.now();
     this.failuresInARow++;
     this.dropQueue();
     // A heartbeat that came due meanwhile has to back off too.

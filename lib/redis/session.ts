@@ -2,11 +2,11 @@ import { randomUUID } from 'node:crypto';
 import type { ManualAction, SharedPartition, StoreHost, StoreSession } from '../circuits/store.js';
 import { summarize } from '../events/failure-summary.js';
 import { OnceAMinute } from '../events/once-a-minute.js';
+import { iso, present } from '../events/reports.js';
 import { Actions } from './actions.js';
 import { Connection, type ConnectionListener, ignore } from './connection.js';
 import { Decisions } from './decisions.js';
 import { type Entries, idOf, RECENT_MS, type Reply, updateSchema } from './format.js';
-import { Health } from './health.js';
 import { type Fleet, Participant } from './participant.js';
 import { Quotas } from './quotas.js';
 import { Reader } from './reader.js';
@@ -25,13 +25,15 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
   readonly instance: string;
   readonly history: SharedHistory;
   readonly quotas: Quotas;
+  status: 'up' | 'down' = 'down';
+  /** Why it was last down. */
+  private failure: unknown;
   private phase: 'new' | 'starting' | 'running' | 'stopping' | 'stopped' = 'new';
   private onFirstScan = ignore;
   private timer?: NodeJS.Timeout;
   private writesRefused = false;
   private readonly warnings = new OnceAMinute();
   private readonly participants = new Map<string, Participant>();
-  private readonly health: Health;
   private readonly reader: Reader;
   private readonly connection: Connection;
   private readonly requests: RequestLoop;
@@ -49,7 +51,6 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     const session = randomUUID();
     const lifetime = settings.syncInterval * LIFETIME_IN_HEARTBEATS;
     this.instance = instance;
-    this.health = new Health(host.bus);
     this.reader = new Reader(host.log);
     this.connection = new Connection(settings, session, this);
     this.requests = new RequestLoop(this.connection, session, lifetime, this);
@@ -69,10 +70,6 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     this.fleet = { host, requests, decisions, votes, participants, quorum, startedAt };
   }
 
-  get status(): 'up' | 'down' {
-    return this.health.status;
-  }
-
   async start(): Promise<void> {
     this.phase = 'starting';
     const scanned = new Promise<void>((resolve) => (this.onFirstScan = resolve));
@@ -83,17 +80,17 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     const failure = await ready.then(ignore, (error: unknown) => error);
     if (!this.active) return;
     this.phase = 'running';
-    this.health.startReporting(failure);
+    this.failure ??= failure;
+    if (this.status === 'down') this.reportStatus();
   }
 
   async stop(): Promise<void> {
     if (!this.active) return;
     this.phase = 'stopping';
-    this.health.stopReporting();
     clearInterval(this.timer);
     await withTimeout(REDIS_TIMEOUT_MS, this.leave()).catch(ignore);
     this.phase = 'stopped';
-    this.requests.joined = false;
+    this.requests.leftAt ??= performance.now();
     this.quotas.close();
     this.connection.close();
     this.actions.outbox.reportLost();
@@ -156,7 +153,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
   }
 
   onScanStart(): void {
-    this.actions.onScanStart();
+    this.actions.stored.clear();
     this.decisions.onScanStart();
   }
 
@@ -176,7 +173,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     if (this.phase === 'stopped') return;
     this.actions.restore();
     for (const trip of this.decisions.onScanEnd()) this.actions.restoreTrip(trip);
-    for (const { id, since, ended } of this.decisions.values()) {
+    for (const { id, since, ended } of this.decisions.known.values()) {
       if (ended) void this.requests.send({ op: 'close', id, since });
     }
     this.applyOutagesToClosed();
@@ -185,7 +182,6 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
   }
 
   onJoin(): void {
-    this.quotas.onJoin();
     if (this.phase === 'running') this.votes.onRejoin();
     this.usage.resend();
     this.actions.resend();
@@ -202,16 +198,29 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     }
     if (refused) return;
     this.votes.onReply();
-    this.health.succeeded();
+    this.become('up');
   }
 
   onFailure(error: unknown): void {
-    this.quotas.onFailure();
-    this.health.failed(error);
+    this.failure = error;
+    this.become('down');
   }
 
   private get active(): boolean {
     return this.phase === 'starting' || this.phase === 'running';
+  }
+
+  /** Each change is reported once, but not while the app boots or shuts down. */
+  private become(status: 'up' | 'down'): void {
+    if (status === this.status) return;
+    this.status = status;
+    if (this.phase === 'running') this.reportStatus();
+  }
+
+  private reportStatus(): void {
+    const { status } = this;
+    const reason = status === 'down' ? summarize(this.failure).message : undefined;
+    this.host.bus.emit(present({ type: 'store', at: iso(), status, reason }));
   }
 
   private heartbeat(): void {
@@ -225,7 +234,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
   }
 
   private applyOutagesToClosed(): void {
-    for (const { id } of this.decisions.values()) {
+    for (const { id } of this.decisions.known.values()) {
       const participant = this.participants.get(id);
       if (!participant?.partition.incident()) participant?.applyOutage();
     }

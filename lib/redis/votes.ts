@@ -29,8 +29,6 @@ export interface VoteTimes {
 export interface Voter {
   readonly id: string;
   readonly partition: SharedPartition;
-  /** Whether its trouble is calls that go unanswered. */
-  readonly hangs: boolean;
   /** Nothing, unless its own recent failures justify a vote. */
   voteTimes(): VoteTimes | undefined;
 }
@@ -122,7 +120,8 @@ export class Votes {
     const due: Vote[] = [];
     for (const [id, vote] of this.votes) {
       if (due.length >= share) break;
-      if (!vote.timer && !this.decisions.get(id)?.open && vote.voter.voteTimes()) due.push(vote);
+      if (!vote.timer && !this.decisions.known.get(id)?.open && vote.voter.voteTimes())
+        due.push(vote);
     }
     for (const vote of due) void this.send(vote);
   }
@@ -135,7 +134,7 @@ export class Votes {
 
   private sendWithdrawals(): void {
     for (const [id, expiresAt] of this.withdrawals) {
-      const stillCounts = performance.now() < expiresAt && !this.decisions.get(id)?.open;
+      const stillCounts = performance.now() < expiresAt && !this.decisions.known.get(id)?.open;
       if (stillCounts && !(this.requests.joined && this.takeChange())) return;
       this.withdrawals.delete(id);
       if (stillCounts) void this.requests.send({ op: 'withdraw', id });
@@ -152,8 +151,7 @@ export class Votes {
     this.withdrawals.delete(id);
 
     const { clock, joinedAt, lifetime } = this.requests;
-    const { window, retryAfterMs = 0, ...snapshot } = partition.snapshot();
-    const lastFailure = vote.voter.hangs ? undefined : snapshot.lastFailure;
+    const { window, retryAfterMs = 0 } = partition.snapshot();
     const decided = await this.requests.send<{ votes: number; names: Names }>({
       op: 'vote',
       ...targetOf(partition),
@@ -165,7 +163,7 @@ export class Votes {
         joinedAt,
         lifetime,
       },
-      generation: this.decisions.get(id)?.generation ?? 0,
+      generation: this.decisions.known.get(id)?.generation ?? 0,
       wait: retryAfterMs,
       quorum: this.settings.quorum,
       size: this.recentSize.size,
@@ -174,7 +172,7 @@ export class Votes {
     if (!decided || decided.votes === 1) return;
     const reason = `${decided.votes} instances opened it`;
     const change = { from: 'closed', trigger: 'fleet', reason } as const;
-    const details = { window, retryAfterMs, lastFailure, instances: listOf(decided.names) };
+    const details = { window, retryAfterMs, instances: listOf(decided.names) };
     this.host.record(present({ type: 'opened', ...eventBase(partition), ...change, ...details }));
   }
 }
