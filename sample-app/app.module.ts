@@ -18,9 +18,6 @@ import { ProviderClient } from './shop/provider.client.js';
 import { ShippingService } from './shop/shipping.service.js';
 import { ShopController } from './shop/shop.controller.js';
 
-/** Opens and recovers soon enough to watch. */
-const HASTY = { failureThreshold: 3, openDuration: '3s' };
-
 @Module({
   imports: [
     TerminusModule.forRoot({ logger: false }),
@@ -29,14 +26,12 @@ const HASTY = { failureThreshold: 3, openDuration: '3s' };
       useFactory: ({ client }: RedisConnection) => ({
         // For the dashboard's "Inject fault". A real shop would allow it only outside production.
         allowFaults: true,
-        defaults: { timeout: '1s' },
         circuits: {
-          payments: { ...HASTY, critical: true, bulkhead: { maxConcurrent: 50 } },
-          recommendations: HASTY,
-          stock: HASTY,
+          payments: { critical: true },
           // The carrier allows ten quotes a second, and a customer can wait a moment for one.
-          shipping: { ...HASTY, rateLimit: { limit: 10, per: '1s' }, maxWait: '500ms' },
-          advice: HASTY,
+          shipping: { rateLimit: { limit: 10, per: '1s' }, maxWait: '500ms' },
+          // Naming a rule of your own chooses the classic rules.
+          stock: { failureThreshold: 3, openDuration: '3s', timeout: '1s' },
         },
         store: client && new RedisCircuitStore({ client, prefix: 'shop' }),
       }),

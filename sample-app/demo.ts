@@ -44,18 +44,44 @@ function gistOf(path: string | undefined, text: string): string {
   return JSON.stringify({ status, open, halfOpen });
 }
 
+const count = (statuses: number[], status: number): number =>
+  statuses.filter((each) => each === status).length;
+
 /** Sends twice what the search engine can take, and gives the number served. */
 async function overload(): Promise<number> {
   const [seconds, { perSecond }] = [5, provider.searchers];
   const statuses = await crowd(`${url}/search`, 2 * perSecond, seconds);
-  const [served, refused, timedOut] = [200, 503, 504].map(
-    (status) => statuses.filter((each) => each === status).length,
-  );
+  const [served, refused, timedOut] = [200, 503, 504].map((status) => count(statuses, status));
   tell(
     `${statuses.length} searches in ${seconds} s → ${served} served, ${refused} refused, ` +
       `${timedOut} timed out. Still queued at the engine: ${provider.searchers.waiting}`,
   );
   return served!;
+}
+
+/** Sends 20 orders a second, and counts how they ended. */
+async function orders(seconds: number): Promise<Record<'paid' | 'failed' | 'refused', number>> {
+  const statuses = await crowd(`${url}/orders`, 20, seconds, 'POST');
+  const [paid, failed, refused] = [
+    count(statuses, 201),
+    count(statuses, 502),
+    count(statuses, 503),
+  ];
+  tell(`${statuses.length} orders → ${paid} paid, ${failed} failed, ${refused} refused at once`);
+  return { paid, failed, refused };
+}
+
+async function ordersInAHang(): Promise<void> {
+  const seconds = 10;
+  provider.set('/payments', 'hanging');
+  const sent = orders(seconds);
+  await sleep(1000 * seconds);
+  assert.notEqual(registry.get('payments').state, 'closed');
+  tell(`The provider comes back, and answers the ${provider.hanging.size} charges that it holds.`);
+  provider.set('/payments', 'healthy');
+  const { failed, refused } = await sent;
+  assert.ok(refused > 0, 'later orders should have been refused');
+  assert.equal(failed, 0);
 }
 
 async function importBesideSearches(): Promise<void> {
@@ -71,9 +97,12 @@ async function importBesideSearches(): Promise<void> {
 
 const registry = app.get(CircuitBreakerRegistry);
 for (const type of ['opened', 'closed', 'limited'] as const) {
-  registry.on(type, ({ circuit, key, reason }) =>
-    tell(`★ ${circuit}${key ? `/${key}` : ''} ${type}: ${reason}`),
-  );
+  registry.on(type, (event) => {
+    const { circuit, key, reason } = event;
+    // Each failed probe opens a circuit again, which is no news.
+    if (event.type === 'opened' && event.from !== 'closed') return;
+    tell(`★ ${circuit}${key ? `/${key}` : ''} ${type}: ${reason}`);
+  });
 }
 
 try {
@@ -81,31 +110,25 @@ try {
   await send('POST /orders', 201);
   assert.match(await send('GET /health', 200), /"up"/);
 
-  chapter('The payment provider fails. Three calls open the circuit, and the rest fail fast.');
+  chapter('The payment provider fails. The circuit opens, and only probes still reach it.');
   provider.set('/payments', 'failing');
-  await send('POST /orders', 502, 3);
-  assert.match(await send('POST /orders', 503), /CIRCUIT_OPEN/);
-  assert.match(await send('GET /health', 503), /"open":\["payments"\]/);
+  const outage = await orders(3);
+  assert.ok(outage.refused > outage.failed, 'most orders should have been refused');
 
-  chapter('It recovers. After the wait, three probes close the circuit.');
+  chapter('It recovers, and the probes close the circuit.');
   provider.set('/payments', 'healthy');
-  await sleep(3100);
-  assert.match(await send('GET /health', 200), /"halfOpen":\["payments"\]/);
-  await send('POST /orders', 201, 3);
+  await orders(2);
   assert.match(await send('GET /health', 200), /"up"/);
 
-  chapter('It hangs. The timeout cuts the call off, and closes its socket.');
-  provider.set('/payments', 'hanging');
-  await send('POST /orders', 504);
-  await sleep(200);
-  tell(`Requests still hanging at the provider: ${provider.hanging.size}`);
-  assert.equal(provider.hanging.size, 0);
-  provider.set('/payments', 'healthy');
+  chapter('It hangs. Once orders pile up, new ones are refused. No charge is cut off.');
+  await ordersInAHang();
+  await send('POST /orders', 201);
 
-  chapter('Recommendations fail. They are not critical, and a fallback answers.');
-  provider.set('/recommendations', 'failing');
-  assert.match(await send('GET /recommendations', 200, 3), /bestselling/);
-  assert.match(await send('GET /health', 200), /"open":\["recommendations"\]/);
+  chapter('Recommendations hang. A timeout cuts each attempt off, and a fallback answers.');
+  provider.set('/recommendations', 'hanging');
+  assert.match(await send('GET /recommendations', 200), /bestselling/);
+  await sleep(200);
+  assert.equal(provider.hanging.size, 0, 'the timeouts should have closed their sockets');
 
   chapter("One seller's warehouse fails, and the others are served.");
   provider.set('/stock/acme', 'failing');
@@ -113,11 +136,10 @@ try {
   await send('GET /sellers/acme/stock', 503);
   await send('GET /sellers/globex/stock', 200);
 
-  chapter('The carrier fails. Its fetch retries, then opens for that host.');
+  chapter('The carrier fails. Its fetch tries again before it gives up.');
   await send('GET /shipping', 200);
   provider.set('/shipping', 'failing');
   await send('GET /shipping', 502);
-  await send('GET /shipping', 503);
 
   chapter('Advice is streamed. A stall part-way is cut off, and a failure before it falls back.');
   assert.match(await send('GET /advice', 200), /first/);
@@ -137,7 +159,7 @@ try {
   await importBesideSearches();
   registry.get('search').reset();
 
-  chapter('Search gets twice what it can take. Its adaptive circuit finds out how much that is.');
+  chapter('Search gets twice what it can take. Its circuit finds out how much that is.');
   await crowd(`${url}/search`, 20, 1);
   const served = await overload();
 

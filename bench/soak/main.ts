@@ -34,6 +34,7 @@ server.keepAliveTimeout = 0;
 const url = await app.getUrl();
 const registry = app.get(CircuitBreakerRegistry);
 const payments = registry.get('payments');
+payments.configure({ timeout: '1s', bulkhead: { maxConcurrent: 50 } });
 registry.get('stock').configure({ adaptive: true });
 registry.get('shipping').configure({ rateLimit: { limit: 45, per: '1s' }, maxWait: '500ms' });
 registry.get('advice').configure({ bulkhead: { maxConcurrent: 30 }, maxWait: '500ms' });

@@ -6,7 +6,7 @@ import { ProviderClient } from './provider.client.js';
 export class AdviceService {
   constructor(private readonly provider: ProviderClient) {}
 
-  // The timeout runs to the first word, and idleTimeout from each word to the next.
+  // idleTimeout runs from each word to the next.
   @CircuitBreaker('advice', { idleTimeout: '500ms', fallback: 'apology' })
   async *advise(): AsyncGenerator<string> {
     const { body } = await this.provider.send('GET', '/advice');

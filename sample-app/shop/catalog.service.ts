@@ -10,7 +10,9 @@ export interface Stock {
 export class CatalogService {
   constructor(private readonly provider: ProviderClient) {}
 
+  // The page can do without them, so it does not wait long.
   @CircuitBreaker('recommendations', {
+    timeout: '1s',
     retry: { attempts: 2, delay: '50ms' },
     fallback: 'bestsellers',
   })
@@ -22,8 +24,8 @@ export class CatalogService {
     return ['our bestselling kettle'];
   }
 
-  // The search engine can take only so much, and the circuit finds out how much.
-  @CircuitBreaker('search', { adaptive: true })
+  // Nobody waits for a slow search. The circuit finds out how many the engine can answer in time.
+  @CircuitBreaker('search', { timeout: '1s' })
   async search(): Promise<string[]> {
     return this.provider.request('GET', '/search');
   }

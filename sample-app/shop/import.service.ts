@@ -15,7 +15,7 @@ export class ImportService {
   }
 
   // Customers' searches use the same circuit. They cannot wait, so the import leaves room for them.
-  @CircuitBreaker('search', { adaptive: true, timeout: '1s', maxWait: '5m', retry: true })
+  @CircuitBreaker('search', { maxWait: '5m', retry: { attempts: 10 } })
   async index(product: string): Promise<unknown> {
     return this.provider.request('POST', `/search?index=${encodeURIComponent(product)}`);
   }

@@ -10,7 +10,7 @@ export interface Receipt {
 export class PaymentsService {
   constructor(private readonly provider: ProviderClient) {}
 
-  // No retry: a charge that timed out may have gone through.
+  // With no timeout and no retry, a charge is sent once, and its caller learns how it ended.
   @CircuitBreaker('payments')
   async charge(): Promise<Receipt> {
     return this.provider.request('POST', '/payments');

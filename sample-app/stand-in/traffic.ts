@@ -22,10 +22,15 @@ export function sendTraffic(shopUrl: string): () => void {
 }
 
 /** Sends requests at an even pace, however slow the answers. Gives the status of each. */
-export async function crowd(url: string, perSecond: number, seconds: number): Promise<number[]> {
+export async function crowd(
+  url: string,
+  perSecond: number,
+  seconds: number,
+  method = 'GET',
+): Promise<number[]> {
   const visit = async (_: unknown, n: number): Promise<number> => {
     await sleep((n * 1000) / perSecond);
-    const response = await fetch(url);
+    const response = await fetch(url, { method });
     await response.arrayBuffer();
     return response.status;
   };
