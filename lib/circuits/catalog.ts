@@ -3,7 +3,6 @@ import { circuitSchema, nameSchema } from '../settings/schema.js';
 import { notedSeconds, secondsWarning } from '../options/bare-seconds.js';
 import { parse, placeOf } from '../options/values.js';
 import { EventBus, type Log } from '../events/event-bus.js';
-import type { HistoryEntry } from '../events/events.js';
 import { History } from '../events/history.js';
 import { Runtime } from '../pipeline/runtime.js';
 import { HalfOpenTimers } from './half-open-timers.js';
@@ -84,10 +83,6 @@ export class Catalog implements AppServices, StoreHost {
     return circuit;
   }
 
-  record(entry: HistoryEntry): void {
-    this.history.record(entry);
-  }
-
   /** Returns a function that ends the observation. */
   observeDurations(observer: DurationObserver): () => void {
     const guarded: DurationObserver = (circuit, outcome, durationMs) =>
@@ -100,7 +95,7 @@ export class Catalog implements AppServices, StoreHost {
 
   async close(): Promise<void> {
     this.runtime.close();
-    this.history.close();
+    this.history.recorder.close();
     await this.store?.stop();
     this.halfOpenTimers.clear();
     this.bus.close();

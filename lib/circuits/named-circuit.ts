@@ -213,7 +213,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
       // A key that is forced open stays so without its partition.
       const { key } = partition;
       const forcedOpen = this.control.overrides.get(key)?.override === 'open';
-      if (!forcedOpen) this.app.history.evicted({ circuit: this.name, key });
+      if (!forcedOpen) this.app.history.recorder.evicted({ circuit: this.name, key });
     }
   }
 }

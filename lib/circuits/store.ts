@@ -1,7 +1,6 @@
 import { hostname } from 'node:os';
 import type { CircuitState, Incident, Transition } from '../breaker/state.js';
 import type { EventBus, Log } from '../events/event-bus.js';
-import type { HistoryEntry } from '../events/events.js';
 import type { History, HistoryStore } from '../events/history.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { QuotaLedger } from '../pipeline/quota-ledger.js';
@@ -76,8 +75,7 @@ export interface StoreHost {
   readonly circuits: ReadonlyMap<string, SharedCircuit>;
   readonly bus: EventBus;
   readonly log: Log;
-  readonly history: Pick<History, 'ongoing' | 'review'>;
-  record(entry: HistoryEntry): void;
+  readonly history: Pick<History, 'recorder' | 'record'>;
 }
 
 /** @internal One app's use of a store. Nothing here throws. */

@@ -49,18 +49,13 @@ export class History {
       now: () => this.stamp(),
       blank: () => ({ id: `p${++this.count}`, start: this.stamp(), counts: {} }),
       isShared: () => store() !== undefined,
-      review: () => this.review(),
+      review: () => this.recorder.review(),
       changed: (period) => {
         if (period.end !== undefined) keep(this.ended, period, MAX_PERIODS);
         store()?.changed(period);
         bus.safely("The app's logger", () => this.onPeriod?.(period));
       },
     });
-  }
-
-  /** This instance's periods that have not ended. */
-  get ongoing(): Period[] {
-    return this.recorder.ongoing;
   }
 
   /** Takes a decision of the fleet, which this instance's vote has brought about. */
@@ -79,9 +74,9 @@ export class History {
 
   /** Of one circuit, or of all. */
   async records(circuit?: string): Promise<HistoryRecords> {
-    this.review();
+    this.recorder.review();
     const { periods, entries } = (await this.store()?.read()) ?? {
-      periods: [...this.ended, ...this.ongoing],
+      periods: [...this.ended, ...this.recorder.ongoing],
       entries: this.actions,
     };
     const wanted = (one: Address): boolean => circuit === undefined || one.circuit === circuit;
@@ -89,20 +84,6 @@ export class History {
       periods: periods.filter(wanted),
       entries: entries.filter(({ entry }) => wanted(entry)),
     };
-  }
-
-  /** Catches up with what time alone brings about, such as a fault's expiry. */
-  review(): void {
-    this.recorder.review();
-  }
-
-  evicted(address: Address): void {
-    this.recorder.evicted(address);
-  }
-
-  /** Ends this instance's part in every incident. */
-  close(): void {
-    this.recorder.close();
   }
 
   /** Another instance stores its own action, but memory needs it too, as it may end one of ours. */

@@ -63,8 +63,9 @@ export class CircuitBreakerHealthIndicator {
   ): Record<Key, CircuitsHealth> {
     const catalog = this.#catalog;
     const names = parse(optionsSchema, options, 'isHealthy()').circuits ?? catalog.circuits.keys();
-    catalog.history.review();
-    const late = groupBy(catalog.history.ongoing.filter(isForLateAnswers), (one) => one.circuit);
+    const { recorder } = catalog.history;
+    recorder.review();
+    const late = groupBy(recorder.ongoing.filter(isForLateAnswers), (one) => one.circuit);
     const circuits = [...names].map(
       (name) => [name, healthOf(catalog.get(name), late.get(name)?.[0])] as const,
     );

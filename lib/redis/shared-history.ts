@@ -56,7 +56,7 @@ export class SharedHistory implements HistoryStore {
   }
 
   onHeartbeat(): void {
-    this.host.history.review();
+    this.host.history.recorder.review();
     for (const period of this.heldBack) if (this.hasRoom()) this.share(period);
     // With nothing to say, it still has Redis end the periods of instances that have died.
     if (this.shared.size > 0 || this.upkeep.allows()) void this.send({});
@@ -76,7 +76,7 @@ export class SharedHistory implements HistoryStore {
     const askedAt = clock.now();
     // Taken first, since one that is stored meanwhile could be in neither place.
     const [ownPeriods, ownEntries] = [
-      [...this.unsentEnds, ...this.host.history.ongoing],
+      [...this.unsentEnds, ...this.host.history.recorder.ongoing],
       [...this.unsentEntries],
     ];
     const stored = await this.connection.readHistory().catch(() => undefined);
