@@ -42,8 +42,7 @@ function oldestOpenKey(circuit: NamedCircuit): object | undefined {
 function openCause(circuit: NamedCircuit, partition: Partition): object | undefined {
   if (partition.breaker.closed) return undefined;
   const forcedAt = overrideStart(circuit.control, partition);
-  // A trip of the whole circuit gives its reason to the keys that are forced, too.
-  const reason = circuit.control.standing(partition)?.reason || partition.reason;
+  const { reason } = partition;
   if (forcedAt !== undefined) return { since: iso(forcedAt), reason };
   const period = periodOf(circuit, partition, 'open');
   if (!period) return undefined;

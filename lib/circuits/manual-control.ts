@@ -65,7 +65,9 @@ export class ManualControl {
       target.breaker.open(causeOf(manual), now, manual.wait);
       const wait = target.retryAfterMs() ?? 0;
       if (target.key === undefined) this.trip = { manual, root: target, until: now + wait };
-      for (const partition of covered) partition.breaker.open(causeOf(manual), now, wait);
+      for (const { breaker } of covered) {
+        if (!breaker.override) breaker.open(causeOf(manual), now, wait);
+      }
       return;
     }
     const { key } = target;

@@ -173,6 +173,8 @@ export class Votes {
     const reason = `${decided.votes} instances opened it`;
     const change = { from: 'closed', trigger: 'fleet', reason } as const;
     const details = { window, retryAfterMs, instances: listOf(decided.names) };
-    this.host.history.record(present({ type: 'opened', ...eventBase(partition), ...change, ...details }));
+    this.host.history.record(
+      present({ type: 'opened', ...eventBase(partition), ...change, ...details }),
+    );
   }
 }

@@ -32,6 +32,13 @@ describe('manual control', () => {
     expect(circuit.snapshot()).not.toHaveProperty('override');
   });
 
+  test("a trip of the whole circuit leaves a forced key's reason as it is", async () => {
+    const { circuit } = await circuitWith();
+    circuit.forKey('a').forceOpen('unpaid');
+    circuit.trip('drill');
+    expect(circuit.forKey('a').snapshot()).toMatchObject({ override: 'open', reason: 'unpaid' });
+  });
+
   test('forceClosed holds against failures, and reset clears the counters but not the totals', async () => {
     const { circuit } = await circuitWith({ failureThreshold: 2 });
     circuit.forceClosed();
