@@ -36,7 +36,10 @@ const registry = app.get(CircuitBreakerRegistry);
 const payments = registry.get('payments');
 payments.configure({ timeout: '1s', bulkhead: { maxConcurrent: 50 } });
 registry.get('stock').configure({ adaptive: true });
-registry.get('shipping').configure({ rateLimit: { limit: 45, per: '1s' }, maxWait: '500ms' });
+// Paced, its calls would have no room for a hedge in a hang.
+registry
+  .get('shipping')
+  .configure({ adaptive: false, rateLimit: { limit: 45, per: '1s' }, maxWait: '500ms' });
 registry.get('advice').configure({ bulkhead: { maxConcurrent: 30 }, maxWait: '500ms' });
 const heard = new Set<string>();
 registry.events$.subscribe(({ type }) => heard.add(type));

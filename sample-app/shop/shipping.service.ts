@@ -16,6 +16,7 @@ export class ShippingService {
   ) {
     // No decorator: whatever this fetch sends is protected, with a key for each host.
     this.fetch = protectFetch(registry.getOrCreate('shipping'), {
+      timeout: '1s',
       retry: { attempts: 2, delay: '50ms' },
       hedge: { delay: '300ms' },
     });
