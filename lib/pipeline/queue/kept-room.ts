@@ -1,7 +1,6 @@
 // A backlog would take all room as it comes free, and live calls, which cannot wait, would find
 // none. So background calls leave free what live calls are likely to need. That is judged from what
 // they asked for in each recent span of time, whether or not they got it.
-import { LinkedQueue } from '../linked-queue.js';
 
 /**
  * The spans that are remembered. With fewer, sparse calls would find no room left for them. With
@@ -106,7 +105,7 @@ const RECENT_CALLS = 8;
 export class LiveSlots extends LiveDemand {
   /** The live calls that hold a slot. */
   active = 0;
-  private readonly refusedAt = new LinkedQueue<number>();
+  private readonly refusedAt: number[] = [];
   private holdMs = 0;
 
   constructor() {
@@ -116,10 +115,8 @@ export class LiveSlots extends LiveDemand {
   /** A live call has come, behind `queued` others. `limit` bounds what is remembered. */
   arrived(refused: boolean, now: number, limit: number, queued = 0): void {
     const { refusedAt, holdMs } = this;
-    while (refusedAt.first && (refusedAt.first.item < now - holdMs || refusedAt.size > limit)) {
-      refusedAt.remove(refusedAt.first);
-    }
-    this.wanted(this.active + queued + refusedAt.size + 1, now);
+    while (refusedAt.length > limit || (refusedAt[0] ?? now) < now - holdMs) refusedAt.shift();
+    this.wanted(this.active + queued + refusedAt.length + 1, now);
     if (refused) refusedAt.push(now);
   }
 

@@ -1,6 +1,5 @@
 // A lifted kill switch can free the waiters of thousands of keys at once, and to start all their work
 // could hold the event loop for seconds. So all queues share one slice of each turn of the loop.
-import { LinkedQueue } from '../linked-queue.js';
 import { detached } from '../scope.js';
 import { onRealTimers } from '../timers.js';
 
@@ -8,7 +7,7 @@ import { onRealTimers } from '../timers.js';
 const SLICE_MS = 50;
 
 let endsAt: number | undefined;
-const deferred = new LinkedQueue<() => void>();
+const deferred: (() => void)[] = [];
 
 /** The first to ask begins the slice. */
 export function isSliceSpent(): boolean {
@@ -28,9 +27,7 @@ export function inLaterSlice(step: () => void): void {
 
 function nextSlice(): void {
   endsAt = undefined;
-  while (deferred.first && !isSliceSpent()) {
-    const step = deferred.first.item;
-    deferred.remove(deferred.first);
-    step();
-  }
+  let done = 0;
+  while (done < deferred.length && !isSliceSpent()) deferred[done++]!();
+  deferred.splice(0, done);
 }
