@@ -76,7 +76,6 @@ export class Partition implements CircuitContext, Keyed {
   observer?: PartitionObserver = undefined;
   resources = NO_RESOURCES;
   queue: KeyQueue | undefined = undefined;
-  /** Calls that have begun and not ended, waiting ones too. */
   inFlight = 0;
   running = 0;
   /** What stages keep for this key, each made at its first use. */
@@ -202,10 +201,6 @@ export class Partition implements CircuitContext, Keyed {
     if (settings[PACES_WAITERS] && !this.paced) this.resources = resourcesFor(this, true);
   }
 
-  callStarted(): void {
-    this.inFlight++;
-  }
-
   callEnded(): void {
     this.inFlight--;
     if (this.key !== undefined && !this.breaker.closed) this.episode!.usedAt = performance.now();
@@ -221,10 +216,6 @@ export class Partition implements CircuitContext, Keyed {
 
   probing(): void {
     this.observer?.probing();
-  }
-
-  refund(permit: BreakerPermit): void {
-    this.breaker.record(permit, 'ignored', false, undefined, readClock);
   }
 
   record(permit: BreakerPermit, outcome: Outcome, error: unknown, attempt: Timed): void {

@@ -45,17 +45,9 @@ export class Admission implements Ticket, Applicant {
     return enclosing.nearest((scope) => scope.circuit === circuit && scope.live) !== undefined;
   }
 
-  get probe(): boolean {
-    return this.breakerPermit?.probe === true;
-  }
-
   /** Whether a resource wants to know when the work really ends. */
   get holdsSlot(): boolean {
     return this.permits.some((permit) => permit.release !== undefined);
-  }
-
-  waitLeft(now: number): number {
-    return Math.max(0, (this.waiter?.deadline ?? now) - now);
   }
 
   arrive(): void {
@@ -194,15 +186,13 @@ export class Admission implements Ticket, Applicant {
   }
 
   private confirmed(refusal: Refusal | undefined): void {
-    const { attempt, breakerPermit } = this;
-    const { circuit } = attempt.call;
+    const { attempt } = this;
     const now = readClock();
     if (refusal) return this.turnedAway(refusal, now);
-    if (attempt.sink.isWanted?.() === false) return attempt.refused(FULL);
-    if (!circuit.breaker.isCurrent(breakerPermit!)) {
+    if (attempt.sink.optional?.isWanted() === false) return attempt.refused(FULL);
+    if (!this.call.circuit.breaker.isCurrent(this.breakerPermit!)) {
       // The circuit has changed its state meanwhile, so the breaker is asked again.
-      circuit.refund(breakerPermit!);
-      this.breakerPermit = undefined;
+      this.returnBreakerPermit();
       this.breakerPermit = breakerPermitFor(this, now);
     }
     if (attempt.call.cancellation) this.cancelled();
@@ -216,15 +206,17 @@ export class Admission implements Ticket, Applicant {
   }
 
   private giveBack(): void {
-    const { breakerPermit, permits } = this;
-    if (!breakerPermit && permits === NO_PERMITS) return;
-    const { circuit } = this.call;
-    this.breakerPermit = undefined;
-    if (breakerPermit) circuit.refund(breakerPermit);
-    for (const permit of permits) permit.refund?.();
+    if (!this.breakerPermit && this.permits === NO_PERMITS) return;
+    if (this.breakerPermit) this.returnBreakerPermit();
+    for (const permit of this.permits) permit.refund?.();
     this.release();
     // Another may have the probe's place, unless this one had only just taken it.
-    if (this.attempt.number > 0) circuit.queue?.wake();
+    if (this.attempt.number > 0) this.call.circuit.queue?.wake();
+  }
+
+  private returnBreakerPermit(): void {
+    this.call.circuit.breaker.record(this.breakerPermit!, 'ignored', false, undefined, readClock);
+    this.breakerPermit = undefined;
   }
 
   private startWaiting(): void {

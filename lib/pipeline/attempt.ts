@@ -94,9 +94,8 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
   refused(refusal: Refusal): void {
     const { sink } = this;
     this.withdraw();
-    if (refusal.error && !sink.optional) sink.settle(callerError(refusal.error));
-    else if (sink.refused) sink.refused(refusal);
-    else sink.settle(refuse(this.call, refusal));
+    if (sink.optional) sink.optional.refused();
+    else sink.settle(refusal.error ? callerError(refusal.error) : refuse(this.call, refusal));
   }
 
   withdraw(): void {

@@ -78,7 +78,7 @@ export abstract class BaseCall implements Call, Sink, Running {
       return detached(() => this.start());
     }
     this.cooperative = options.cooperative ?? enclosing?.cooperative ?? false;
-    circuit.callStarted();
+    circuit.inFlight++;
     const undelivered = enclosing?.takeCancellation();
     if (undelivered) {
       circuit.warn(REJECTED);

@@ -22,12 +22,13 @@ export interface Sink {
   settle(result: Result): void;
   /** An attempt has been admitted. */
   started?(): void;
-  /** Takes a refusal in place of `settle`, uncounted. */
-  refused?(refusal: Refusal): void;
-  /** Whether the call can do without this attempt, which is then refused where it would wait. */
-  readonly optional?: boolean;
-  /** Whether an optional attempt is still of use, once a shared quota has confirmed it. */
-  isWanted?(): boolean;
+  /** Set where the call can do without this attempt, which then never waits for room. */
+  readonly optional?: {
+    /** Whether it is still of use, once a shared quota has confirmed it. */
+    isWanted(): boolean;
+    /** Takes the place of `settle`, and nothing is counted. */
+    refused(): void;
+  };
 }
 
 /** How a call, or one attempt of it, has ended. */
@@ -59,9 +60,6 @@ export interface Ticket {
   readonly waiting: boolean;
   /** Whether the work of another attempt on the same key has made it. */
   readonly nested: boolean;
-  readonly probe: boolean;
-  /** What is left of its `maxWait`. */
-  waitLeft(now: number): number;
 }
 
 /** A bulkhead, a quota or a learned limit. It never holds a call, which is for the queue to do. */
@@ -214,8 +212,8 @@ export interface Call<Own extends OptionDefinitions = NoOptions> {
   bind<Args extends unknown[]>(step: (...args: Args) => void): (...args: Args) => void;
 }
 
-export interface Attempt<Own extends OptionDefinitions = NoOptions> extends Running {
-  readonly call: Call<Own>;
+export interface Attempt extends Running {
+  readonly call: Call;
   readonly scope: Scope;
   readonly number: number;
   /** Whether its sink has heard its result, or never will. */
@@ -299,6 +297,8 @@ export interface CircuitContext<Own extends OptionDefinitions = NoOptions> {
   readonly resources: readonly Resource[];
   /** Absent until a call has had to wait. */
   queue: KeyQueue | undefined;
+  /** Calls that have begun and not ended, waiting ones too. */
+  inFlight: number;
   /** The attempts that have been admitted, and have no outcome yet. */
   running: number;
   /** Whether any resource `paces`. */
@@ -314,12 +314,9 @@ export interface CircuitContext<Own extends OptionDefinitions = NoOptions> {
   retryAfterMs(): number | undefined;
   /** A call that can wait has come. A job has no other limit, so a classic circuit paces it too. */
   expectWaiters(): void;
-  callStarted(): void;
   callEnded(): void;
   /** Tells the fleet that a probe has been let through. */
   probing(): void;
-  /** Hands back a permit whose work did not run. */
-  refund(permit: BreakerPermit): void;
   record(permit: BreakerPermit, outcome: Outcome, error: unknown, attempt: Timed): void;
   note(note: CallNote): void;
   report(change: LimitChange): void;

@@ -29,7 +29,7 @@ export function callPlainly(circuit: CircuitContext, work: Work): Promise<unknow
     durationMs,
   };
   circuit.breaker.sent(permit);
-  circuit.callStarted();
+  circuit.inFlight++;
   circuit.budget.earn(circuit.settings.retryBudget);
   // Bound functions are cheaper to make than closures.
   return promiseOf(work, attempt).then(onValue.bind(attempt), onError.bind(attempt));

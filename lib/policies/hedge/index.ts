@@ -144,10 +144,8 @@ class Race implements Sink {
     }
     if (runtime.shutdown.begun || !budget.spend(settings.retryBudget, performance.now())) return;
     this.inner(this.call, {
-      optional: true,
-      isWanted: () => !this.over,
+      optional: { isWanted: () => !this.over, refused: () => budget.refund() },
       started: () => this.started(),
-      refused: () => budget.refund(),
       settle: (result) => this.settleHedge(result),
     });
   }
