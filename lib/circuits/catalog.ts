@@ -7,8 +7,9 @@ import { History } from '../events/history.js';
 import { Runtime } from '../pipeline/runtime.js';
 import { HalfOpenTimers } from './half-open-timers.js';
 import { liveCircuit } from './live-circuit.js';
-import { type DurationObserver, NamedCircuit, type AppServices } from './named-circuit.js';
+import { NamedCircuit, type AppServices } from './named-circuit.js';
 import { type Declared, OptionLayers } from './option-layers.js';
+import type { DurationObserver } from './partition.js';
 import type { CircuitStore, StoreHost, StoreSession } from './store.js';
 
 const MAX_CIRCUITS = 10_000;

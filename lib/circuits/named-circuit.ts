@@ -1,7 +1,5 @@
 import type { Transition } from '../breaker/state.js';
 import { RetryBudget } from '../pipeline/retry-budget.js';
-import type { Outcome } from '../options/options.js';
-import type { Fault } from '../pipeline/contracts.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import { Faults } from './faults.js';
 import { Plan } from '../settings/call-plan.js';
@@ -9,7 +7,7 @@ import type { ParsedOptions, Settings } from '../settings/definitions.js';
 import { merge } from '../settings/settings.js';
 import { invalid, quote, placeOf } from '../options/values.js';
 import { windowsOf } from '../policies/rate-limit/options.js';
-import { Partition, type PartitionOwner } from './partition.js';
+import { type DurationObserver, Partition, type PartitionOwner } from './partition.js';
 import type { EventBus } from '../events/event-bus.js';
 import type { History } from '../events/history.js';
 import type { HalfOpenTimers } from './half-open-timers.js';
@@ -17,11 +15,9 @@ import { KeyTable } from './key-table.js';
 import { ManualControl } from './manual-control.js';
 import type { Declared, OptionLayers } from './option-layers.js';
 import { actionEvent } from '../events/reports.js';
-import { shared } from './shared-partition.js';
-import type { ManualAction, SharedCircuit, SharedPartition, StoreSession } from './store.js';
+import { SharedPartition } from './shared-partition.js';
+import type { ManualAction, SharedCircuit, StoreSession } from './store.js';
 import { Tally } from '../events/tally.js';
-
-export type DurationObserver = (circuit: string, outcome: Outcome, durationMs: number) => void;
 
 export interface AppServices {
   readonly bus: EventBus;
@@ -70,10 +66,6 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     return this.app.runtime;
   }
 
-  get observed(): boolean {
-    return this.app.durationObservers.length > 0;
-  }
-
   get keyCount(): number {
     return this.keys.size;
   }
@@ -98,7 +90,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   view(key: string | undefined): SharedPartition | undefined {
     const partition = this.peek(key);
-    return partition && shared(partition);
+    return partition && new SharedPartition(partition);
   }
 
   partition(key: string | undefined): Partition {
@@ -125,12 +117,8 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
       this.bus.emit(actionEvent(partition, { action, reason, actor, instance }));
       if (action === 'reset') this.startAfresh(key);
       this.control.apply(manual, partition, key === undefined ? this.keys.values() : []);
-      if (instance === undefined) this.app.store?.acted(shared(partition), manual);
+      if (instance === undefined) this.app.store?.acted(new SharedPartition(partition), manual);
     });
-  }
-
-  faultOf(key: string | undefined): Fault | undefined {
-    return this.faults.of(key);
   }
 
   callEnded(partition: Partition): void {
@@ -167,10 +155,6 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     if (stranded && trigger === 'probe') this.root.breaker.close(transition, at);
   }
 
-  measured(outcome: Outcome, durationMs: number): void {
-    for (const observe of this.app.durationObservers) observe(this.name, outcome, durationMs);
-  }
-
   private startAfresh(key: string | undefined): void {
     this.faults.end(key);
     if (key === undefined) this.budget.refill();
@@ -198,7 +182,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     const partition = new Partition(this, Buffer.from(key, 'utf16le').toString('utf16le'));
     this.keys.add(partition);
     this.control.adopt(partition);
-    partition.observer = this.app.store?.created(shared(partition));
+    partition.observer = this.app.store?.created(new SharedPartition(partition));
     return partition;
   }
 

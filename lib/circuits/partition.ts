@@ -20,12 +20,24 @@ import type { Settings } from '../settings/definitions.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import { NO_RESOURCES, resourcesFor, rulesOf } from './resources.js';
 import type { EventBus } from '../events/event-bus.js';
-import { isUnknown } from '../classify/classify.js';
+import { failureKindOf } from '../classify/classify.js';
 import { summarize } from '../events/failure-summary.js';
+import type { Faults } from './faults.js';
 import type { Keyed } from './key-table.js';
-import type { PartitionObserver } from './store.js';
 import { eventBase, transitionEvent } from '../events/reports.js';
 import { countOutcome, noTotals, type Tally, TOTAL_OF } from '../events/tally.js';
+
+export type DurationObserver = (circuit: string, outcome: Outcome, durationMs: number) => void;
+
+/** What a circuit, or one of its keys, tells the store. Nothing here waits or throws. */
+export interface PartitionObserver {
+  changed(transition: Transition): void;
+  /** A probe has been let through. */
+  probing(): void;
+  /** The breaker has counted an attempt. A slow one has `failed` too. */
+  settled(failed: boolean, sentAt: number, failure: unknown): void;
+  evicted(): void;
+}
 
 /** What the partitions of one named circuit share. */
 export interface PartitionOwner {
@@ -37,12 +49,11 @@ export interface PartitionOwner {
   readonly bus: EventBus;
   readonly runtime: Runtime;
   readonly root: Partition;
-  readonly observed: boolean;
-  faultOf(key: string | undefined): Fault | undefined;
+  readonly faults: Faults;
+  readonly app: { readonly durationObservers: readonly DurationObserver[] };
   callEnded(partition: Partition): void;
   countRefusal(partition: Partition): void;
   changed(partition: Partition, transition: Transition): void;
-  measured(outcome: Outcome, durationMs: number): void;
 }
 
 /** What is known of the latest time that it was not closed, or was forced. */
@@ -113,7 +124,7 @@ export class Partition implements CircuitContext, Keyed {
   }
 
   get fault(): Fault | undefined {
-    return this.owner.faultOf(this.key);
+    return this.owner.faults.of(this.key);
   }
 
   get reason(): string | undefined {
@@ -225,7 +236,9 @@ export class Partition implements CircuitContext, Keyed {
     if (outcome === 'failure') this.rememberFailure(error);
     const { slowCallDuration } = owner.settings;
     const slow = slowCallDuration !== false && attempt.durationMs() > slowCallDuration;
-    if (owner.observed) owner.measured(outcome, attempt.durationMs());
+    for (const observe of owner.app.durationObservers) {
+      observe(owner.name, outcome, attempt.durationMs());
+    }
     this.breaker.record(permit, outcome, slow, error, readClock);
     if (outcome !== 'ignored') {
       this.observer?.settled(outcome === 'failure' || slow, permit.issuedAt, error);
@@ -304,6 +317,6 @@ export class Partition implements CircuitContext, Keyed {
   private rememberFailure(error: unknown): void {
     const { name, message } = summarize(error);
     const summary = { name, message, at: Date.now() };
-    this.lastFailure = { summary, isUnknown: !this.fault && isUnknown(error) };
+    this.lastFailure = { summary, isUnknown: !this.fault && failureKindOf(error) === 'unknown' };
   }
 }

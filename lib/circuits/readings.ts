@@ -1,11 +1,10 @@
 // What snapshots, metrics, the health check and the admin routes read from a circuit.
 import { iso, snapshotOf } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
-import { inEffect, type OptionsInEffect } from '../options/in-effect.js';
+import { type OptionsInEffect, toJson } from '../options/in-effect.js';
 import type { ManualControl } from './manual-control.js';
 import type { NamedCircuit } from './named-circuit.js';
 import type { Partition } from './partition.js';
-import { shared } from './shared-partition.js';
 
 /** Of one key, or of the whole circuit with the sums of its keys. */
 export function takeSnapshot(circuit: NamedCircuit, partition = circuit.root): CircuitSnapshot {
@@ -58,7 +57,8 @@ export const hasBeenCalled = (partition: Partition | undefined): boolean =>
 export const awaitsKeyedCall = ({ root, keyCount }: NamedCircuit): boolean =>
   keyCount > 0 && awaitsCall(root) && !hasBeenCalled(root);
 
-export const optionsInEffect = ({ settings }: NamedCircuit): OptionsInEffect => inEffect(settings);
+export const optionsInEffect = ({ settings }: NamedCircuit): OptionsInEffect =>
+  JSON.parse(toJson(settings)) as OptionsInEffect;
 
 /** When its override took effect. That of a key has none while the whole circuit is forced closed. */
 export function overrideStart(control: ManualControl, partition: Partition): number | undefined {
@@ -69,9 +69,9 @@ export function overrideStart(control: ManualControl, partition: Partition): num
 }
 
 /** When the present outage began, on the wall clock. That may be before this process started. */
-function outageStart({ control, app }: NamedCircuit, partition: Partition): number | undefined {
+function outageStart(circuit: NamedCircuit, partition: Partition): number | undefined {
   if (partition.openedAt === undefined) return undefined;
-  const ordered = overrideStart(control, partition);
-  const fleet = app.store?.openedAt(shared(partition));
+  const ordered = overrideStart(circuit.control, partition);
+  const fleet = circuit.app.store?.openedAt(circuit.view(partition.key)!);
   return Math.min(partition.openedAt, ordered ?? Infinity, fleet ?? Infinity);
 }

@@ -3,10 +3,9 @@ import { snapshotOf } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { Settings } from '../settings/definitions.js';
 import type { Partition } from './partition.js';
-import type { SharedPartition } from './store.js';
 
-/** A class, since a store keeps one for every key. */
-class PartitionView implements SharedPartition {
+/** What a store sees of a circuit, or of one of its keys. */
+export class SharedPartition {
   constructor(private readonly partition: Partition) {}
 
   get name(): string {
@@ -21,14 +20,17 @@ class PartitionView implements SharedPartition {
     return this.partition.settings;
   }
 
+  /** A dry run, or one that is forced, neither votes nor follows. */
   takesPart(): boolean {
     return this.partition.settings.enforce && !this.partition.breaker.override;
   }
 
-  incident(): Incident | undefined {
+  /** The present outage, or nothing while closed. */
+  incident(): Readonly<Incident> | undefined {
     return this.partition.breaker.phaseAt(performance.now()).incident;
   }
 
+  /** The wait between probes that an outage like the present one calls for, with no fleet. */
   usualWait(): number {
     return this.partition.breaker.usualWait(performance.now());
   }
@@ -49,6 +51,7 @@ class PartitionView implements SharedPartition {
     return snapshotOf(this.partition, {});
   }
 
+  /** Moves it to a state, for the fleet. An opening is `unconfirmed` if none of its calls failed. */
   follow(state: CircuitState, reason: string, wait?: number, unconfirmed?: boolean): void {
     const { breaker } = this.partition;
     const cause = { trigger: 'fleet', reason } as const;
@@ -56,5 +59,3 @@ class PartitionView implements SharedPartition {
     else breaker[state === 'closed' ? 'close' : 'halfOpen'](cause, performance.now());
   }
 }
-
-export const shared = (partition: Partition): SharedPartition => new PartitionView(partition);

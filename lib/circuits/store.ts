@@ -1,10 +1,9 @@
 import { hostname } from 'node:os';
-import type { CircuitState, Incident, Transition } from '../breaker/state.js';
 import type { EventBus, Log } from '../events/event-bus.js';
 import type { History, HistoryStore } from '../events/history.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { QuotaLedger } from '../pipeline/quota-ledger.js';
-import type { Settings } from '../settings/definitions.js';
+import type { PartitionObserver } from './partition.js';
+import type { SharedPartition } from './shared-partition.js';
 
 /** Shares circuits across a fleet. `RedisCircuitStore` is the one there is. */
 export interface CircuitStore {
@@ -30,36 +29,8 @@ export interface ManualAction {
   readonly wait?: number;
 }
 
-/** @internal What a store sees of a circuit, or of one of its keys. */
-export interface SharedPartition {
-  readonly name: string;
-  readonly key: string | undefined;
-  settings(): Settings;
-  /** A dry run, or one that is forced, neither votes nor follows. */
-  takesPart(): boolean;
-  /** The present outage, or nothing while closed. */
-  incident(): Readonly<Incident> | undefined;
-  /** The wait between probes that an outage like the present one calls for, with no fleet. */
-  usualWait(): number;
-  /** Whether it sends a probe while earlier ones are unanswered. */
-  probesOverlap(): boolean;
-  retryAfterMs(): number | undefined;
-  /** The number of its calls that have begun and not ended. */
-  inFlight(): number;
-  snapshot(): CircuitSnapshot;
-  /** Moves it to a state, for the fleet. An opening is `unconfirmed` if none of its calls failed. */
-  follow(state: CircuitState, reason: string, wait?: number, unconfirmed?: boolean): void;
-}
-
-/** @internal What a circuit, or one of its keys, tells the store. Nothing here waits or throws. */
-export interface PartitionObserver {
-  changed(transition: Transition): void;
-  /** A probe has been let through. */
-  probing(): void;
-  /** The breaker has counted an attempt. A slow one has `failed` too. */
-  settled(failed: boolean, sentAt: number, failure: unknown): void;
-  evicted(): void;
-}
+/** @internal */
+export type { PartitionObserver, SharedPartition };
 
 /** @internal What a store may do to a named circuit. */
 export interface SharedCircuit {

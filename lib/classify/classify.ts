@@ -8,8 +8,6 @@ import { statusOfResponse } from './response.js';
 import { isTimeout } from './timeouts.js';
 import { gravest, isFailure, type KnownFailure, type Verdict } from './verdict.js';
 
-export { isTimeoutReason } from './families/aborts.js';
-
 /** The most errors that are judged for one call, which ends any cycle. */
 const MAX_JUDGED = 1000;
 
@@ -44,8 +42,6 @@ export function failureKindOf(failure: unknown): FailureKind {
   const isDeclared = isObject(failure) ? declared.has(failure) : failure === declaredText;
   return verdict || isDeclared ? 'failure' : 'unknown';
 }
-
-export const isUnknown = (error: unknown): boolean => failureKindOf(error) === 'unknown';
 
 export function classifyResult(result: unknown): Outcome {
   if (!isObject(result)) return 'success';

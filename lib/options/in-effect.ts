@@ -24,6 +24,3 @@ export const toJson = (options: unknown): string =>
   JSON.stringify(options, (_, value: unknown) =>
     typeof value === 'function' ? 'function' : value,
   );
-
-export const inEffect = (settings: object): OptionsInEffect =>
-  JSON.parse(toJson(settings)) as OptionsInEffect;

@@ -1,4 +1,4 @@
-import { isTimeoutReason } from '../classify/classify.js';
+import { isTimeoutReason } from '../classify/families/aborts.js';
 import { type Cancellation, type Running, spreading } from './cancellation.js';
 
 /** One listener serves all the calls on a signal: Node warns of a leak beyond ten. */
