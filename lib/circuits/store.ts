@@ -30,7 +30,9 @@ export interface ManualAction {
 }
 
 /** @internal */
-export type { PartitionObserver, SharedPartition };
+export type { PartitionObserver } from './partition.js';
+/** @internal */
+export type { SharedPartition } from './shared-partition.js';
 
 /** @internal What a store may do to a named circuit. */
 export interface SharedCircuit {

@@ -39,6 +39,10 @@ export class Admission implements Ticket, Applicant {
     return this.call.background;
   }
 
+  get patient(): boolean {
+    return this.background && !this.outOfTime && !this.attempt.sink.optional;
+  }
+
   get nested(): boolean {
     const { circuit, enclosing } = this.call;
     if (!enclosing) return false;
@@ -56,8 +60,7 @@ export class Admission implements Ticket, Applicant {
     if (!call.background || sink.optional) return this.ask(now);
     const waiter = (this.waiter = new Waiter(this, now));
     this.outOfTime = call.waitLeft <= 0;
-    const ahead =
-      !this.outOfTime && call.circuit.queue && queueOf(call.circuit).refusalAhead(waiter);
+    const ahead = this.patient && call.circuit.queue && queueOf(call.circuit).refusalAhead(waiter);
     if (ahead) this.turnedAway(ahead, now);
     else this.ask(now);
   }
@@ -108,8 +111,7 @@ export class Admission implements Ticket, Applicant {
 
   /** A dry run refuses nothing, but still paces the calls that can wait. */
   private get heedsLimits(): boolean {
-    const { call, sink } = this.attempt;
-    return call.circuit.settings.enforce || (call.background && !sink.optional && !this.outOfTime);
+    return this.call.circuit.settings.enforce || this.patient;
   }
 
   private ask(now: number): void {
@@ -166,9 +168,7 @@ export class Admission implements Ticket, Applicant {
     this.startWaiting();
     const final = queueOf(call.circuit).hold((this.waiter ??= new Waiter(this, now)), refusal, now);
     if (!final) return;
-    if (call.circuit.settings.enforce || this.outOfTime || !call.background) {
-      return attempt.refused(final);
-    }
+    if (call.circuit.settings.enforce || !this.patient) return attempt.refused(final);
     this.outOfTime = true;
     this.ask(now);
   }

@@ -56,6 +56,8 @@ export interface Ticket {
   readonly background: boolean;
   /** Whether its wait has run out, so that a resource which only meant to delay it should not. */
   readonly outOfTime: boolean;
+  /** Whether a refusal would only make it wait: a background call, with time left and no hedge. */
+  readonly patient: boolean;
   /** Whether it has asked before, and waited since. */
   readonly waiting: boolean;
   /** Whether the work of another attempt on the same key has made it. */

@@ -147,7 +147,7 @@ export class Quota implements Resource, PolicyState {
 
   /** Holds back a background call that fits, if it is one of a long backlog. */
   private spreading(ticket: Ticket, now: number): Refusal | undefined {
-    if (!ticket.background || ticket.outOfTime) return undefined;
+    if (!ticket.patient) return undefined;
     const { cost } = ticket.call;
     const ms = Math.max(...this.local.map((window) => window.spreadDelay(cost, now)));
     if (ms <= 0) return undefined;
