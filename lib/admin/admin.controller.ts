@@ -1,26 +1,15 @@
-import {
-  Body,
-  Get,
-  Headers,
-  Inject,
-  Param,
-  Post,
-  Query,
-  Req,
-  Res,
-  UnsupportedMediaTypeException,
-} from '@nestjs/common';
+import { Get, Inject, Post, Req, Res, UnsupportedMediaTypeException } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { PAGE, PAGE_POLICY } from './dashboard.generated.js';
 import { Operations } from './operations.js';
-import type { Query as Fields } from './requests.js';
+import type { Request } from './requests.js';
 import { AlsoWithSlash } from './trailing-slash.js';
 import { Views } from './views.js';
 
 /** No form can send this type, and a script on another site needs the app's permission to. */
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
 
-/** The HTTP side. It replies itself, so that an app's interceptors cannot reshape the answers. */
+/** The HTTP side. It reads and replies itself, so that an app's pipes and interceptors change nothing. */
 export class AdminController {
   @Inject(Views) private readonly views!: Views;
   @Inject(Operations) private readonly operations!: Operations;
@@ -36,70 +25,51 @@ export class AdminController {
   }
 
   @Get('circuits')
-  list(@Query() query: Fields, @Res() response: unknown): Promise<void> {
-    return this.answer(query, response, () => this.views.list(query));
+  list(@Req() request: Request, @Res() response: unknown): Promise<void> {
+    return this.answer(request, response, () => this.views.list(request));
   }
 
   @Get('circuits/:name')
-  show(
-    @Param('name') name: string,
-    @Query() query: Fields,
-    @Res() response: unknown,
-  ): Promise<void> {
-    return this.answer(query, response, () => this.views.show(name, query));
+  show(@Req() request: Request, @Res() response: unknown): Promise<void> {
+    return this.answer(request, response, () => this.views.show(request));
   }
 
   @Get('circuits/:name/timeline')
-  timeline(
-    @Param('name') name: string,
-    @Query() query: Fields,
-    @Res() response: unknown,
-  ): Promise<void> {
-    return this.answer(query, response, () => this.views.timeline(name, query));
+  timeline(@Req() request: Request, @Res() response: unknown): Promise<void> {
+    return this.answer(request, response, () => this.views.timeline(request));
   }
 
   @Get('circuits/:name/keys')
-  keys(
-    @Param('name') name: string,
-    @Query() query: Fields,
-    @Res() response: unknown,
-  ): Promise<void> {
-    return this.answer(query, response, () => this.views.keys(name, query));
+  keys(@Req() request: Request, @Res() response: unknown): Promise<void> {
+    return this.answer(request, response, () => this.views.keys(request));
   }
 
   @Get('overrides')
-  overrides(@Query() query: Fields, @Res() response: unknown): Promise<void> {
-    return this.answer(query, response, () => this.views.overrides(query));
+  overrides(@Req() request: Request, @Res() response: unknown): Promise<void> {
+    return this.answer(request, response, () => this.views.overrides(request));
   }
 
   @Get('history')
-  history(@Query() query: Fields, @Res() response: unknown): Promise<void> {
-    return this.answer(query, response, () => this.views.history(query));
+  history(@Req() request: Request, @Res() response: unknown): Promise<void> {
+    return this.answer(request, response, () => this.views.history(request));
   }
 
   @Post('circuits/:name/:action')
-  act(
-    @Param() { name, action }: { name: string; action: string },
-    @Query() query: Fields,
-    @Headers('content-type') type: string | undefined,
-    @Body() body: unknown,
-    @Req() request: unknown,
-    @Res() response: unknown,
-  ): Promise<void> {
-    if (!JSON_TYPE.test(type ?? '')) {
+  act(@Req() request: Request, @Res() response: unknown): Promise<void> {
+    if (!JSON_TYPE.test(request.headers['content-type'] ?? '')) {
       throw new UnsupportedMediaTypeException('A change needs Content-Type: application/json.');
     }
-    return this.answer(query, response, () => this.operations.act(name, action, body, request));
+    return this.answer(request, response, () => this.operations.act(request));
   }
 
   /** Behind a load balancer, `?instance=` lets a client ask again until it meets the same one. */
   private async answer(
-    { instance }: Fields,
+    { query }: Request,
     response: unknown,
     work: () => object | Promise<object>,
   ): Promise<void> {
     const source = this.views.source();
-    const elsewhere = instance !== undefined && instance !== source.instance;
+    const elsewhere = query.instance !== undefined && query.instance !== source.instance;
     const body = elsewhere ? { elsewhere } : await work();
     this.reply(response, { ...source, ...this.operations.permissions, ...body });
   }

@@ -15,7 +15,7 @@ import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { MANUAL_ACTIONS, type ManualAction } from '../circuits/store.js';
 import { describe } from './describe.js';
 import { effectOf, effectOfFault, effectOfProbe } from './effect.js';
-import { findCircuit, orHttpError } from './requests.js';
+import { findCircuit, orHttpError, type Request } from './requests.js';
 
 export type Actor = (request: unknown) => string | undefined;
 
@@ -52,14 +52,14 @@ export class Operations {
     return { readOnly: this.settings.readOnly, allowFaults: this.catalog.allowFaults };
   }
 
-  async act(name: string, wanted: string, body: unknown, request: unknown): Promise<object> {
+  async act(request: Request): Promise<object> {
     if (this.settings.readOnly) throw new ForbiddenException('These routes are read-only.');
-    const circuit = findCircuit(this.catalog, name);
+    const circuit = findCircuit(this.catalog, request.params.name);
     const action = orHttpError(NotFoundException, () =>
-      parse(actionSchema, wanted, 'The path', 'the action'),
+      parse(actionSchema, request.params.action, 'The path', 'the action'),
     );
-    if (action === 'inject') return this.inject(circuit, body, request);
-    const change = readBody(changeSchema, body);
+    if (action === 'inject') return this.inject(circuit, request);
+    const change = readBody(changeSchema, request.body);
     const key = shownKeyText(change.key);
     const by = { reason: change.reason, actor: this.actorOf(request) };
     if (action !== 'probe-now') return this.applyShared(circuit, key, { action, ...by });
@@ -84,8 +84,8 @@ export class Operations {
     return { circuit: result, ...effect, synced: await this.catalog.store?.synced() };
   }
 
-  private inject(circuit: NamedCircuit, body: unknown, request: unknown): object {
-    const { fault, reason, key: given } = readBody(injectSchema, body);
+  private inject(circuit: NamedCircuit, request: Request): object {
+    const { fault, reason, key: given } = readBody(injectSchema, request.body);
     const key = shownKeyText(given);
     const effect = effectOfFault(circuit, key, fault !== false);
     const by = { reason, actor: this.actorOf(request) };

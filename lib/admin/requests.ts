@@ -7,7 +7,13 @@ import { fields, flag, parse, whole } from '../options/values.js';
 const MAX_PAGE = 1000;
 const MAX_CHARTS = 200;
 
-export type Query = Record<string, unknown>;
+/** What Express and Fastify have in common. */
+export interface Request {
+  readonly params: { readonly name: string; readonly action: string };
+  readonly query: Record<string, unknown>;
+  readonly headers: { readonly 'content-type'?: string };
+  readonly body: unknown;
+}
 
 /** Turns the error of a check into an HTTP answer with the same words. */
 export function orHttpError<T>(
@@ -24,7 +30,7 @@ export function orHttpError<T>(
 export const findCircuit = (catalog: Catalog, name: string): NamedCircuit =>
   orHttpError(NotFoundException, () => catalog.get(name));
 
-export const readQuery = <T>(schema: v.GenericSchema<unknown, T>, query: Query): T =>
+export const readQuery = <T>(schema: v.GenericSchema<unknown, T>, query: object): T =>
   orHttpError(BadRequestException, () => parse(schema, { ...query }, 'The query'));
 
 const paging = {
@@ -40,26 +46,19 @@ const records = { circuit: v.optional(v.string('a text')), ...paging };
 
 export const overridesQuery = fields(records);
 
-/** A browser may know a locale or a time zone that Node does not. */
-const known = (
+/** A browser may know a locale or a time zone that Node does not. `use` throws for those. */
+function known(
   use: (name: string) => unknown,
   otherwise: string,
-): v.GenericSchema<unknown, string> =>
-  v.fallback(
-    v.pipe(
-      v.string(),
-      v.check((name) => succeeds(() => use(name))),
-    ),
-    otherwise,
-  );
-
-function succeeds(run: () => unknown): boolean {
-  try {
-    run();
-    return true;
-  } catch {
-    return false;
+): v.GenericSchema<unknown, string> {
+  function isKnown(name: unknown): boolean {
+    try {
+      return typeof name === 'string' && Boolean(use(name));
+    } catch {
+      return false;
+    }
   }
+  return v.fallback(v.custom<string>(isKnown), otherwise);
 }
 
 export const historyQuery = fields({

@@ -20,8 +20,8 @@ import {
   listQuery,
   overridesQuery,
   pageOf,
-  type Query,
   readQuery,
+  type Request,
   timelineQuery,
 } from './requests.js';
 import { STEP_MS, type Timeline } from './timeline.js';
@@ -61,7 +61,7 @@ export class Views {
     return { instance, store: store?.status, startedAt: iso(this.samples.startedAt), now: iso() };
   }
 
-  list(query: Query): object {
+  list({ query }: Request): object {
     const { charts, search } = readQuery(listQuery, query);
     const charted = new Set(charts);
     const circuits = [...this.catalog.circuits.values()].map((circuit) => {
@@ -73,7 +73,7 @@ export class Views {
     return { circuits };
   }
 
-  async show(name: string, query: Query): Promise<object> {
+  async show({ params: { name }, query }: Request): Promise<object> {
     const { limit } = readQuery(circuitQuery, query);
     const circuit = findCircuit(this.catalog, name);
     const open = openKeys(circuit).sort(byUrgency).slice(0, limit);
@@ -83,20 +83,20 @@ export class Views {
     return { circuit: this.describe(circuit), openKeys: snapshots, options, openedBy };
   }
 
-  timeline(name: string, query: Query): object {
+  timeline({ params: { name }, query }: Request): object {
     const { minutes } = readQuery(timelineQuery, query);
     const points = this.samples.points(findCircuit(this.catalog, name), minutes * MINUTE);
     return { stepMs: STEP_MS, points: points.map((point) => ({ ...point, at: iso(point.at) })) };
   }
 
-  keys(name: string, query: Query): object {
+  keys({ params: { name }, query }: Request): object {
     const circuit = findCircuit(this.catalog, name);
     const sorted = circuit.keyPartitions().sort((a, b) => rank(a) - rank(b) || byUrgency(a, b));
     const { total, page } = pageOf(sorted, readQuery(keysQuery, query), ({ key }) => [key]);
     return { total, keys: page.map((partition) => this.describe(circuit, partition)) };
   }
 
-  overrides(query: Query): object {
+  overrides({ query }: Request): object {
     const { circuit: name, ...paging } = readQuery(overridesQuery, query);
     const { catalog } = this;
     const circuits = name === undefined ? catalog.circuits.values() : [findCircuit(catalog, name)];
@@ -104,7 +104,7 @@ export class Views {
     return { total, overrides: page };
   }
 
-  async history(query: Query): Promise<object> {
+  async history({ query }: Request): Promise<object> {
     const { circuit, fold, rows, locale, timeZone, ...paging } = readQuery(historyQuery, query);
     const { history, circuits } = this.catalog;
     if (!rows) {

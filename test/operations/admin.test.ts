@@ -161,7 +161,7 @@ describe.each(['Express', 'Fastify'])('the admin routes on %s', (platform) => {
     const prepare = (app) => {
       app.setGlobalPrefix('api');
       app.enableVersioning({ type: VersioningType.URI, defaultVersion: '1' });
-      app.useGlobalPipes({ transform: (value) => value });
+      app.useGlobalPipes({ transform: () => 'changed by a pipe' });
       app.useGlobalInterceptors({
         intercept: (_, next) => next.handle().pipe(map((data) => ({ data }))),
       });

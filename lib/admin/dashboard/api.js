@@ -53,10 +53,6 @@ export async function request(path, query = {}, body) {
   for (let tries = 0; ; tries++) {
     const instance = tries < TRIES_FOR_SAME_INSTANCE ? server.instance : undefined;
     const answer = await send(path, { ...query, instance }, body);
-    if (!answer.startedAt) {
-      if (body || instance === undefined) throw failure('an older release answered');
-      continue;
-    }
     noteAnswer(answer.instance);
     if (answer.elsewhere) continue;
     if (instance === undefined && server.instance !== answer.instance) {
