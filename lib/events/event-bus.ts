@@ -41,7 +41,6 @@ export class EventBus {
   private readonly listeners = new Map<string, readonly Listener[]>();
   private readonly pending: { event: CircuitEvent; origin?: Origin }[] = [];
   private readonly logLimit = new OnceAMinute();
-  private readonly closeListeners: (() => void)[] = [];
   private batching = false;
   private readonly loopGuard: ListenerLoopGuard;
 
@@ -66,13 +65,7 @@ export class EventBus {
     };
   }
 
-  /** For a listener that has something left to write when the app closes. */
-  onClose(listener: () => void): void {
-    this.closeListeners.push(listener);
-  }
-
   close(): void {
-    for (const listener of this.closeListeners.splice(0)) listener();
     this.stream.complete();
   }
 
@@ -88,8 +81,8 @@ export class EventBus {
   emitForCall(event: CircuitEvent): void {
     const origin = this.loopGuard.trace();
     if (origin) return this.emit(event, origin);
-    if (!this.logLimit.allows('listener loop')) return;
-    this.log.warn(
+    this.warnOf(
+      'listener loop',
       'A listener makes protected calls whose events call it again. ' +
         'Such events are counted, but no longer delivered. ' +
         `Have the listener skip the events of the circuit that it calls.${whoseEvent(event)}`,
@@ -100,6 +93,11 @@ export class EventBus {
   warn(message: string, error?: unknown): void {
     if (!this.logLimit.allows(message)) return;
     this.log.warn(error === undefined ? message : `${message} ${withStack(error)}`);
+  }
+
+  /** At most once a minute for each topic, for a message that varies. */
+  warnOf(topic: string, message: string): void {
+    if (this.logLimit.allows(topic)) this.log.warn(message);
   }
 
   /**

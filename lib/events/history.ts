@@ -49,7 +49,6 @@ export class History {
       now: () => this.stamp(),
       blank: () => ({ id: `p${++this.count}`, start: this.stamp(), counts: {} }),
       isShared: () => store() !== undefined,
-      review: () => this.recorder.review(),
       changed: (period) => {
         if (period.end !== undefined) keep(this.ended, period, MAX_PERIODS);
         store()?.changed(period);

@@ -9,21 +9,17 @@ import { withCatalog } from '../nest/with-catalog.js';
 import { measure } from './instruments.js';
 import { markSpans } from './span-events.js';
 
-class Telemetry implements OnModuleInit, OnApplicationShutdown {
-  private readonly stops: (() => void)[];
+const PLACE = 'CircuitBreakerOpenTelemetryModule';
 
-  constructor(private readonly catalog: Catalog) {
-    this.stops = markSpans(catalog.bus);
-  }
-
-  /** As late as can be: a meter taken before the SDK has started records nothing, for good. */
-  onModuleInit(): void {
-    this.stops.push(measure(this.catalog));
-  }
-
-  onApplicationShutdown(): void {
-    for (const stop of this.stops.splice(0)) stop();
-  }
+function report(catalog: Catalog): OnModuleInit & OnApplicationShutdown {
+  const stops = markSpans(catalog.bus);
+  return {
+    // As late as can be: a meter taken before the SDK has started records nothing, for good.
+    onModuleInit: () => stops.push(measure(catalog)),
+    onApplicationShutdown() {
+      for (const stop of stops.splice(0)) stop();
+    },
+  };
 }
 
 /**
@@ -33,13 +29,9 @@ class Telemetry implements OnModuleInit, OnApplicationShutdown {
 @Module({})
 export class CircuitBreakerOpenTelemetryModule {
   static register(): DynamicModule {
-    const factory = withCatalog(
-      'CircuitBreakerOpenTelemetryModule',
-      (catalog) => new Telemetry(catalog),
-    );
     return {
       module: CircuitBreakerOpenTelemetryModule,
-      providers: [{ provide: Telemetry, ...factory }],
+      providers: [{ provide: PLACE, ...withCatalog(PLACE, report) }],
     };
   }
 }

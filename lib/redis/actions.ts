@@ -23,7 +23,7 @@ export class Actions {
     private readonly reader: Reader,
     private readonly instance: string,
   ) {
-    this.outbox = new Outbox(requests, host.log);
+    this.outbox = new Outbox(requests, host);
   }
 
   share(partition: SharedPartition, { action, reason, actor }: ManualAction): void {

@@ -1,5 +1,4 @@
-import type { Log } from '../events/event-bus.js';
-import { OnceAMinute } from '../events/once-a-minute.js';
+import type { StoreHost } from '../circuits/store.js';
 import type { RequestLoop } from './request-loop.js';
 import { type Action, type Address, targetOf, MAX_ENTRIES } from './format.js';
 import { placeOf } from '../options/values.js';
@@ -21,11 +20,10 @@ const describe = ({ action, name, key }: ActionEntry): string =>
 export class Outbox {
   /** With the local time of each. */
   private readonly unshared = new Map<ActionEntry, number>();
-  private readonly warnings = new OnceAMinute();
 
   constructor(
     private readonly requests: RequestLoop,
-    private readonly log: Log,
+    private readonly host: StoreHost,
   ) {}
 
   add(entry: ActionEntry): void {
@@ -60,7 +58,7 @@ export class Outbox {
     if (this.unshared.size === 0) return;
     const lost = [...this.unshared.keys()].slice(-MAX_NAMED).map(describe).join('; ');
     const more = this.unshared.size - MAX_NAMED;
-    this.log.warn(
+    this.host.log.warn(
       `Shutting down, and these actions may not have reached other instances: ${lost}` +
         (more > 0 ? `; and ${more} before them.` : '.') +
         ' Repeat them on an instance that is running.',
@@ -73,8 +71,9 @@ export class Outbox {
     const op = action === 'trip' ? 'trip' : 'act';
     const result = await this.requests.send({ op, ...targetOf(entry), text, wait, restored });
     if (result === 0) this.unshared.delete(entry);
-    else if (result === NO_ROOM && this.warnings.allows()) {
-      this.log.warn(
+    else if (result === NO_ROOM) {
+      this.host.bus.warnOf(
+        'full store',
         `Redis already holds the limit of ${MAX_ENTRIES} circuits and keys, so this action applies on this instance only: ${describe(entry)}. ` +
           'Reset some keys, or use fewer.',
       );

@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { QuotaLedger, QuotaReply, QuotaRequest } from '../pipeline/quota-ledger.js';
-import type { Log } from '../events/event-bus.js';
+import type { EventBus } from '../events/event-bus.js';
 import { summarize } from '../events/failure-summary.js';
-import { OnceAMinute } from '../events/once-a-minute.js';
 import type { Connection, Script } from './connection.js';
 import { QUOTA_SCRIPT } from './fleet.generated.js';
 import { type Address, idOf, keyOf } from './format.js';
@@ -42,13 +41,12 @@ export class Quotas implements QuotaLedger {
   private failedAt?: number;
   private probe?: NodeJS.Timeout;
   private closed = false;
-  private readonly warnings = new OnceAMinute();
 
   constructor(
     private readonly connection: Connection,
     private readonly requests: RequestLoop,
     private readonly prefix: string,
-    private readonly log: Log,
+    private readonly bus: EventBus,
   ) {}
 
   get awaySince(): number | undefined {
@@ -114,9 +112,9 @@ export class Quotas implements QuotaLedger {
     if (this.failedAt !== undefined) return;
     this.failedAt = performance.now();
     this.probeLater();
-    if (!this.warnings.allows()) return;
     const cause = JSON.stringify(summarize(error).message);
-    this.log.warn(
+    this.bus.warnOf(
+      'shared quota',
       `A shared rateLimit cannot be counted in Redis, so this instance keeps to its share of the quota: ${cause}. ` +
         'Check Redis and the connection to it.',
     );

@@ -1,24 +1,20 @@
 import * as v from 'valibot';
-import type { Log } from '../events/event-bus.js';
+import type { EventBus } from '../events/event-bus.js';
 import { shorten } from '../events/failure-summary.js';
-import { OnceAMinute } from '../events/once-a-minute.js';
 import { type Address, addressSchema } from './format.js';
 
 /** Parses values from Redis, and skips with a warning those that some other program has written. */
 export class Reader {
-  private readonly warnings = new OnceAMinute();
-
-  constructor(private readonly log: Log) {}
+  constructor(private readonly bus: EventBus) {}
 
   read<T>(schema: v.GenericSchema<unknown, T>, text: unknown): T | undefined {
     const result = v.safeParse(schema, text);
     if (result.success) return result.output;
-    if (this.warnings.allows()) {
-      this.log.warn(
-        `Ignored a value in Redis that is not in the expected format: ${JSON.stringify(shorten(text))}. ` +
-          'Check that nothing else writes under this prefix.',
-      );
-    }
+    this.bus.warnOf(
+      'unreadable value',
+      `Ignored a value in Redis that is not in the expected format: ${JSON.stringify(shorten(text))}. ` +
+        'Check that nothing else writes under this prefix.',
+    );
     return undefined;
   }
 

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { ManualAction, SharedPartition, StoreHost, StoreSession } from '../circuits/store.js';
 import { summarize } from '../events/failure-summary.js';
-import { OnceAMinute } from '../events/once-a-minute.js';
 import { iso, present } from '../events/reports.js';
 import { Actions } from './actions.js';
 import { Connection, type ConnectionListener, ignore } from './connection.js';
@@ -32,7 +31,6 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
   private onFirstScan = ignore;
   private timer?: NodeJS.Timeout;
   private writesRefused = false;
-  private readonly warnings = new OnceAMinute();
   private readonly participants = new Map<string, Participant>();
   private readonly reader: Reader;
   private readonly connection: Connection;
@@ -51,7 +49,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     const session = randomUUID();
     const lifetime = settings.syncInterval * LIFETIME_IN_HEARTBEATS;
     this.instance = instance;
-    this.reader = new Reader(host.log);
+    this.reader = new Reader(host.bus);
     this.connection = new Connection(settings, session, this);
     this.requests = new RequestLoop(this.connection, session, lifetime, this);
 
@@ -63,7 +61,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     this.votes = new Votes(host, requests, this.decisions, settings);
     this.history = new SharedHistory(host, connection, requests, reader, instance);
     this.usage = new Usage(host, requests);
-    this.quotas = new Quotas(connection, requests, settings.prefix, host.log);
+    this.quotas = new Quotas(connection, requests, settings.prefix, host.bus);
 
     const { decisions, votes, participants } = this;
     const startedAt = performance.now();
@@ -190,8 +188,9 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
 
   onReply({ refused, failure }: Reply): void {
     this.writesRefused = refused !== undefined;
-    if (failure && this.warnings.allows()) {
-      this.host.log.warn(
+    if (failure) {
+      this.host.bus.warnOf(
+        'failed request',
         `Redis failed part of a request, so a change may not be stored: ${JSON.stringify(failure)}. ` +
           "Check Redis's memory and the rights of its user.",
       );

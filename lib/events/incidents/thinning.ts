@@ -20,8 +20,6 @@ export interface ThinningHost {
   blank(): Pick<Period, 'id' | 'start' | 'counts'>;
   /** Whether the history is shared with other instances. */
   isShared(): boolean;
-  /** Catches up with a limit that may have run out unseen. */
-  review(): void;
   /** A period that is listed has begun, changed or ended. */
   changed(period: Period): void;
 }
@@ -60,11 +58,7 @@ export class Thinning {
     const allowedIfAdaptive = this.host.isShared() ? 0 : 1;
     const allowed = adaptive ? allowedIfAdaptive : LISTED_PER_MINUTE;
     if (this.begun.count(topicOf(opening)) <= allowed) return this.list(period);
-    const judge = (): void => {
-      if (opening.type === 'limited') this.host.review();
-      if (period.end === undefined) this.list(period);
-    };
-    this.onTrial.set(period, setTimeout(judge, BRIEF_MS[opening.type]).unref());
+    this.onTrial.set(period, setTimeout(() => this.list(period), BRIEF_MS[opening.type]).unref());
   }
 
   changed(period: Period): void {
