@@ -55,6 +55,11 @@ export class Breaker {
     return this.counts.window;
   }
 
+  /** Failures in a row. */
+  get streak(): number {
+    return this.counts.streak;
+  }
+
   /** Needs no time, since only an outcome or an order leads into or out of closed. */
   get closed(): boolean {
     return this.phase.state === 'closed';

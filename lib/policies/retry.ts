@@ -161,7 +161,13 @@ class Retries implements Sink {
   private canSkipBackoff(policy: { attempts: number }): boolean {
     const { breaker, running } = this.call.circuit;
     const isEarly = this.tries <= policy.attempts / 2 - 1;
-    return isEarly && namesNoDelay.has(policy) && this.isPaced && breaker.closed && running > 0;
+    return (
+      isEarly &&
+      namesNoDelay.has(policy) &&
+      this.isPaced &&
+      breaker.closed &&
+      (running > 0 || breaker.streak <= 1)
+    );
   }
 
   /** A job outlasts a `Retry-After` beyond `maxDelay`, at the cost of its `maxWait`. */

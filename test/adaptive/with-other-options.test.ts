@@ -136,8 +136,9 @@ test.each([
 ])('where calls are queueing, %s (%s) starts %d hedges', async (_, delay, hedges) => {
   const { circuit, send, events } = await adaptiveCircuit({ timeout: 1000 });
   for (let i = 0; i < 20; i++) await circuit.execute(() => 'ok', { hedge: { delay } });
-  send(3);
+  send(3, { hedge: { delay } });
   await tick(100);
+  events.length = 0;
   send(1, { hedge: { delay } });
   await tick(10);
   expect(events.filter(({ type }) => type === 'hedge')).toHaveLength(hedges);

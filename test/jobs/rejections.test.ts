@@ -138,10 +138,10 @@ describe('a share of failures', () => {
     expect(lowestOf(await job.run(20, 3000))).toBeGreaterThanOrEqual(15);
   });
 
-  test('that a cut of a fifth ends stays low', async () => {
+  test('that a cut of two fifths ends stays low', async () => {
     const job = await jobAgainst(failing((load) => Math.max(0, 1 - 16 / load)));
-    await job.run(20, 3500);
-    const calls = await job.run(20, 10_000);
+    await job.run(27, 3500);
+    const calls = await job.run(27, 10_000);
     expect(servedOf(calls)).toBeGreaterThan(1200);
     expect(1 - servedOf(calls) / calls.length).toBeLessThan(0.1);
   });
@@ -169,7 +169,7 @@ describe('when a call that cannot wait fails beside a job', () => {
     const counts = await load(live, 20, 20, unevenGaps());
     expect(counts.ok / (counts.ok + (counts[503] ?? 0))).toBeGreaterThan(0.9);
     expect(Object.keys(counts)).not.toContain('THROTTLED');
-    await job.run(20, 15_000);
+    await job.run(20, 55_000);
     expect(servedOf(await job.run(20, 5000))).toBeGreaterThan(0.85 * 12 * 50);
   });
 

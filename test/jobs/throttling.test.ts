@@ -71,10 +71,10 @@ describe('a job that meets 429s', () => {
   test('tells a call whose maxWait ends how much of a Retry-After is left', async () => {
     const job = await jobAgainst(accepts);
     await begin(job.circuit, CAN_WAIT).fail(tooMany(600));
-    const call = begin(job.circuit, { maxWait: 1000 });
-    await tick(1000);
+    const call = begin(job.circuit, { maxWait: 200 });
+    await tick(200);
     expect(call.started).toBe(false);
-    expect(await call.outcome).toMatchObject({ name: 'ThrottledError', retryAfterMs: 599_000 });
+    expect(await call.outcome).toMatchObject({ name: 'ThrottledError', retryAfterMs: 599_800 });
   });
 
   test('is paused by those of live calls, which are not limited themselves', async () => {

@@ -15,10 +15,8 @@ import { NOISE_MS, RECENT_ANSWERS, type SentCall, type Traffic } from './traffic
 export const INITIAL_LIMIT = 8;
 /** One live call in ten rounds, since many instances may have to share a small server. */
 const LEAST_LIMIT = 0.1;
-/** A quick error may be anything, so a job first takes so many for chance. */
+/** A quick error may be anything, so a job first takes this share for chance. */
 const USUAL_FAILURES = 0.15;
-/** An item that fails this often is more likely at fault than the load is. */
-const OWN_FAULT_AFTER = 3;
 
 /**
  * `queue` is the share of the time up to the timeout that a queue may take. A job's is small, since
@@ -41,14 +39,15 @@ const ALIKE = 0.2;
 
 /** The quickest answer of a round. */
 interface Answer {
+  readonly call: SentCall;
   readonly ms: number;
-  readonly load: number;
   readonly timedOut: boolean;
 }
 
 export class ConcurrencyEstimator extends Estimator {
   /** What the dependency did to lower the limit. Absent in slow start. */
   trigger?: 'lateness' | 'shedding' = undefined;
+  piledUpAt = -Infinity;
   private size = INITIAL_LIMIT;
   private slowStartUntil = Infinity;
   /** Successes at the limit since it was last cut. */
@@ -57,11 +56,15 @@ export class ConcurrencyEstimator extends Estimator {
   private carried = 0;
   /** Calls up to this serial were sent before the last cut, and say nothing of the present limit. */
   private cutAfter = 0;
+  /** A job that has turned live calls away does not grow until so many of those have been sent. */
+  private givesWayUntil = 0;
+  private lateInARow = 0;
   /** The dependency's own time, as the quickest round has shown it. */
   private baseMs = Infinity;
-  private roundAfter = 0;
-  private answers = 0;
-  private quickest?: Answer = undefined;
+  private round: { readonly after: number; answers: number; quickest?: Answer } = {
+    after: 0,
+    answers: 0,
+  };
   private queueTrial?: Trial = undefined;
 
   constructor(traffic: Traffic) {
@@ -72,51 +75,71 @@ export class ConcurrencyEstimator extends Estimator {
     return this.size;
   }
 
-  /** `used` counts the calls in flight, with this one, and the slots that are kept free. */
-  succeeded(call: SentCall, ms: number, timeoutMs: number, used: number): void {
+  /** `traffic` still counts this call as in flight. */
+  succeeded(call: SentCall, ms: number, keptFree: number): void {
     this.carried += (call.load - this.carried) / (this.carried ? RECENT_ANSWERS : 1);
+    this.lateInARow = ms > this.traffic.lateMs(call.timeoutMs) ? this.lateInARow + 1 : 0;
     if (!this.confirmed && !this.traffic.hasJob) return;
-    this.answered(call, ms, timeoutMs, false);
-    if (call.serial <= this.cutAfter || this.trigger === 'lateness') return;
-    if (!(ms - this.baseMs > this.allowedBy(timeoutMs))) this.grow(call, used);
+    this.answered(call, ms, false);
+    const isLate = ms - this.baseMs > this.allowedFor(call);
+    if (isLate || call.serial <= this.cutAfter || this.trigger === 'lateness') return;
+    this.grow(this.traffic.inFlight + keptFree);
+  }
+
+  /** A queue may grow too slowly to be seen as a pile-up, and then shows by the calls that it loses. */
+  timedOut(call: SentCall, ms: number, now: number): void {
+    const { inFlight, meanMs } = this.traffic;
+    const isQueued = ++this.lateInARow >= RECENT_ANSWERS && !call.background && meanMs > 0;
+    if (isQueued) this.piledUp(inFlight * Math.min(1, this.traffic.lateMs(ms) / meanMs), now);
+    this.answered(call, ms, true);
   }
 
   /** Takes the time of a success or of a timeout. */
-  answered({ serial, load }: SentCall, ms: number, timeoutMs: number, timedOut: boolean): void {
-    if (serial <= this.roundAfter) return;
-    if (!this.quickest || ms < this.quickest.ms) this.quickest = { ms, load, timedOut };
+  private answered(call: SentCall, ms: number, timedOut: boolean): void {
+    const { round, confirmed } = this;
+    if (call.serial <= round.after || (!confirmed && !this.traffic.hasJob)) return;
+    const { quickest } = round;
+    if (!quickest || (!timedOut && (quickest.timedOut || ms < quickest.ms)))
+      round.quickest = { call, ms, timedOut };
     // Under a small limit, a full round would come too late for live calls.
-    const isOver = ++this.answers >= (this.confirmed ? Math.max(2, this.size) : Infinity);
-    if (!isOver && this.answers < RECENT_ANSWERS) return;
-    const { quickest } = this;
-    this.startRound();
-    this.follow(quickest, timeoutMs);
+    const needed = Math.min(RECENT_ANSWERS, confirmed ? Math.max(2, this.size) : Infinity);
+    if (++round.answers < needed) return;
+    this.round = { after: this.traffic.sent, answers: 0 };
+    this.follow(round.quickest!);
   }
 
   rejected(call: SentCall, now: number): void {
     // A call from before the cut has turned out not to be among those that were accepted.
     const isStale = call.background && call.serial <= this.cutAfter && this.trigger === 'shedding';
     if (isStale) this.fallTo(this.traffic.inFlight, this.slowStartUntil);
-    this.weigh(call, call.attemptNumber < OWN_FAULT_AFTER, now);
+    const failsAgainAlone = call.background && call.load === 1 && call.attemptNumber > 1;
+    this.weigh(call, failsAgainAlone ? 'saysNothing' : 'plain', now);
   }
 
   /** Live calls pile up, and the dependency has shown that it clears `limit` of them in good time. */
   piledUp(limit: number, now: number): void {
+    if (this.confirmed) return;
     this.confirm(now);
-    this.size = limit;
-    this.noteCut('lateness');
+    this.restore(Math.max(1, limit));
+    this.trigger = 'lateness';
+    this.piledUpAt = now;
     this.baseMs = this.traffic.usualMs;
-    this.queueTrial = undefined;
-    this.startRound();
+    this.round = { after: this.traffic.sent, answers: 0 };
+  }
+
+  /** Whether a leap in time is the dependency's own. The first answer after a pile-up then ends its limit. */
+  takesLeap(): boolean {
+    if (this.confirmed && this.traffic.answeredAt < this.piledUpAt) this.release();
+    return !this.confirmed;
   }
 
   /** After an outage or a pause, the dependency may be cold, so a job goes on from half of what worked. */
-  restart(atLeast: number): void {
+  restart(atLeast = 2): void {
     if (this.confirmed) return;
     this.restore(Math.max(atLeast, Math.min(INITIAL_LIMIT, this.carried), this.carried / 2));
   }
 
-  override release(): void {
+  protected override release(): void {
     super.release();
     this.restart(INITIAL_LIMIT);
   }
@@ -130,13 +153,18 @@ export class ConcurrencyEstimator extends Estimator {
     return this.traffic.meanMs;
   }
 
-  protected cut(share: number): void {
+  protected cut(share: number, forLiveCalls: boolean): void {
     const { confirmed, carried, traffic } = this;
+    // The first cut for live calls owes nothing to what a job once found.
     if (share === 0) this.size = Infinity;
-    const served = this.size * Math.max(this.terms.deepestCut, 1 - share);
+    if (forLiveCalls) this.givesWayUntil = traffic.live.sent + FOR_JOB.cycle * this.failuresNeeded;
+    const { deepestCut } = confirmed || forLiveCalls ? FOR_LIVE : FOR_JOB;
+    const served = this.size * Math.max(deepestCut, 1 - share);
     // What is still in flight has been accepted, and nothing more would be.
     const accepted = confirmed ? Math.max(traffic.inFlight, carried) : traffic.inFlight;
-    this.noteCut('shedding');
+    this.trigger = 'shedding';
+    this.streak = 0;
+    this.cutAfter = traffic.sent;
     this.fallTo(Math.min(accepted, served), Math.floor(Math.min(served, carried)));
   }
 
@@ -150,52 +178,41 @@ export class ConcurrencyEstimator extends Estimator {
     return this.confirmed ? FOR_LIVE : FOR_JOB;
   }
 
-  /** The fault may pass, so the limit soon regains `regains`. After a collapse it searches anew. */
-  private fallTo(size: number, regains: number): void {
+  /** The fault may pass, so a job soon regains what it carried. After a collapse it searches anew. */
+  private fallTo(size: number, carried: number): void {
     this.size = Math.max(1, Math.min(this.size, size));
-    const collapsed = this.carried >= INITIAL_LIMIT && this.size < this.carried / 2;
-    this.slowStartUntil = this.confirmed ? 0 : collapsed ? Infinity : regains;
-  }
-
-  private noteCut(trigger: 'lateness' | 'shedding'): void {
-    this.trigger = trigger;
-    this.streak = 0;
-    this.cutAfter = this.traffic.sent;
+    const hasCollapsed = this.carried >= INITIAL_LIMIT && this.size < this.carried / 2;
+    this.slowStartUntil = hasCollapsed ? Infinity : carried;
   }
 
   /** A limit that is not being used has not been shown to be safe, and stays as it is. */
-  private grow({ background }: SentCall, used: number): void {
-    const { size, confirmed } = this;
-    if (size < this.slowStartUntil) {
+  private grow(used: number): void {
+    const { size, confirmed, traffic } = this;
+    if (size < this.slowStartUntil && !confirmed) {
       if (2 * used >= size) this.size++;
       return;
     }
-    // Beside a job, it is live calls that a try for more turns away, so their successes pay for it.
-    if (used + 1 <= size * (confirmed ? 0.8 : 1) || (background && this.traffic.hasLiveCalls))
-      return;
+    const givesWay = traffic.hasLiveCalls && traffic.live.sent < this.givesWayUntil;
+    if (givesWay || used + 1 <= size * (confirmed ? 0.8 : 1)) return;
     const cycle = this.terms.cycle * this.failuresNeeded;
     const cycles = ++this.streak / Math.max(cycle, 4 * size);
     this.size += Math.min(1, (0.7 + cycles ** 3) / cycle);
   }
 
-  private startRound(): void {
-    this.roundAfter = this.traffic.sent;
-    this.answers = 0;
-    this.quickest = undefined;
-  }
-
   /** Where the usual time is close to the timeout, the rest would be lost in the noise. */
-  private allowedBy(timeoutMs: number): number {
-    return Math.max(this.baseMs / 4, this.terms.queue * (timeoutMs - this.baseMs));
+  private allowedFor({ timeoutMs }: SentCall): number {
+    const { traffic, baseMs } = this;
+    const untilMs = this.confirmed ? traffic.patience(timeoutMs) : traffic.timeout(timeoutMs);
+    return Math.max(baseMs / 4, this.terms.queue * (untilMs - baseMs));
   }
 
-  private follow(round: Answer, timeoutMs: number): void {
+  private follow(round: Answer): void {
     const { confirmed, traffic, size } = this;
-    const { ms, load } = round;
+    const { ms, call } = round;
     const baseMs = (this.baseMs = Math.min(this.baseMs, round.timedOut ? Infinity : ms));
     const byCall = Math.max(NOISE_MS, SHARE_OF_CALL * Math.max(traffic.meanMs, ms));
-    const allowedMs = Math.min(confirmed ? Infinity : byCall, this.allowedBy(timeoutMs));
-    const isQueued = ms - baseMs > allowedMs && (confirmed || load > 1);
+    const allowedMs = Math.min(confirmed ? Infinity : byCall, this.allowedFor(call));
+    const isQueued = (round.timedOut || ms - baseMs > allowedMs) && (confirmed || call.load > 1);
     if (this.isSlowAtAnyLoad(round, isQueued)) {
       this.baseMs = ms;
       traffic.startOver(Math.max(ms, traffic.meanMs));
@@ -203,26 +220,24 @@ export class ConcurrencyEstimator extends Estimator {
     }
     if (!isQueued && this.trigger !== 'lateness') return;
     // By Little's law, a saturated dependency's answer time is in proportion to its load.
-    const room = (baseMs + AIM * allowedMs) / ms;
-    const used = Math.min(size, load + 1);
+    const room = round.timedOut ? 0 : (baseMs + AIM * allowedMs) / ms;
+    const used = Math.min(size, call.load + 1);
     if (room >= 1 && 2 * used < size) return;
-    const scaled = room < 1 ? used * Math.max(STEP.down, room) : size * Math.min(STEP.up, room);
+    const scaled =
+      room < 1
+        ? used * Math.max(STEP.down, room)
+        : Math.max(size, Math.min(STEP.up * size, room * used));
     this.size = Math.max(confirmed ? LEAST_LIMIT : 1, scaled + FAIRNESS);
     this.trigger = 'lateness';
   }
 
-  private isSlowAtAnyLoad({ ms, load, timedOut }: Answer, isQueued: boolean): boolean {
+  private isSlowAtAnyLoad({ ms, call, timedOut }: Answer, isQueued: boolean): boolean {
     const first = this.queueTrial?.first;
-    const level = Math.min(load, this.size);
+    const isAlike = first && Math.abs(Math.log(ms / first.trouble)) <= ALIKE;
     // Once live calls are answered in time, the limit is doing its work.
-    const goesOn =
-      first &&
-      level <= first.level &&
-      Math.abs(Math.log(ms / first.trouble)) <= ALIKE &&
-      (isQueued || !this.confirmed);
+    const goesOn = isAlike && (isQueued || !this.confirmed);
     if (!goesOn) this.queueTrial = isQueued ? new Trial(this.size) : undefined;
-    return (
-      !timedOut && !!this.queueTrial?.showsNoEffect({ level, trouble: ms, successes: Infinity })
-    );
+    const reading = { level: call.load, trouble: ms, successes: Infinity };
+    return !timedOut && this.queueTrial?.showsNoEffect(reading, this.size) === true;
   }
 }

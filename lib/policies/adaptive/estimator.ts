@@ -2,13 +2,13 @@ import { Observation, Trial } from './load-effect.js';
 import { Rejections } from './rejections.js';
 import type { SentCall, Traffic } from './traffic.js';
 
-/** Failures after a cut, beyond the usual share, that put the limit on trial. Fewer are its own tries for more. */
-const TOLERATED = 0.1;
 /** A limit lets go of live calls when it has refused none for this long, and for this many rounds. */
 const CALM_MS = 5000;
 const CALM_ROUNDS = 20;
 /** At a very low rate, that many rounds could take hours. */
 const LONGEST_CALM_MS = 300_000;
+/** If rejections rise within so many successes of a limit's lifting, it was of use after all. */
+const PROBATION = 20;
 
 /**
  * Watches answers, and says what the dependency can take. It admits nothing. This part decides
@@ -19,6 +19,8 @@ const LONGEST_CALM_MS = 300_000;
  */
 export abstract class Estimator {
   confirmed = false;
+  /** Whether a limit has been of no use, since the dependency rejects calls at any load. */
+  protected isNoisy = false;
   protected observation?: Observation = undefined;
   private trial?: Trial = undefined;
   /** Apart, since a few live calls among a job's may be all that fails. */
@@ -41,7 +43,7 @@ export abstract class Estimator {
   /** The time of one call at the limit. */
   protected abstract get roundMs(): number;
   /** Lowers the limit, as `share` of the calls since the last cut have been rejected. */
-  protected abstract cut(share: number, now: number): void;
+  protected abstract cut(share: number, forLiveCalls: boolean, now: number): void;
   /** Takes back cuts that were of no use. */
   protected abstract restore(limit: number): void;
 
@@ -62,51 +64,68 @@ export abstract class Estimator {
 
   /** Lets go of live calls if they no longer need a limit. */
   review(now: number): void {
+    if (!this.confirmed) return;
     const calmMs = Math.min(LONGEST_CALM_MS, Math.max(CALM_MS, CALM_ROUNDS * this.roundMs || 0));
-    if (this.confirmed && now > this.neededAt + calmMs) this.release();
+    if (now > this.neededAt + calmMs) this.release();
   }
 
-  release(): void {
+  protected release(): void {
     this.confirmed = false;
   }
 
-  /** Without `mayCut`, the rejection is only counted. */
-  protected weigh(call: SentCall, mayCut: boolean, now: number): void {
+  /**
+   * Takes a rejection. One that is `expected` needs less evidence, and one that `saysNothing` about
+   * the present limit is only counted.
+   */
+  protected weigh(call: SentCall, as: 'expected' | 'plain' | 'saysNothing', now: number): void {
     const { traffic, ofJob } = this;
-    const isBystander = !call.background && !this.confirmed;
-    if (isBystander && (this.observation ??= new Observation()).rejected(call)) {
+    const isUnlimited = !call.background && !this.confirmed;
+    if (isUnlimited && this.observe(call)) {
       this.confirm(now);
-      return this.cut(0, now);
+      return this.cut(0, false, now);
     }
-    if (isBystander && !traffic.hasJob) return;
+    if (isUnlimited && !traffic.hasJob) return;
     const rejections = call.background ? ofJob : this.ofLive;
-    if (!rejections.failed(call.position, isBystander ? ofJob.usualShare : 0) || !mayCut) return;
-    const { share, successes } = rejections.takeRise(traffic.flowOf(call).sent);
+    const hasRisen = rejections.failed(
+      call.position,
+      isUnlimited ? ofJob.usualShare : 0,
+      as === 'expected',
+    );
+    if (!hasRisen || as === 'saysNothing') return;
+    const rise = rejections.takeRise(call.flow.sent);
+    if (this.isNoisy && !this.trial && rise.successes < PROBATION) {
+      this.isNoisy = false;
+      rejections.expect(0);
+    }
     // A live call may always fail, while the job beside it shows that the dependency is there.
-    const reading = {
-      level: this.level,
-      trouble: share,
-      successes: isBystander ? Infinity : successes,
-    };
-    if (!this.trial || share < rejections.usualShare + TOLERATED) {
-      this.trial = new Trial(this.limit);
-    } else if (this.trial.showsNoEffect(reading)) {
-      rejections.expect(share);
+    const successes = isUnlimited ? Infinity : rise.successes;
+    if (
+      this.trial?.showsNoEffect({ level: this.level, trouble: rise.share, successes }, this.limit)
+    ) {
+      this.isNoisy = true;
+      rejections.expect(rise.share);
       return this.giveUp(this.trial);
     }
-    this.cut(share, now);
+    this.trial ??= new Trial(this.limit);
+    this.cut(rise.share, isUnlimited, now);
+  }
+
+  /** Returns whether live calls should keep to a limit. */
+  protected observe(call: SentCall): boolean {
+    return (this.observation ??= new Observation(this.isNoisy)).followsLoad(call);
   }
 
   protected confirm(now: number): void {
     this.confirmed = true;
     this.neededAt = now;
-    this.observation = this.trial = undefined;
+    this.observation = undefined;
+    this.trial = new Trial(Infinity);
     this.ofLive = new Rejections(0, this.traffic.live.sent);
   }
 
   protected giveUp({ before }: Trial): void {
     this.trial = undefined;
-    this.confirmed = false;
-    this.restore(before);
+    if (this.confirmed) this.release();
+    else this.restore(before);
   }
 }

@@ -10,61 +10,87 @@ import type { SentCall } from './traffic.js';
 
 /** In standard deviations. The test is repeated at each rejection, so less would be met by chance. */
 const SIGNIFICANT = 3.5;
+/** Gaps that vary by less than this share are even. */
+const EVEN = 0.1;
+/** Clearly more than half, which one dead node of two would be. */
+const MOSTLY = 0.55;
 const LEAST_CALLS = 20;
+const AGAIN = 200;
 /** With fewer calls, an effect that is shared with other instances would never show. */
 const MEMORY = 1000;
 /** So many calls with no rejection end a look. With more, a tenant that comes and goes would pass for load. */
 const CALM_CALLS = 30;
-/** A call that follows this much sooner than usual is part of one caller's burst, and says nothing new. */
-const BURST = 1 / 20;
 /** At half the load, trouble that is due to load falls well below this share of what it was. */
 const UNCHANGED = 0.75;
 /** With fewer successes since it last judged, a limit may still be on its way to the right value. */
-const LEAST_SUCCESSES = 4;
+const LEAST_SUCCESSES = 6;
 
-/** Sums for comparing the rejected calls with all calls, by one measure of load. */
+/** Compares the rejected calls with all calls, by one measure. */
 class Measure {
   private sum = 0;
   private squares = 0;
   private ofRejected = 0;
+  private rejections = 0;
+  calls = 0;
 
-  constructor(private readonly read: (call: SentCall) => number) {}
+  get mean(): number {
+    return this.sum / this.calls;
+  }
 
-  sent(call: SentCall): void {
-    const value = this.read(call);
+  get deviation(): number {
+    return Math.sqrt(Math.max(0, this.squares / this.calls - this.mean ** 2));
+  }
+
+  get share(): number {
+    return this.rejections / this.calls;
+  }
+
+  sent(value: number): void {
     this.sum += value;
     this.squares += value ** 2;
+    if (++this.calls <= MEMORY) return;
+    for (const field of ['sum', 'squares', 'ofRejected', 'rejections', 'calls'] as const)
+      this[field] /= 2;
   }
 
-  /** Returns by how many standard deviations the rejected calls stand higher than chance would have it. */
-  rejected(call: SentCall, calls: number, rejections: number): number {
-    this.ofRejected += this.read(call);
-    const mean = this.sum / calls;
-    const variance = (this.squares / calls - mean ** 2) * rejections * (1 - rejections / calls);
-    return variance > 1e-6 ? (this.ofRejected - rejections * mean) / Math.sqrt(variance) : 0;
+  rejected(value: number): void {
+    this.ofRejected += value;
+    this.rejections++;
   }
 
-  halve(): void {
-    this.sum /= 2;
-    this.squares /= 2;
-    this.ofRejected /= 2;
+  /** By how many standard errors the rejected calls stand higher, if by more than `least`. */
+  score(least: number): number {
+    const weight = this.rejections * (1 - this.share);
+    const difference = (this.ofRejected - this.rejections * this.mean) / weight;
+    return weight >= 1 && difference > least
+      ? (difference * Math.sqrt(weight)) / this.deviation
+      : 0;
   }
 }
 
-/** Roots, so that no single call with an extreme value decides. */
-const crowding = ({ load }: SentCall): number => Math.sqrt(load);
-const haste = ({ gapMs }: SentCall): number => -Math.sqrt(gapMs);
+// As roots, so that no extreme value decides.
+const loadOf = ({ load }: SentCall): number => Math.sqrt(load);
+const hasteOf = ({ gapMs }: SentCall): number => -Math.sqrt(gapMs);
+
+interface Seen {
+  isRejected?: boolean;
+  nextHaste?: number;
+}
 
 /** The look, at the live calls that are sent after one has been rejected. */
 export class Observation {
-  private readonly seen = new WeakSet<SentCall>();
-  private readonly measures = [new Measure(crowding), new Measure(haste)];
-  private calls = 0;
-  private rejections = 0;
+  private readonly seen = new WeakMap<SentCall, Seen>();
+  private last: Seen = {};
+  private readonly load = new Measure();
+  private readonly haste = new Measure();
+  /** A control: the next call cannot have caused a rejection, so if it stands out too, they are one caller's burst. */
+  private readonly nextHaste = new Measure();
   private calmCalls = 0;
-  private meanGapMs = 0;
   /** The recent share of calls that were a job's. */
   private jobShare = 0;
+
+  /** After a trial that was of no use, it takes longer to be sure. */
+  constructor(private readonly hasMisled: boolean) {}
 
   get isOver(): boolean {
     return this.calmCalls > CALM_CALLS;
@@ -73,27 +99,39 @@ export class Observation {
   sent(call: SentCall): void {
     this.jobShare += (Number(call.background) - this.jobShare) / LEAST_CALLS;
     if (call.background) return;
-    this.meanGapMs += (call.gapMs - this.meanGapMs) / Math.min(this.calls + 1, 50);
-    if (call.gapMs <= BURST * this.meanGapMs) return;
-    if (++this.calls > MEMORY) this.halve();
     this.calmCalls++;
-    this.seen.add(call);
-    for (const measure of this.measures) measure.sent(call);
+    this.load.sent(loadOf(call));
+    this.haste.sent(hasteOf(call));
+    this.nextHaste.sent(hasteOf(call));
+    this.last.nextHaste = hasteOf(call);
+    if (this.last.isRejected) this.nextHaste.rejected(hasteOf(call));
+    this.seen.set(call, (this.last = {}));
   }
 
-  /** Returns whether rejections follow the load of live calls. A job gives way before they have to. */
-  rejected(call: SentCall): boolean {
+  /** An even load shows nothing by itself. If most of it is rejected, a trial costs little. */
+  get callsForTrial(): boolean {
+    const { deviation, mean, share } = this.haste;
+    return this.isTelling && deviation < -EVEN * mean && share > MOSTLY;
+  }
+
+  /** Takes a rejected call. */
+  followsLoad(call: SentCall): boolean {
+    const { load, haste, nextHaste } = this;
+    const seen = this.seen.get(call);
     this.calmCalls = 0;
-    if (!this.seen.has(call)) return false;
-    const rejections = ++this.rejections;
-    const scores = this.measures.map((measure) => measure.rejected(call, this.calls, rejections));
-    return this.calls >= LEAST_CALLS && this.jobShare < 0.2 && Math.max(...scores) > SIGNIFICANT;
+    if (!seen) return false;
+    seen.isRejected = true;
+    load.rejected(loadOf(call));
+    haste.rejected(hasteOf(call));
+    if (seen.nextHaste !== undefined) nextHaste.rejected(seen.nextHaste);
+    // A smaller difference than most of a call, or a tenth of the gap, may be a round robin's pattern.
+    const score = Math.max(load.score(1 / (3 * load.mean)), haste.score(-haste.mean / 20));
+    return this.isTelling && score > SIGNIFICANT && nextHaste.score(0) < score / 2;
   }
 
-  private halve(): void {
-    this.calls /= 2;
-    this.rejections /= 2;
-    for (const measure of this.measures) measure.halve();
+  /** A job gives way before live calls have to. */
+  private get isTelling(): boolean {
+    return this.haste.calls >= (this.hasMisled ? AGAIN : LEAST_CALLS) && this.jobShare < 0.2;
   }
 }
 
@@ -105,24 +143,26 @@ export interface Reading {
   readonly successes: number;
 }
 
-/** The trial of a limit that is being cut, for as long as the trouble lasts. */
+/** The trial of a limit that is being cut. It starts again whenever the load has risen. */
 export class Trial {
   first?: Reading = undefined;
   private successes = 0;
 
   /** `before` is the limit to go back to. */
-  constructor(readonly before: number) {}
+  constructor(public before: number) {}
 
-  showsNoEffect(reading: Reading): boolean {
+  showsNoEffect(reading: Reading, limit: number): boolean {
     this.successes += reading.successes;
     if (this.successes < LEAST_SUCCESSES) return false;
     this.successes = 0;
-    const first = (this.first ??= reading);
-    const cutTo = reading.level / first.level;
+    const { first } = this;
+    if (!first || reading.level > first.level) {
+      if (first) this.before = limit;
+      this.first = reading;
+      return false;
+    }
     // Whatever the trouble, a limit that keeps falling must end somewhere.
-    const enough = Math.min(UNCHANGED, 3 * cutTo);
-    return (
-      reading !== first && !(cutTo > 1 / 2) && reading.trouble >= (enough || 0) * first.trouble
-    );
+    if (reading.level <= first.level / 4) return true;
+    return reading.level <= first.level / 2 && reading.trouble >= UNCHANGED * first.trouble;
   }
 }

@@ -1,10 +1,14 @@
 import type { Outcome } from '../../options/options.js';
-import type { Attempt, Permit, Ticket } from '../../pipeline/contracts.js';
-import { IDLE_MS, type SentCall, type Traffic } from './traffic.js';
+import type { Attempt, Call, Permit, Ticket } from '../../pipeline/contracts.js';
+import { type Flow, IDLE_MS, type SentCall, type Traffic } from './traffic.js';
 
 interface Issuer {
   ended(permit: AdaptivePermit, outcome: Outcome, error: unknown): void;
 }
+
+/** A call whose wait is over comes when it must, as a request does. */
+export const canWait = ({ background, nested, outOfTime }: Ticket): boolean =>
+  background && !nested && !outOfTime;
 
 /** One attempt, from its sending until its first answer. Making it counts the call as sent. */
 export class AdaptivePermit implements Permit, SentCall {
@@ -12,6 +16,7 @@ export class AdaptivePermit implements Permit, SentCall {
   readonly background: boolean;
   readonly nested: boolean;
   readonly gapMs: number;
+  readonly flow: Flow;
   readonly position: number;
   readonly serial: number;
   readonly load: number;
@@ -25,11 +30,20 @@ export class AdaptivePermit implements Permit, SentCall {
   ) {
     this.attempt = ticket.attempt;
     this.nested = ticket.nested;
-    this.background = ticket.background && !this.nested;
+    this.background = canWait(ticket);
     this.gapMs = Math.min(2 * IDLE_MS, sentAt - traffic.sentAt);
-    this.position = traffic.flowOf(this).send(sentAt);
+    this.flow = traffic.flowOf(this.background);
+    this.position = this.flow.send(sentAt);
     this.serial = traffic.sent;
     this.load = traffic.inFlight;
+  }
+
+  get call(): Call {
+    return this.attempt.call;
+  }
+
+  get timeoutMs(): number {
+    return this.call.options.timeout || 0;
   }
 
   get attemptNumber(): number {

@@ -5,7 +5,6 @@
 // It follows no single call. Now and then, as a call comes, it notes how things stand, and compares
 // that with the notes that are old enough to be overdue.
 import type { EventLoopLag } from '../../pipeline/event-loop-lag.js';
-import { patienceWithoutTimeout } from './patience.js';
 import type { SentCall, Traffic } from './traffic.js';
 
 /** The growth that is more than chance: where calls will time out, and where they may be slow work. */
@@ -35,6 +34,7 @@ export class PileUpWatch {
   /** Oldest first. Only the newest of those that are overdue is kept. */
   private notes = NO_NOTES;
   private answers = 0;
+  private timeouts = 0;
   private newestAnswered = 0;
 
   succeeded({ serial }: SentCall): void {
@@ -46,25 +46,24 @@ export class PileUpWatch {
     this.notes = NO_NOTES;
   }
 
-  /** `timeoutMs` is ours or the client's, and `ownMs` is ours or 0. */
-  look(
-    traffic: Traffic,
-    timeoutMs: number,
-    ownMs: number,
-    lag: EventLoopLag,
-    now: number,
-  ): PileUp | undefined {
+  /** A call that has timed out has left, but the dependency still has it in its queue. */
+  timedOut(): void {
+    this.timeouts++;
+  }
+
+  /** `ownMs` is our timeout, or 0. */
+  look(traffic: Traffic, ownMs: number, lag: EventLoopLag, now: number): PileUp | undefined {
     const { usualMs, sent: serial, sentAt: at } = traffic;
-    const { inFlight: load } = traffic.live;
+    const { inFlight } = traffic.live;
+    const load = inFlight + this.timeouts;
     const isCold = Number.isNaN(usualMs);
-    const patienceMs = patienceWithoutTimeout(usualMs);
-    const lateMs = isCold
-      ? COLD.ms
-      : lateAfter(usualMs, timeoutMs < Infinity ? timeoutMs : patienceMs);
+    const lateMs = isCold ? COLD.ms : traffic.lateMs(ownMs);
     // Only the user's own timeout says that calls may take longer.
-    const hungMs = isCold ? COLD.ms : Math.max(patienceMs, ownMs) / 2;
-    this.nextLookAt = now + (isCold ? COLD.lookEveryMs : Math.min(lateMs, hungMs) / LOOKS);
-    if (load === 0) {
+    const hungMs = isCold ? COLD.ms : Math.max(traffic.patienceWithoutTimeout, ownMs) / 2;
+    this.nextLookAt = Math.ceil(
+      now + (isCold ? COLD.lookEveryMs : Math.min(lateMs, hungMs) / LOOKS),
+    );
+    if (inFlight === 0) {
       this.forget();
       return undefined;
     }
@@ -80,19 +79,17 @@ export class PileUpWatch {
     if (hung && traffic.isSilentSince(hung.at, now)) {
       // The newest calls may yet be answered.
       const growth = notes[olderThan(Math.min(hungMs / 2, 3 * usualMs || 0))]!.load - hung.load;
-      if (growth >= (isCold ? COLD.growth : GROWTH.without)) return { isHang: true, cleared: load };
+      if (growth >= (isCold ? COLD.growth : GROWTH.without))
+        return { isHang: true, cleared: inFlight };
     }
     if (!late || isCold) return undefined;
-    const least = timeoutMs < Infinity ? GROWTH.withTimeout : GROWTH.without;
-    if (load - late.load < Math.max(least, GROWTH_IN_ROOTS * Math.sqrt(late.load)))
+    const least = traffic.timeout(ownMs) < Infinity ? GROWTH.withTimeout : GROWTH.without;
+    if (load - late.load < Math.max(least, GROWTH_IN_ROOTS * Math.sqrt(inFlight / 2)))
       return undefined;
+    // Only our own timeout is sure enough to refuse calls before anything has failed.
     if (traffic.isSilentSince(late.at, now))
-      return timeoutMs < Infinity ? { isHang: false, cleared: load } : undefined;
+      return ownMs > 0 ? { isHang: false, cleared: inFlight } : undefined;
     const cleared = ((this.answers - late.answers) * lateMs) / (now - late.at);
-    return { isHang: false, cleared: Math.max(1, cleared) };
+    return { isHang: false, cleared };
   }
 }
-
-/** Half-way from the usual time to the timeout, but clear of the noise where the two are close. */
-const lateAfter = (usualMs: number, timeoutMs: number): number =>
-  Math.max(1.25 * usualMs, (usualMs + timeoutMs) / 2);

@@ -5,7 +5,7 @@
 //
 // 429s may go on for long, until a window ends or as a lock-out, and the two look alike. The quota
 // is then at least what was accepted over the whole time, and at most the pace that spent it. The
-// search goes on from between the two, and the longer the 429s lasted, the later it risks more.
+// search goes on from between the two, and if such a block has come twice, it is slow to risk a third.
 import { Estimator } from './estimator.js';
 import { LONGEST_WAIT } from './probe-schedule.js';
 import { TokenBucket } from './token-bucket.js';
@@ -14,19 +14,30 @@ import { IDLE_MS, type SentCall, type Traffic } from './traffic.js';
 /** A 429 says what is wrong, so a job takes only a few for chance. */
 const USUAL_429S = 0.02;
 /** Providers count over a second or more, so what they took at once may be a second's worth. */
-const SHORTEST_QUOTA_MS = 1000;
+const SECOND = 1000;
 /** The accepted calls over which the rate is averaged. */
 const MEMORY = 100;
 /** Fewer accepted calls measure nothing. */
 const LEAST_ACCEPTED = 3;
+/** A rate that was measured over no more calls than this may be far too low, and is left behind soon. */
+const FEW_CALLS = 8;
 /** A cycle with this share of 429s shows a quota that has shrunk, so the past is forgotten. */
 const SHRUNK = 0.25;
 /** A cycle starts at this share of the measured rate. */
 const START_AT = 0.95;
 /** A pace that has spent the quota is regained only up to this share. */
 const BELOW = 0.7;
-/** After a lock-out, a try for more waits this many times its length. With less, they would recur. */
+/** A try for more waits this many times as long as it may block calls. With less, lock-outs would recur. */
 const PATIENCE = 8;
+const POW = 2;
+const POWC = 3;
+const FEWC = 1;
+const LIVEMAX = 20000;
+const REACH = 0.65;
+const FIRSTP = 0.5;
+const PS = 15;
+const FREE = 1500;
+const PAUSE = 0.5;
 
 /**
  * `cycle` is the calls that pay for a try for more, `spare` the calls' worth of quota that a pause
@@ -34,8 +45,8 @@ const PATIENCE = 8;
  * away, so only those count towards a cycle. Live calls come unevenly, and need a larger burst.
  */
 const TERMS = {
-  job: { cycle: 60, spare: 1.5, burstMs: 200, leastBurst: 2 },
-  shared: { cycle: 60, spare: 5, burstMs: 200, leastBurst: 2 },
+  job: { cycle: 40, spare: 1.5, burstMs: 200, leastBurst: 2 },
+  shared: { cycle: 40, spare: 5, burstMs: 200, leastBurst: 2 },
   live: { cycle: 30, spare: 1.5, burstMs: 500, leastBurst: 3 },
 };
 
@@ -46,12 +57,14 @@ class Cycle {
   hasSucceeded = false;
   /** When its first accepted call was sent. */
   startedAt: number;
+  /** The calls that pay for a try for more. A rate that is not being used has not been shown to be safe. */
+  calls = 0;
+  usedMs = 0;
 
+  /** `after` is the serial of the last call before it. */
   constructor(
-    readonly cutAt: number,
-    /** The calls that were sent before it: in all, and live ones. */
     readonly after: number,
-    readonly afterLive: number,
+    readonly cutAt: number,
   ) {
     this.startedAt = cutAt;
   }
@@ -62,22 +75,27 @@ class Cycle {
   }
 }
 
+/** What the past cycles have shown. */
+interface Measure {
+  /** Sums, in which older cycles count for less. */
+  accepted: number;
+  sendingMs: number;
+  blockedMs: number;
+  /** Of the last cycle, unless that was the first. */
+  readonly last?: { readonly calls: number; readonly blockedMs: number };
+}
+
 export class RateEstimator extends Estimator {
   private readonly bucket = new TokenBucket();
-  private cycle = new Cycle(0, 0, 0);
-  /** Sums over the cycles that are remembered. Absent while there is no limit. */
-  private past?: {
-    accepted: number;
-    sendingMs: number;
-    blockedMs: number;
-    calls: number;
-    isFirst: boolean;
-  } = undefined;
+  private cycle: Cycle;
+  /** Absent while there is no limit. */
+  private past?: Measure = undefined;
   /** The mean time between the latest calls. */
   private gapMs = 0;
 
   constructor(traffic: Traffic) {
     super(traffic, USUAL_429S);
+    this.cycle = new Cycle(traffic.sent, traffic.sentAt);
   }
 
   /** In calls a millisecond. */
@@ -101,10 +119,12 @@ export class RateEstimator extends Estimator {
   override sent(call: SentCall): void {
     super.sent(call);
     const { sentAt: now, gapMs } = call;
-    this.gapMs += (gapMs - this.gapMs) / 10;
+    this.gapMs += (gapMs - this.gapMs) / FEW_CALLS;
     if (!this.past && gapMs > IDLE_MS) this.cycle.accepted = 0;
     if (this.cycle.accepted++ === 0) this.cycle.startedAt = now;
-    this.roomIn(false, now);
+    const isInUse = this.roomIn(true, now) > 0;
+    if (isInUse) this.cycle.usedMs += Math.min(gapMs, 2 * this.roundMs);
+    if (isInUse && !(call.background && this.terms === TERMS.shared)) this.cycle.calls++;
     this.bucket.take();
   }
 
@@ -114,28 +134,29 @@ export class RateEstimator extends Estimator {
 
   rejected(call: SentCall, now: number): void {
     const { cycle, past } = this;
-    if (call.serial <= cycle.after) {
-      if (past) past.accepted = Math.max(1, past.accepted - 1);
+    if (past && call.serial <= cycle.after) {
+      past.accepted = Math.max(1, past.accepted - 1);
       return;
     }
     // Live calls may have gone on for days, so their count starts at the first 429.
     const isFirst = !past && !this.observation && !this.traffic.hasJob;
     cycle.accepted = isFirst ? 0 : Math.max(0, cycle.accepted - 1);
     const isBlocked = past && (!cycle.hasSucceeded || cycle.accepted < LEAST_ACCEPTED);
-    this.weigh(call, !isBlocked, now);
+    // At the end of a cycle, a 429 is what the rising rate was looking for.
+    const isExpected = past && !this.isNoisy;
+    this.weigh(call, isBlocked ? 'saysNothing' : isExpected ? 'expected' : 'plain', now);
     if (!isBlocked || this.bucket.isPaused(now)) return;
-    const pauseMs = ((now - cycle.cutAt) * 0.5) / (1 + cycle.accepted);
-    this.pause(Math.max(this.roundMs, pauseMs), now);
+    this.pause(Math.max(this.roundMs, ((now - cycle.cutAt) * PAUSE) / (1 + cycle.accepted)), now);
   }
 
-  override release(): void {
+  protected override release(): void {
     super.release();
-    this.restore();
+    this.restore(Infinity);
   }
 
-  restore(): void {
-    this.past = undefined;
-    this.startCycle(this.traffic.sentAt);
+  restore(limit: number): void {
+    this.past = limit < Infinity ? { ...measureOf(limit), last: this.past?.last } : undefined;
+    this.cycle = new Cycle(this.traffic.sent, this.traffic.sentAt);
   }
 
   /** What gets through. A quota lets the same through however much is sent. */
@@ -143,50 +164,37 @@ export class RateEstimator extends Estimator {
     return this.cycle.accepted / (this.traffic.sentAt + 1 - this.cycle.cutAt);
   }
 
+  protected override observe(call: SentCall): boolean {
+    return super.observe(call) || (!this.isNoisy && this.observation!.callsForTrial);
+  }
+
   protected get roundMs(): number {
     return 1 / this.bounds().measured;
   }
 
-  protected cut(share: number, now: number): void {
+  protected cut(share: number, _: boolean, now: number): void {
     const { past, cycle } = this;
     const accepted = Math.max(1, cycle.accepted);
-    const sendingMs = Math.max(past ? 1 : SHORTEST_QUOTA_MS, now - cycle.startedAt);
-    const next = {
-      accepted,
-      sendingMs,
-      blockedMs: 0,
-      calls: past ? this.cycleCalls : 0,
-      isFirst: !past,
-    };
+    const sendingMs = Math.max(past || this.confirmed ? 1 : SECOND, now - cycle.startedAt);
+    let next: Measure = { accepted, sendingMs, blockedMs: 0 };
     // The first cycle may have spent a burst that does not come again.
-    if (past && !past.isFirst && share <= SHRUNK) {
+    if (past?.last && share <= SHRUNK) {
       const kept = Math.exp(-accepted / MEMORY);
       next.accepted += kept * past.accepted;
       next.sendingMs += kept * past.sendingMs;
       next.blockedMs = kept * (past.blockedMs + cycle.blockedMs);
     }
     // Where it had to speed up a lot, the mean of the cycle is well below the quota.
-    const reached = past ? 0.75 * Math.min(this.rateAt(now), 1 / this.gapMs) : 0;
-    if (reached > (1.2 * next.accepted) / next.sendingMs) {
-      Object.assign(next, { accepted: 8, sendingMs: 8 / reached, blockedMs: 0 });
-    }
-    this.past = next;
-    this.startCycle(now);
+    const reached = past ? REACH * Math.min(this.rateAt(now), 1 / this.gapMs) : 0;
+    if (reached > next.accepted / next.sendingMs) next = measureOf(reached);
+    this.past = { ...next, last: past && { calls: cycle.calls, blockedMs: cycle.blockedMs } };
+    this.cycle = new Cycle(this.traffic.sent, now);
     this.pause(this.terms.spare * this.roundMs, now);
   }
 
   private get terms(): (typeof TERMS)['job'] {
     if (this.confirmed) return TERMS.live;
     return this.traffic.hasLiveCalls ? TERMS.shared : TERMS.job;
-  }
-
-  private get cycleCalls(): number {
-    const { cycle, traffic } = this;
-    return this.terms === TERMS.shared ? traffic.live.sent - cycle.afterLive : cycle.accepted;
-  }
-
-  private startCycle(now: number): void {
-    this.cycle = new Cycle(now, this.traffic.sent, this.traffic.live.sent);
   }
 
   private pause(ms: number, now: number): void {
@@ -197,7 +205,7 @@ export class RateEstimator extends Estimator {
   private bounds(): { pace: number; measured: number } {
     const { accepted = Infinity, sendingMs = 1, blockedMs = 0 } = this.past ?? {};
     const wholeMs = sendingMs + blockedMs + this.cycle.blockedMs;
-    const pace = accepted / Math.max(sendingMs, Math.min(wholeMs, SHORTEST_QUOTA_MS));
+    const pace = accepted / Math.max(sendingMs, Math.min(wholeMs, SECOND));
     return { pace, measured: Math.max(1 / LONGEST_WAIT, Math.sqrt((pace * accepted) / wholeMs)) };
   }
 
@@ -205,24 +213,31 @@ export class RateEstimator extends Estimator {
     const { past, cycle, terms } = this;
     if (!past) return Infinity;
     const { pace, measured } = this.bounds();
-    const { blockedMs } = cycle;
     const elapsedMs = cycle.accepted > 0 ? Math.max(0, now - cycle.startedAt) : 0;
-    const regained = Math.min(
-      BELOW * pace,
-      measured * (1 + elapsedMs / Math.max(SHORTEST_QUOTA_MS, blockedMs)),
-    );
-    // A rate that was measured over few calls may be far too low, and is left behind sooner.
+    const recurringMs = Math.min(cycle.blockedMs, past.last?.blockedMs ?? 0);
+    const regained = measured * (1 + elapsedMs / Math.max(SECOND, recurringMs));
     const isShared = terms === TERMS.shared;
-    const calls = Math.min(
-      terms.cycle,
-      8 + (isShared ? past.calls : Math.max(past.accepted, measured * SHORTEST_QUOTA_MS)),
-    );
+    const measuredCalls = isShared
+      ? (past.last?.calls ?? 0)
+      : Math.max(past.accepted, measured * SECOND);
     const cycleMs = Math.max(
-      SHORTEST_QUOTA_MS,
-      PATIENCE * (blockedMs - 1500),
-      isShared ? Math.min(blockedMs, 1000) * 15 : 0,
+      SECOND,
+      cycle.blockedMs * FIRSTP,
+      PATIENCE * (recurringMs - FREE),
+      isShared ? PS * Math.min(cycle.blockedMs, SECOND) : 0,
     );
-    const progress = Math.min(this.cycleCalls / calls, elapsedMs / cycleMs);
-    return Math.max(measured, regained) * (START_AT + 0.1 * progress ** 3);
+    const calls = Math.min(terms.cycle, (past.last ? FEW_CALLS : FEWC) + measuredCalls);
+    const progress = Math.min(
+      cycle.calls / calls,
+      cycle.usedMs / Math.min(cycleMs, this.confirmed ? LIVEMAX : Infinity),
+    );
+    const base = Math.max(measured, Math.min(BELOW * pace, regained));
+    return base * (START_AT + 0.1 * progress ** (this.confirmed ? POWC : POW));
   }
+}
+
+/** As if a few calls had been accepted at this rate. */
+function measureOf(rate: number): Measure {
+  const sendingMs = Math.max(2 * SECOND, FEW_CALLS / rate);
+  return { accepted: rate * sendingMs, sendingMs, blockedMs: 0 };
 }

@@ -5,7 +5,9 @@
 /** The rise to look for, as a share of the calls that usually succeed. */
 const RISE = 0.3;
 /** The evidence that is enough, as a logarithm of odds. Less would take chance for a rise. */
-const ENOUGH = 6;
+const ENOUGH = { plain: 6.8, expected: 3 };
+/** More would make a noisy dependency's limit too slow to grow. */
+const MOST_NEEDED = 4;
 /** A guess at the usual share counts for as much as so many calls. */
 const GUESSED_CALLS = 10;
 const LEAST_SHARE = 0.01;
@@ -44,11 +46,12 @@ export class Rejections {
 
   /** The failures in a row that it takes to show a rise. */
   get failuresNeeded(): number {
-    return Math.ceil(ENOUGH / weightOfFailure(this.usualShare));
+    return Math.min(MOST_NEEDED, Math.ceil(ENOUGH.plain / weightOfFailure(this.usualShare)));
   }
 
   /** Returns whether there is a rise. `atLeast` is a share that is known to be usual. */
-  failed(position: number, atLeast = 0): boolean {
+  failed(position: number, atLeast: number, isExpected: boolean): boolean {
+    const enough = isExpected ? ENOUGH.expected : ENOUGH.plain;
     if (position <= this.after) return false;
     this.evidence += Math.max(0, Math.abs(position - this.last) - 1) * Math.log(1 - RISE);
     if (this.evidence <= 0) this.dismissSuspected(position - 1);
@@ -57,8 +60,8 @@ export class Rejections {
     this.suspected++;
     this.failuresSinceRise++;
     const weight = weightOfFailure(Math.max(atLeast, this.usualShare));
-    this.evidence = Math.min(ENOUGH, this.evidence + weight);
-    return this.evidence === ENOUGH;
+    this.evidence = Math.min(enough, this.evidence + weight);
+    return this.evidence === enough;
   }
 
   /** Looks for the next rise, among the calls after `sent`. */

@@ -14,17 +14,15 @@ import type { Limits } from './limits.js';
 import { AdaptiveProbeSchedule } from './probe-schedule.js';
 import type { Traffic } from './traffic.js';
 
-/**
- * For this long, a live call's success shows that a job's failures are its own. With longer, a job
- * would use up its attempts as a real outage begins.
- */
-const PROOF_MS = 2000;
+const BRIEF_MS = 1000;
+const GRACE = 2;
+export const namesRule = (settings: CoreSettings): boolean =>
+  Boolean(settings.failureThreshold || settings.failureRateThreshold);
 
 /** What the rules need to know of the limiter. */
 interface Load {
   readonly traffic: Traffic;
   readonly limits?: Limits;
-  readonly hasWaiters: boolean;
 }
 
 /** When an adaptive circuit opens and probes. A rule or a wait that the user names comes first. */
@@ -36,22 +34,17 @@ export class AdaptiveRules implements BreakerRules {
   private run?: FailureRun = undefined;
   /** Of the present outage, or else of the last. */
   private schedule?: AdaptiveProbeSchedule = undefined;
-  /** When the last live call was sent, if it succeeded and a job has been about. */
-  private provenAt?: number = undefined;
 
   constructor(private readonly load: Load) {}
 
   get hasWaiters(): boolean {
-    return this.load.hasWaiters;
+    return this.load.limits?.job?.isAtWork(performance.now()) === true;
   }
 
   tripCause(call: CountedCall, counts: Counts, settings: CoreSettings): Cause | undefined {
     const named = CLASSIC_RULES.tripCause(call, counts, settings);
-    if (named || settings.failureThreshold || settings.failureRateThreshold) return named;
-    const { failed, permit } = call;
-    if (!permit.background && this.load.limits)
-      this.provenAt = failed ? undefined : performance.now();
-    if (failed) return this.causeAfterFailure(call, counts);
+    if (named || namesRule(settings)) return named;
+    if (call.failed) return this.causeAfterFailure(call, counts);
     this.score?.record(false);
     this.run?.succeeded();
     return undefined;
@@ -68,14 +61,17 @@ export class AdaptiveRules implements BreakerRules {
     const { traffic, limits } = this.load;
     const kind = failureKindOf(error);
     if (kind === 'unknown' || kind === 'throttled') return true;
-    if (kind === 'failure') {
-      return permit.background
-        ? traffic.inFlight > 0
-        : limits?.slots.confirmed === true && limits.slots.trigger === 'shedding';
-    }
-    // A timeout, while a queue that is being limited still answers.
+    if (kind === 'failure' && permit.background) return traffic.inFlight > 0;
+    if (kind === 'failure')
+      return limits?.slots.confirmed === true && limits.slots.trigger === 'shedding';
+    // A timeout, in a queue that is being limited and still answers.
     if (permit.background) return traffic.answeredAt > (permit.issuedAt + performance.now()) / 2;
-    return !!limits && permit.issuedAt < limits.piledUpAt && limits.piledUpAt < traffic.answeredAt;
+    if (!limits?.slots.confirmed) return false;
+    const graceMs =
+      traffic.answeredAt > limits.slots.piledUpAt
+        ? GRACE * (performance.now() - permit.issuedAt)
+        : 0;
+    return traffic.answeredAt > permit.issuedAt - graceMs;
   }
 
   /** A schedule has come into use. */
@@ -83,24 +79,31 @@ export class AdaptiveRules implements BreakerRules {
     this.schedule = schedule;
   }
 
-  changed({ from, to, trigger, byOperator }: Transition): void {
-    if (to.incident && from.state === 'closed' && trigger === 'fleet')
-      to.incident.spares = 'nested';
-    if (to.incident && trigger === 'unanswered') to.incident.spares = 'nested';
-    if (to.incident && byOperator && to.state === 'open') to.incident.spares = undefined;
-    if (trigger === 'unanswered') this.isHung = true;
-    else if (to.state === 'closed' || (byOperator && to.state === 'open')) this.isHung = false;
-    if (to.state !== 'closed') return;
+  changed({ from, to, trigger, byOperator, at }: Transition): void {
+    if (to.state === 'half-open') return;
+    if (to.incident) {
+      // Other instances' calls may be the ones that pile up.
+      const pilesUp = trigger === 'unanswered' || (trigger === 'fleet' && from.state === 'closed');
+      if (pilesUp || byOperator) to.incident.spares = byOperator ? undefined : 'nested';
+      if (trigger === 'unanswered' || byOperator) this.isHung = !byOperator;
+      return;
+    }
+    this.isHung = false;
     if (byOperator) this.score = this.run = this.schedule = undefined;
     this.score?.reset();
+    // An opening that a success ended at once was a run that happens here.
+    if (from.incident && at - from.incident.startedAt < BRIEF_MS) this.run?.succeeded();
     if (this.run) this.run.length = 0;
   }
 
   private causeAfterFailure(call: CountedCall, { order, sent, streak }: Counts): Cause | undefined {
     const { position, issuedAt, background } = call.permit;
+    const { traffic, limits } = this.load;
     const now = performance.now();
-    if (background && now < (this.provenAt ?? -Infinity) + PROOF_MS) return undefined;
     const isWeak = this.isWeak(call);
+    // While a job has other calls in flight, those will tell.
+    if (background && (limits?.job?.blamesItem || (isWeak && traffic.job.inFlight > 0)))
+      return undefined;
     const run = (this.run ??= new FailureRun());
     run.failed(isWeak ? issuedAt : now, now);
     const { length, threshold } = run;

@@ -1,3 +1,5 @@
+import type { Call } from '../../pipeline/contracts.js';
+
 /** One call that was let through. */
 export interface SentCall {
   /** Its number in the order of sending. */
@@ -11,8 +13,12 @@ export interface SentCall {
   readonly gapMs: number;
   /** Whether it can wait. */
   readonly background: boolean;
+  readonly flow: Flow;
+  readonly call: Call;
   /** Counts from 1 within its call. */
   readonly attemptNumber: number;
+  /** Our own timeout, or 0. */
+  readonly timeoutMs: number;
 }
 
 /** Few enough answers to follow a queue as it grows, and enough that no single one decides. */
@@ -25,40 +31,44 @@ const LOST_AFTER_CALLS = 8;
 export const NOISE_MS = 25;
 /** After this long with no call of one kind, that kind is gone. A job may rest between its slices. */
 export const IDLE_MS = 10_000;
+/** With no timeout, an answer is taken to be of use for this long, or for this many usual times. */
+const PATIENCE = { ms: 10_000, calls: 6 };
+/** Two timeouts that differ by less than this share are the client's own. */
+const ALIKE = 0.2;
+const SIL = 1.1;
 
 /** The calls of one kind: those that can wait, or those that cannot. */
 export class Flow {
   sent = 0;
   sentAt = -Infinity;
+  /** When a call was last sent or ended. */
+  movedAt = -Infinity;
   /** Without lost calls, which would hold their slots until a timeout, or for good. */
   inFlight = 0;
   private lostUpTo = 0;
   /** Calls up to this position are lost if they are still in flight at the next sweep. */
   private oldUpTo = 0;
   private oldInFlight = 0;
-  private sweptAt = 0;
 
   /** Returns the call's position. */
   send(now: number): number {
     this.inFlight++;
-    this.sentAt = now;
+    this.sentAt = this.movedAt = now;
     return ++this.sent;
   }
 
-  ended(position: number): void {
+  ended(position: number, now: number): void {
+    this.movedAt = now;
     if (position <= this.lostUpTo) return;
     this.inFlight--;
     if (position <= this.oldUpTo) this.oldInFlight--;
   }
 
-  /** The call at `position` has succeeded, so those that are much older are lost. */
-  sweep(position: number, lostAfterMs: number, now: number): void {
-    if (position <= this.oldUpTo || now < this.sweptAt + lostAfterMs) return;
+  sweep(): void {
     this.inFlight -= this.oldInFlight;
     this.lostUpTo = this.oldUpTo;
     this.oldUpTo = this.sent;
     this.oldInFlight = this.inFlight;
-    this.sweptAt = now;
   }
 }
 
@@ -75,6 +85,9 @@ export class Traffic {
   meanMs = NaN;
   /** The same without any queue, as far as that is known. */
   usualMs = NaN;
+  private sweptAt = 0;
+  /** `ms` is Infinity until two errors have told the same length. */
+  private clientTimeout?: { ms: number; readonly lastMs: number } = undefined;
 
   get sent(): number {
     return this.live.sent + this.job.sent;
@@ -101,7 +114,33 @@ export class Traffic {
     return this.job.sentAt > this.sentAt - IDLE_MS;
   }
 
-  flowOf({ background }: Pick<SentCall, 'background'>): Flow {
+  /** Ours, which is 0 for none, or else the client's. Infinity if neither is known. */
+  timeout(ownMs: number): number {
+    return Math.min(ownMs || Infinity, this.clientTimeout?.ms ?? Infinity);
+  }
+
+  /** For how long an answer is of use. */
+  patience(ownMs: number): number {
+    const timeoutMs = this.timeout(ownMs);
+    return timeoutMs < Infinity ? timeoutMs : this.patienceWithoutTimeout;
+  }
+
+  /** Half-way from the usual time to the timeout, but clear of the noise where the two are close. */
+  lateMs(ownMs: number): number {
+    return Math.max(1.25 * this.usualMs, (this.usualMs + this.patience(ownMs)) / 2);
+  }
+
+  get patienceWithoutTimeout(): number {
+    return Math.max(PATIENCE.ms, PATIENCE.calls * this.usualMs);
+  }
+
+  clientTimedOut(lastMs: number): void {
+    const { ms = Infinity, lastMs: before = 0 } = this.clientTimeout ?? {};
+    const isAlike = Math.abs(lastMs - before) < ALIKE * lastMs;
+    this.clientTimeout = { ms: isAlike ? Math.max(lastMs, before) : ms, lastMs };
+  }
+
+  flowOf(background: boolean): Flow {
     if (background && this.job === NO_JOB) this.job = new Flow();
     return background ? this.job : this.live;
   }
@@ -109,17 +148,27 @@ export class Traffic {
   /** Under a limit, an answer's time is our own queue and must not become usual. */
   succeeded(call: SentCall, ms: number, isLimited: boolean, now: number): void {
     if (Number.isNaN(this.meanMs)) this.startOver(ms);
+    // A shorter timeout was a gateway's or a pool's.
+    if (this.clientTimeout && ms > this.clientTimeout.ms) this.clientTimeout.ms = Infinity;
     this.answeredAt = now;
     this.meanMs += (ms - this.meanMs) / RECENT_ANSWERS;
     const rise = this.meanMs - this.usualMs;
     if (rise < 0) this.usualMs = this.meanMs;
     else if (!isLimited) this.usualMs += rise / (ROUNDS_TO_LEARN * call.load);
-    this.flowOf(call).sweep(call.position, this.lostAfterMs, now);
+    // Calls are lost only if later ones are answered, and not in a hang.
+    if (call.sentAt < this.sweptAt || now < this.sweptAt + this.lostAfterMs) return;
+    this.sweptAt = Math.floor(now);
+    this.live.sweep();
+    this.job.sweep();
   }
 
   /** A queue goes on answering, so it cannot be what has kept a call waiting in silence. */
   isSilentSince(time: number, now: number): boolean {
-    return this.answeredAt < time + (now - time) / 5;
+    return this.answeredAt < time + Math.max(this.usualMs * SIL || 0, (now - time) / 5);
+  }
+
+  isLeap({ sentAt }: SentCall, ms: number, now: number): boolean {
+    return ms > 2 * this.meanMs && ms > NOISE_MS && this.isSilentSince(sentAt, now);
   }
 
   /** The dependency's own time has changed. */

@@ -135,7 +135,7 @@ class Race implements Sink {
     const { breaker, budget, runtime, settings } = circuit;
     if (!breaker.closed || circuit.saturated()) return;
     // A delay that the user has named is followed, whatever the other calls do.
-    if (this.hedging.delay === 'auto' && this.tail.isQueueing) return;
+    if (this.hedging.delay === 'auto' && this.tail.lateInQueue()) return;
     if (streamsIn(work.args).length > 0) {
       return circuit.warn(
         'a call was not hedged, as there is a stream among its arguments. ' +

@@ -13,13 +13,13 @@ export class TailLatency {
   private seen = 0;
   private lateInARow = 0;
 
-  /** Whether calls are late one after another, as in a queue, which a hedge would only join. */
-  get isQueueing(): boolean {
-    return this.lateInARow >= LATE_IN_A_QUEUE;
+  /** Takes a call that has become late. Returns whether it is in a queue, which a hedge would only join. */
+  lateInQueue(): boolean {
+    return ++this.lateInARow >= LATE_IN_A_QUEUE;
   }
 
   record(durationMs: number): void {
-    this.lateInARow = durationMs > (this.ms ?? Infinity) ? this.lateInARow + 1 : 0;
+    if (durationMs <= (this.ms ?? Infinity)) this.lateInARow = 0;
     this.samples[this.seen++ % SAMPLES_KEPT] = durationMs;
     if (this.seen % SORT_EVERY !== 0) return;
     const sorted = Float64Array.from(this.samples).sort();
