@@ -204,7 +204,7 @@ export class Breaker {
     background: boolean,
   ): BreakerPermit | undefined {
     phase.incident.calls++;
-    if (phase.incident.spares === 'live' && !background) return this.issue(now, true);
+    if (phase.incident.sparesLiveCalls && !background) return this.issue(now, true);
     if (phase.state === 'half-open') {
       if (enclosing && this.isCurrent(enclosing)) return this.issue(now, false);
       if (phase.incident.unconfirmed) return this.issue(now, true);

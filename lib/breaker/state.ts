@@ -45,11 +45,8 @@ export interface Incident {
   reopenings: number;
   /** No recent call of its own has failed, so while half-open it admits every call as a probe. */
   unconfirmed?: boolean;
-  /**
-   * The calls that go ahead all the same. `live` ones do while only a job's have failed, which may be
-   * bad items. `nested` ones do where calls pile up, perhaps behind a lock that they would release.
-   */
-  spares?: 'live' | 'nested';
+  /** Whether only a job's calls have failed, so that live calls still go, as its probes. */
+  sparesLiveCalls?: boolean;
 }
 
 export type Phase =

@@ -4,7 +4,7 @@ import { firstValueFrom, from } from 'rxjs';
 import { describe, expect, test } from 'vitest';
 import { expectWithin, limitEvents } from '../support/adaptive.js';
 import { tick } from '../support/app.js';
-import { begin, circuitWith, deferred, outcomeOf, sleep, succeed } from '../support/calls.js';
+import { begin, circuitWith, deferred, fail, outcomeOf, sleep, succeed } from '../support/calls.js';
 import { httpError, load, server, unevenGaps } from '../support/load.js';
 
 const KINDS = {
@@ -156,6 +156,13 @@ describe('a call that is nested in an admitted one', () => {
     expect(circuit.snapshot().limit).toHaveProperty(kind);
     expect(Array.from({ length: 100 }, () => begin(circuit)).at(-1).started).toBe(false);
     expect(await statement()).toBe('ok');
+  });
+
+  test('is served once failures have opened the circuit', async () => {
+    const { circuit } = await circuitWith();
+    const statement = transaction(circuit);
+    await fail(circuit, 4, httpError(503));
+    expect([await statement(), circuit.state]).toEqual(['ok', 'open']);
   });
 
   test('is refused once an operator has opened the circuit', async () => {

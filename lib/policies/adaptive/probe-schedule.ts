@@ -107,10 +107,9 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
     this.hurried = 0;
     const isWeak = this.owner.isWeak(call);
     this.isWeak = isWeak && (this.isWeak ?? !call.permit.probe);
-    if (!call.permit.background && this.incident.spares === 'live')
-      this.incident.spares = undefined;
-    if (call.permit.background && this.confirmedAt === Infinity && !call.permit.probe)
-      this.incident.spares = 'live';
+    const { background, probe } = call.permit;
+    const opensIt = this.confirmedAt === Infinity && !probe;
+    if (opensIt || !background) this.incident.sparesLiveCalls = background;
     if (!isWeak) this.credit = Math.max(0, this.credit - 1);
     this.seenSince ??= call.permit.issuedAt;
     this.confirmedAt = now;

@@ -82,9 +82,7 @@ export class AdaptiveRules implements BreakerRules {
   changed({ from, to, trigger, byOperator, at }: Transition): void {
     if (to.state === 'half-open') return;
     if (to.incident) {
-      // Other instances' calls may be the ones that pile up.
-      const pilesUp = trigger === 'unanswered' || (trigger === 'fleet' && from.state === 'closed');
-      if (pilesUp || byOperator) to.incident.spares = byOperator ? undefined : 'nested';
+      if (byOperator) to.incident.sparesLiveCalls = false;
       if (trigger === 'unanswered' || byOperator) this.isHung = !byOperator;
       return;
     }
