@@ -175,7 +175,7 @@ export class Partition implements CircuitContext, Keyed {
   }
 
   limit(): Limit | undefined {
-    return this.policySnapshot().limit;
+    return this.resources.find(({ paces }) => paces)?.snapshot?.().limit;
   }
 
   /** The fields that its policies add to its snapshot. */
