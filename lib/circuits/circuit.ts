@@ -125,7 +125,10 @@ export class Circuit {
   /** Makes attempts fail or lag on this instance, until `false` or `reset`. Needs `allowFaults`. */
   inject(fault: FaultOptions | false, reason?: string): void {
     const settings = parse(faultSchema, fault, this.#named.place, 'fault');
-    injectFault(this.#named, this.key, settings, { reason: this.#reason(reason) });
+    const by = { reason: this.#reason(reason) };
+    // On the whole circuit, that ends the faults of its keys too.
+    if (!settings) this.#named.faults.end(this.key);
+    injectFault(this.#named, this.key, settings, by);
   }
 
   /** Changes the options given, all or none, on this instance. The state stays as it is. */

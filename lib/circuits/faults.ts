@@ -14,8 +14,9 @@ export class Faults {
   /** By key, where `undefined` stands for the whole circuit. */
   private readonly injected = new Map<string | undefined, Injected>();
 
+  /** With `false`, it ends the fault of one key or of the circuit itself, and its keys keep theirs. */
   set(key: string | undefined, fault: FaultSettings, place: string): void {
-    if (!fault) return this.end(key);
+    if (!fault) return void this.injected.delete(key);
     if (this.keys().length >= MAX_FAULTS && !this.injected.has(key)) {
       throw new RangeError(`${place}: ${MAX_FAULTS} keys have a fault. End one first.`);
     }
@@ -26,11 +27,6 @@ export class Faults {
   end(key: string | undefined): void {
     if (key === undefined) this.injected.clear();
     else this.injected.delete(key);
-  }
-
-  /** Ends the fault of one key or of the circuit itself, and leaves those of its keys. */
-  endOwn(key: string | undefined): void {
-    this.injected.delete(key);
   }
 
   /** Those that have a fault of their own. */

@@ -24,15 +24,17 @@ export function waitingForProbe(circuit: NamedCircuit, key: string | undefined):
   return covered.filter((partition): partition is Partition => !!partition?.retryAfterMs());
 }
 
-/** Starts or ends a fault on one key or on the whole circuit, on this instance. */
+/** Starts or ends a fault on one key or on the circuit itself, on this instance. */
 export function injectFault(
   circuit: NamedCircuit,
   key: string | undefined,
   fault: FaultSettings,
   by: By,
 ): void {
-  const { name, place, bus, faults } = circuit;
-  assertFaultsAllowed(circuit);
+  const { name, place, app, bus, faults } = circuit;
+  if (!app.allowFaults) {
+    throw new Error(`${place}: inject() needs allowFaults: true in CircuitBreakerModule.`);
+  }
   faults.set(key, fault, place);
   // An error object may hold anything, so the record has only what a snapshot has.
   const injected = fault ? faults.snapshot(key) : undefined;
@@ -42,12 +44,5 @@ export function injectFault(
 
 /** Ends one fault, as an operator does who lifts it from a list. A circuit's keys keep theirs. */
 export function liftFault(circuit: NamedCircuit, key: string | undefined, by: By): void {
-  assertFaultsAllowed(circuit);
-  circuit.faults.endOwn(key);
-  circuit.bus.emit(actionEvent({ name: circuit.name, key }, { action: 'inject', ...by }));
-}
-
-function assertFaultsAllowed({ app, place }: NamedCircuit): void {
-  if (app.allowFaults) return;
-  throw new Error(`${place}: inject() needs allowFaults: true in CircuitBreakerModule.`);
+  injectFault(circuit, key, false, by);
 }
