@@ -50,6 +50,22 @@ describe.each(['Express', 'Fastify'])('the admin routes on %s', (platform) => {
     return { send, post, registry, circuit: registry.get('dep') };
   }
 
+  it("searches the history's entries by key, action, reason and error", async () => {
+    const { send, post, circuit } = await admin();
+    await circuit
+      .forKey('acme')
+      .execute(() => Promise.reject(new Error('Disk full')))
+      .catch(() => {});
+    await post('dep/force-closed', { reason: 'Sale day' });
+    const found = async (search) =>
+      (await send(`/history?search=${search}`)).body.history.map(({ type }) => type);
+    expect(await found('acme')).toContain('opened');
+    expect(await found('disk+FULL')).toEqual(['opened']);
+    expect(await found('force-closed')).toEqual(['action']);
+    expect(await found('sale')).toContain('action');
+    expect(await found('nothing+like+it')).toEqual([]);
+  });
+
   it('lists the circuits, and shows one with its open keys', async () => {
     const { send, circuit } = await admin();
     await fail(circuit.forKey('sick'));
