@@ -46,7 +46,7 @@ export class Breaker {
   constructor(
     private settings: CoreSettings,
     private readonly listener: { changed(transition: Transition): void },
-    private rules: BreakerRules = CLASSIC_RULES,
+    public rules: BreakerRules = CLASSIC_RULES,
   ) {
     this.counts = new Counts(settings);
   }

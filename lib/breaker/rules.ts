@@ -5,6 +5,8 @@ import type { Cause, CountedCall, Incident, Transition } from './state.js';
 
 /** The two decisions that the state machine leaves to others: when to open, and when to probe. */
 export interface BreakerRules {
+  /** Whether the calls that an admitted one makes go ahead in an outage. */
+  readonly sparesNestedCalls?: boolean;
   /** Hears each call that a closed circuit has counted. Returns why it should open, if it should. */
   tripCause(call: CountedCall, counts: Counts, settings: CoreSettings): Cause | undefined;
   /** Asked as an outage begins, and again when the options change during it. */

@@ -16,8 +16,8 @@ export type CircuitTrigger =
 export const isOrder = (trigger: CircuitTrigger): boolean =>
   trigger === 'manual' || trigger === 'fleet';
 
-/** What put a limit on an adaptive circuit: late answers, quick errors, 429s or a closing. */
-export type LimitTrigger = 'lateness' | 'shedding' | 'throttling' | 'recovery';
+/** What put a limit on an adaptive circuit: late answers, quick errors or 429s. */
+export type LimitTrigger = 'lateness' | 'shedding' | 'throttling';
 
 /** Read only where the time matters, since that would be a quarter of the cost of a healthy call. */
 export type Clock = () => number;

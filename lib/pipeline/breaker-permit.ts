@@ -7,10 +7,10 @@ const probes = new WeakMap<Scope, BreakerPermit>();
 /** Asks the breaker for an attempt's permit, with regard to the call that it is nested in. */
 export function breakerPermitFor(ticket: Ticket, now: number): BreakerPermit | undefined {
   const { attempt, waiting, background } = ticket;
-  const { breaker, settings } = attempt.call.circuit;
+  const { breaker } = attempt.call.circuit;
   const shared = breaker.closed ? undefined : enclosingProbe(attempt);
   // Refusing a statement of a transaction that was admitted, such as its COMMIT, would spoil it.
-  const isSpared = !breaker.closed && ticket.nested && settings.adaptive;
+  const isSpared = !breaker.closed && ticket.nested && breaker.rules.sparesNestedCalls;
   if (isSpared && !shared && !breaker.override) return breaker.uncounted(now);
   const permit = breaker.admit(now, shared, background) ?? cleanUpPermit(attempt, now);
   // How often a waiter asks depends on who else looks at the circuit, so it must not pace the probes.

@@ -76,7 +76,6 @@ describe('where successes take 100 ms, no limit comes of', () => {
     ['a few quick errors', `${'.q'.repeat(5)}${'.'.repeat(190)}`],
     ['quick errors for fewer than one call in ten', 'q...........'],
     ['errors that take most of that time', '.s.'],
-    ['quick errors among as many slow ones', '.q.s.'],
     ["the callers' own aborts", '.aa'],
   ])('%s', async (_, pattern) => {
     const { circuit, events, succeedAfter } = await adaptiveCircuit(NEVER_OPENS);
@@ -84,6 +83,14 @@ describe('where successes take 100 ms, no limit comes of', () => {
     let calls = 0;
     await load(() => circuit.execute(endings[pattern[calls++ % pattern.length]]), 50, 4);
     expect(events).toEqual([]);
+  });
+
+  // In this pattern, the quick errors do meet the most calls in flight, as at a full pool.
+  test('quick errors among as many slow ones, beyond trials that cost little', async () => {
+    const { circuit } = await adaptiveCircuit(NEVER_OPENS);
+    let calls = 0;
+    const work = () => circuit.execute(endings['.q.s.'[calls++ % 5]]);
+    expect((await load(work, 50, 20)).ok).toBeGreaterThan(0.97 * 600);
   });
 });
 

@@ -58,7 +58,7 @@ export class ConcurrencyEstimator extends Estimator {
   private cutAfter = 0;
   /** A job that has turned live calls away does not grow until so many of those have been sent. */
   private givesWayUntil = 0;
-  private lateInARow = 0;
+  private timeoutsInARow = 0;
   /** The dependency's own time, as the quickest round has shown it. */
   private baseMs = Infinity;
   private round: { readonly after: number; answers: number; quickest?: Answer } = {
@@ -78,7 +78,7 @@ export class ConcurrencyEstimator extends Estimator {
   /** `traffic` still counts this call as in flight. */
   succeeded(call: SentCall, ms: number, keptFree: number): void {
     this.carried += (call.load - this.carried) / (this.carried ? RECENT_ANSWERS : 1);
-    this.lateInARow = ms > this.traffic.lateMs(call.timeoutMs) ? this.lateInARow + 1 : 0;
+    this.timeoutsInARow = 0;
     if (!this.confirmed && !this.traffic.hasJob) return;
     this.answered(call, ms, false);
     const isLate = ms - this.baseMs > this.allowedFor(call);
@@ -88,9 +88,12 @@ export class ConcurrencyEstimator extends Estimator {
 
   /** A queue may grow too slowly to be seen as a pile-up, and then shows by the calls that it loses. */
   timedOut(call: SentCall, ms: number, now: number): void {
-    const { inFlight, meanMs } = this.traffic;
-    const isQueued = ++this.lateInARow >= RECENT_ANSWERS && !call.background && meanMs > 0;
-    if (isQueued) this.piledUp(inFlight * Math.min(1, this.traffic.lateMs(ms) / meanMs), now);
+    const { traffic } = this;
+    if (traffic.answeredAt < call.sentAt + ms / 2) this.timeoutsInARow++;
+    const isLate = this.timeoutsInARow >= RECENT_ANSWERS || traffic.meanMs > traffic.lateMs(ms);
+    // A batch is late too, but adds no more calls.
+    const isFed = !call.background && traffic.live.sentAt > now - ms / 2;
+    if (isLate && isFed && traffic.meanMs > 0) this.piledUp(traffic.inFlight / 2, now);
     this.answered(call, ms, true);
   }
 
@@ -150,7 +153,7 @@ export class ConcurrencyEstimator extends Estimator {
   }
 
   protected get roundMs(): number {
-    return this.traffic.meanMs;
+    return this.traffic.usualMs;
   }
 
   protected cut(share: number, forLiveCalls: boolean): void {
@@ -189,7 +192,9 @@ export class ConcurrencyEstimator extends Estimator {
   private grow(used: number): void {
     const { size, confirmed, traffic } = this;
     if (size < this.slowStartUntil && !confirmed) {
-      if (2 * used >= size) this.size++;
+      // A round shows a queue too late for a limit that doubles meanwhile.
+      const isQueued = traffic.meanMs > NOISE_MS + traffic.usualMs / (1 - SHARE_OF_CALL);
+      if (2 * used >= size && !isQueued) this.size++;
       return;
     }
     const givesWay = traffic.hasLiveCalls && traffic.live.sent < this.givesWayUntil;

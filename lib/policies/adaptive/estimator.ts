@@ -112,7 +112,7 @@ export abstract class Estimator {
 
   /** Returns whether live calls should keep to a limit. */
   protected observe(call: SentCall): boolean {
-    return (this.observation ??= new Observation(this.isNoisy)).followsLoad(call);
+    return (this.observation ??= new Observation()).followsLoad(call);
   }
 
   protected confirm(now: number): void {

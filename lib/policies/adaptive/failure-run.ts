@@ -6,6 +6,8 @@ const ALLOWANCE = 9;
 const RUNS_KEPT = 30;
 /** What each success leaves of the mean, so that a past which has been clean for long counts as clean. */
 const FADING = 0.995;
+/** An opening whose failures all came within `ms` was a burst, such as one page's calls, and more may come. */
+const BURST = { ms: 400, recursWithinMs: 60_000, longestMs: 1000 };
 
 /**
  * Says when to open on failures that may be one caller's own, such as a bug or a tenant's 429s: only
@@ -18,16 +20,32 @@ export class FailureRun {
   /** The first run counts as one of three, since it may be chance. */
   private runs = 2;
   private countedAt = -Infinity;
+  private startedAt = 0;
+  private burstMs = 0;
+  private burstAt = -Infinity;
 
   get threshold(): number {
     return LEAST_TO_OPEN + Math.floor(ALLOWANCE * this.mean);
+  }
+
+  /** Whether this run is still no longer than another such burst would be. */
+  mayBeBurst(now: number): boolean {
+    return now < this.burstAt + BURST.recursWithinMs && now < this.startedAt + this.burstMs;
+  }
+
+  /** Ends an outage, whose first failed call was sent at `sentAt`, and whose last failed at `failedAt`. */
+  closed(sentAt: number, failedAt: number): void {
+    const wasBurst = failedAt - this.startedAt < BURST.ms;
+    this.length = 0;
+    this.burstAt = failedAt;
+    this.burstMs = wasBurst ? Math.min(BURST.longestMs, 4 * (failedAt - sentAt)) : 0;
   }
 
   /** Calls that were in flight together may be one caller's burst, and count once. */
   failed(sentAt: number, now: number): void {
     if (sentAt < this.countedAt) return;
     this.countedAt = now;
-    this.length++;
+    if (this.length++ === 0) this.startedAt = now;
   }
 
   succeeded(): void {

@@ -28,6 +28,8 @@ const ENDS_AFTER_MS = 1000;
 export class Job {
   /** Whether the last failure was its item's own, and so no sign of an outage. */
   blamesItem = false;
+  /** Whether all that is left is items that fail again with nothing beside them, while live calls succeed. */
+  hasOnlyBadItems = false;
   private readonly liveSlots = new LiveSlots();
   private readonly hold = new Hold();
   /** For each item whose first failure stood alone, when that was. */
@@ -79,17 +81,22 @@ export class Job {
   }
 
   succeeded({ background, sentAt }: SentCall, now: number): void {
-    if (!background) this.provenAt = now;
+    if (background) this.hasOnlyBadItems = false;
+    else this.provenAt = now;
     this.failuresInARow = this.overdrawn = 0;
     this.hold.succeeded(sentAt);
   }
 
-  failed({ background, call, attemptNumber }: SentCall, error: unknown, now: number): void {
+  failed({ background, call, attemptNumber, load }: SentCall, error: unknown, now: number): void {
     const isInRun = ++this.failuresInARow >= RUN;
     if (!background) this.provenAt = -Infinity;
     if (attemptNumber === 1 && !isInRun) this.loneFailures.set(call, now);
     const failsAlone = (this.loneFailures.get(call) ?? Infinity) < this.traffic.answeredAt;
-    this.blamesItem = background && (failsAlone || now < this.provenAt + PROOF_MS);
+    const isProven = now < this.provenAt + PROOF_MS;
+    const isRetry = background && attemptNumber > 1;
+    this.hasOnlyBadItems = isRetry && (this.hasOnlyBadItems || (isProven && load === 1));
+    if (this.hasOnlyBadItems) this.slots.restart(INITIAL_LIMIT);
+    this.blamesItem = background && (failsAlone || isProven || this.hasOnlyBadItems);
     const isHeld = this.hold.asked(retryAfterOf(error), this.failuresInARow > RUN, now);
     // Bad items lie together, so the next tries come from all over the queue.
     if (isHeld || isInRun) this.circuit.queue?.shuffle();

@@ -78,7 +78,7 @@ export class Limits {
     // dependency that answers 429 when it has had too much turns live calls away for other reasons.
     const mayBeLoad = call.background || (kind === 'failure' && rate.limit === Infinity);
     if (kind === 'throttled') rate.rejected(call, now);
-    else if (mayBeLoad && !outage) slots.rejected(call, now);
+    else if (mayBeLoad && !outage && !this.job?.hasOnlyBadItems) slots.rejected(call, now);
     if (kind === 'timeout' && !outage) slots.timedOut(call, failure.ms, now);
     if (this.confirmed) this.report.begin(now);
   }

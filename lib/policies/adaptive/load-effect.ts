@@ -12,10 +12,11 @@ import type { SentCall } from './traffic.js';
 const SIGNIFICANT = 3.5;
 /** Gaps that vary by less than this share are even. */
 const EVEN = 0.1;
+/** A shorter stretch of them may be one caller's loop. */
+const EVEN_FOR_MS = 1000;
 /** Clearly more than half, which one dead node of two would be. */
 const MOSTLY = 0.55;
 const LEAST_CALLS = 20;
-const AGAIN = 200;
 /** With fewer calls, an effect that is shared with other instances would never show. */
 const MEMORY = 1000;
 /** So many calls with no rejection end a look. With more, a tenant that comes and goes would pass for load. */
@@ -89,9 +90,6 @@ export class Observation {
   /** The recent share of calls that were a job's. */
   private jobShare = 0;
 
-  /** After a trial that was of no use, it takes longer to be sure. */
-  constructor(private readonly hasMisled: boolean) {}
-
   get isOver(): boolean {
     return this.calmCalls > CALM_CALLS;
   }
@@ -110,8 +108,9 @@ export class Observation {
 
   /** An even load shows nothing by itself. If most of it is rejected, a trial costs little. */
   get callsForTrial(): boolean {
-    const { deviation, mean, share } = this.haste;
-    return this.isTelling && deviation < -EVEN * mean && share > MOSTLY;
+    const { deviation, mean, share, calls } = this.haste;
+    const hasLasted = calls * mean ** 2 > EVEN_FOR_MS;
+    return this.isTelling && hasLasted && deviation < -EVEN * mean && share > MOSTLY;
   }
 
   /** Takes a rejected call. */
@@ -131,7 +130,7 @@ export class Observation {
 
   /** A job gives way before live calls have to. */
   private get isTelling(): boolean {
-    return this.haste.calls >= (this.hasMisled ? AGAIN : LEAST_CALLS) && this.jobShare < 0.2;
+    return this.haste.calls >= LEAST_CALLS && this.jobShare < 0.2;
   }
 }
 

@@ -44,7 +44,7 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   private isWeak?: boolean = undefined;
   private notBefore = 0;
   /** When a call last failed. An outage that a person or the fleet declared needs no failure. */
-  private confirmedAt = Infinity;
+  confirmedAt = Infinity;
   /** When the call that opened it was sent. The run of failures may go back to an earlier batch. */
   private seenSince?: number = undefined;
   private readonly startedAt: number;

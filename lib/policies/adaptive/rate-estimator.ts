@@ -22,32 +22,30 @@ const LEAST_ACCEPTED = 3;
 /** A rate that was measured over no more calls than this may be far too low, and is left behind soon. */
 const FEW_CALLS = 8;
 /** A cycle with this share of 429s shows a quota that has shrunk, so the past is forgotten. */
-const SHRUNK = 0.25;
+const SHRUNK = 0.1;
 /** A cycle starts at this share of the measured rate. */
 const START_AT = 0.95;
 /** A pace that has spent the quota is regained only up to this share. */
 const BELOW = 0.7;
 /** A try for more waits this many times as long as it may block calls. With less, lock-outs would recur. */
 const PATIENCE = 8;
-const POW = 2;
-const POWC = 3;
-const FEWC = 1;
-const LIVEMAX = 20000;
-const REACH = 0.65;
-const FIRSTP = 0.5;
-const PS = 15;
-const FREE = 1500;
-const PAUSE = 0.5;
+/** Beside live calls even a short block turns some away, so a try waits this many times as long. */
+const SHARED_PATIENCE = 15;
+/** A shorter block costs too little to be patient for, and may be no more than a window of a second. */
+const CHEAP_BLOCK_MS = 1500;
+/** Live calls are lost while a rate is too low, so their try for more comes no later than this. */
+const LONGEST_LIVE_CYCLE_MS = 20_000;
 
 /**
  * `cycle` is the calls that pay for a try for more, `spare` the calls' worth of quota that a pause
  * after 429s leaves, and `burstMs` the unused time that is kept. Beside a job, a try turns live calls
  * away, so only those count towards a cycle. Live calls come unevenly, and need a larger burst.
+ * The rate rises with a cycle's progress to this `power`, and keeps at least `reach` of what it got to.
  */
 const TERMS = {
-  job: { cycle: 40, spare: 1.5, burstMs: 200, leastBurst: 2 },
-  shared: { cycle: 40, spare: 5, burstMs: 200, leastBurst: 2 },
-  live: { cycle: 30, spare: 1.5, burstMs: 500, leastBurst: 3 },
+  job: { power: 2, reach: 0.85, cycle: 40, spare: 1.5, burstMs: 200, leastBurst: 2 },
+  shared: { power: 2, reach: 0.65, cycle: 40, spare: 5, burstMs: 200, leastBurst: 2 },
+  live: { power: 3, reach: 0.65, cycle: 30, spare: 1.5, burstMs: 500, leastBurst: 3 },
 };
 
 /** The calls from one cut to the next. */
@@ -146,7 +144,7 @@ export class RateEstimator extends Estimator {
     const isExpected = past && !this.isNoisy;
     this.weigh(call, isBlocked ? 'saysNothing' : isExpected ? 'expected' : 'plain', now);
     if (!isBlocked || this.bucket.isPaused(now)) return;
-    this.pause(Math.max(this.roundMs, ((now - cycle.cutAt) * PAUSE) / (1 + cycle.accepted)), now);
+    this.pause(Math.max(this.roundMs, (now - cycle.cutAt) / (2 + 2 * cycle.accepted)), now);
   }
 
   protected override release(): void {
@@ -185,7 +183,7 @@ export class RateEstimator extends Estimator {
       next.blockedMs = kept * (past.blockedMs + cycle.blockedMs);
     }
     // Where it had to speed up a lot, the mean of the cycle is well below the quota.
-    const reached = past ? REACH * Math.min(this.rateAt(now), 1 / this.gapMs) : 0;
+    const reached = past ? this.terms.reach * Math.min(this.rateAt(now), 1 / this.gapMs) : 0;
     if (reached > next.accepted / next.sendingMs) next = measureOf(reached);
     this.past = { ...next, last: past && { calls: cycle.calls, blockedMs: cycle.blockedMs } };
     this.cycle = new Cycle(this.traffic.sent, now);
@@ -220,19 +218,17 @@ export class RateEstimator extends Estimator {
     const measuredCalls = isShared
       ? (past.last?.calls ?? 0)
       : Math.max(past.accepted, measured * SECOND);
-    const cycleMs = Math.max(
+    const patientMs = Math.max(
       SECOND,
-      cycle.blockedMs * FIRSTP,
-      PATIENCE * (recurringMs - FREE),
-      isShared ? PS * Math.min(cycle.blockedMs, SECOND) : 0,
+      cycle.blockedMs / 2,
+      isShared ? SHARED_PATIENCE * Math.min(cycle.blockedMs, SECOND) : 0,
+      PATIENCE * (recurringMs - CHEAP_BLOCK_MS),
     );
-    const calls = Math.min(terms.cycle, (past.last ? FEW_CALLS : FEWC) + measuredCalls);
-    const progress = Math.min(
-      cycle.calls / calls,
-      cycle.usedMs / Math.min(cycleMs, this.confirmed ? LIVEMAX : Infinity),
-    );
+    const cycleMs = Math.min(patientMs, this.confirmed ? LONGEST_LIVE_CYCLE_MS : Infinity);
+    const calls = Math.min(terms.cycle, (past.last ? FEW_CALLS : 1) + measuredCalls);
+    const progress = Math.min(cycle.calls / calls, cycle.usedMs / cycleMs);
     const base = Math.max(measured, Math.min(BELOW * pace, regained));
-    return base * (START_AT + 0.1 * progress ** (this.confirmed ? POWC : POW));
+    return base * (START_AT + 0.1 * progress ** terms.power);
   }
 }
 

@@ -14,8 +14,9 @@ import type { Limits } from './limits.js';
 import { AdaptiveProbeSchedule } from './probe-schedule.js';
 import type { Traffic } from './traffic.js';
 
-const BRIEF_MS = 1000;
-const GRACE = 2;
+/** Under a limit that has been working, a queue may take this many timeouts to drain. */
+const DRAINS_IN = 2;
+
 export const namesRule = (settings: CoreSettings): boolean =>
   Boolean(settings.failureThreshold || settings.failureRateThreshold);
 
@@ -27,6 +28,7 @@ interface Load {
 
 /** When an adaptive circuit opens and probes. A rule or a wait that the user names comes first. */
 export class AdaptiveRules implements BreakerRules {
+  readonly sparesNestedCalls = true;
   /** Whether it has opened because calls were not answered, so that any answer ends the outage. */
   isHung = false;
   /** Made at the first failure, so that a healthy key stays small. */
@@ -69,7 +71,7 @@ export class AdaptiveRules implements BreakerRules {
     if (!limits?.slots.confirmed) return false;
     const graceMs =
       traffic.answeredAt > limits.slots.piledUpAt
-        ? GRACE * (performance.now() - permit.issuedAt)
+        ? DRAINS_IN * (performance.now() - permit.issuedAt)
         : 0;
     return traffic.answeredAt > permit.issuedAt - graceMs;
   }
@@ -79,7 +81,7 @@ export class AdaptiveRules implements BreakerRules {
     this.schedule = schedule;
   }
 
-  changed({ from, to, trigger, byOperator, at }: Transition): void {
+  changed({ to, trigger, byOperator }: Transition): void {
     if (to.state === 'half-open') return;
     if (to.incident) {
       if (byOperator) to.incident.sparesLiveCalls = false;
@@ -89,9 +91,10 @@ export class AdaptiveRules implements BreakerRules {
     this.isHung = false;
     if (byOperator) this.score = this.run = this.schedule = undefined;
     this.score?.reset();
-    // An opening that a success ended at once was a run that happens here.
-    if (from.incident && at - from.incident.startedAt < BRIEF_MS) this.run?.succeeded();
-    if (this.run) this.run.length = 0;
+    this.run?.closed(
+      this.schedule?.incident.startedAt ?? 0,
+      this.schedule?.confirmedAt ?? Infinity,
+    );
   }
 
   private causeAfterFailure(call: CountedCall, { order, sent, streak }: Counts): Cause | undefined {
@@ -105,12 +108,14 @@ export class AdaptiveRules implements BreakerRules {
     const run = (this.run ??= new FailureRun());
     run.failed(isWeak ? issuedAt : now, now);
     const { length, threshold } = run;
-    if (length >= threshold && order!.runAt(position, threshold) >= threshold)
+    const mayBeBurst = run.mayBeBurst(now);
+    if (!mayBeBurst && length >= threshold && order!.runAt(position, threshold) >= threshold)
       return failuresInARow(streak);
     if (isWeak) return undefined;
     const score = (this.score ??= new FailureScore());
     score.record(true);
-    if (!score.tooHigh || !score.isConfirmed(order!, position, sent)) return undefined;
+    if (mayBeBurst || !score.tooHigh || !score.isConfirmed(order!, position, sent))
+      return undefined;
     if (streak >= LEAST_TO_OPEN) return failuresInARow(streak);
     return { trigger: 'failure-rate', reason: 'more calls are failing than succeeding' };
   }

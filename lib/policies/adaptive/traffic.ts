@@ -35,7 +35,6 @@ export const IDLE_MS = 10_000;
 const PATIENCE = { ms: 10_000, calls: 6 };
 /** Two timeouts that differ by less than this share are the client's own. */
 const ALIKE = 0.2;
-const SIL = 1.1;
 
 /** The calls of one kind: those that can wait, or those that cannot. */
 export class Flow {
@@ -162,9 +161,9 @@ export class Traffic {
     this.job.sweep();
   }
 
-  /** A queue goes on answering, so it cannot be what has kept a call waiting in silence. */
+  /** A queue goes on answering, so it is not the cause of a silence. Earlier calls may still end in its first moments. */
   isSilentSince(time: number, now: number): boolean {
-    return this.answeredAt < time + Math.max(this.usualMs * SIL || 0, (now - time) / 5);
+    return this.answeredAt < time + Math.max(1.1 * this.usualMs || 0, (now - time) / 5);
   }
 
   isLeap({ sentAt }: SentCall, ms: number, now: number): boolean {
