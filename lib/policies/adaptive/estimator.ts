@@ -119,7 +119,7 @@ export abstract class Estimator {
     this.confirmed = true;
     this.neededAt = now;
     this.observation = undefined;
-    this.trial = new Trial(Infinity);
+    this.trial = new Trial(Infinity, true);
     this.ofLive = new Rejections(0, this.traffic.live.sent);
   }
 

@@ -20,7 +20,8 @@ export class FailureRun {
   /** The first run counts as one of three, since it may be chance. */
   private runs = 2;
   private countedAt = -Infinity;
-  private startedAt = 0;
+  /** When the present trouble began, which may be several runs ago. */
+  startedAt = 0;
   private burstMs = 0;
   private burstAt = -Infinity;
 
@@ -28,7 +29,7 @@ export class FailureRun {
     return LEAST_TO_OPEN + Math.floor(ALLOWANCE * this.mean);
   }
 
-  /** Whether this run is still no longer than another such burst would be. */
+  /** Whether the trouble is still no longer than another such burst would be. */
   mayBeBurst(now: number): boolean {
     return now < this.burstAt + BURST.recursWithinMs && now < this.startedAt + this.burstMs;
   }
@@ -45,7 +46,7 @@ export class FailureRun {
   failed(sentAt: number, now: number): void {
     if (sentAt < this.countedAt) return;
     this.countedAt = now;
-    if (this.length++ === 0) this.startedAt = now;
+    this.length++;
   }
 
   succeeded(): void {

@@ -20,6 +20,10 @@ export class FailureScore {
   /** The share of calls that lowered the score. Unlike the share that failed, no outage raises it. */
   private usualFailures = 0;
 
+  get isRaised(): boolean {
+    return this.value > 0;
+  }
+
   get tooHigh(): boolean {
     return this.value >= thresholdFor(this.usualFailures);
   }

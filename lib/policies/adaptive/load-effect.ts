@@ -147,8 +147,11 @@ export class Trial {
   first?: Reading = undefined;
   private successes = 0;
 
-  /** `before` is the limit to go back to. */
-  constructor(public before: number) {}
+  /** `before` is the limit to go back to. With evidence, a halving may be other instances taking their share. */
+  constructor(
+    public before: number,
+    private readonly hasEvidence = false,
+  ) {}
 
   showsNoEffect(reading: Reading, limit: number): boolean {
     this.successes += reading.successes;
@@ -162,6 +165,7 @@ export class Trial {
     }
     // Whatever the trouble, a limit that keeps falling must end somewhere.
     if (reading.level <= first.level / 4) return true;
-    return reading.level <= first.level / 2 && reading.trouble >= UNCHANGED * first.trouble;
+    const hasHalved = !this.hasEvidence && reading.level <= first.level / 2;
+    return hasHalved && reading.trouble >= UNCHANGED * first.trouble;
   }
 }

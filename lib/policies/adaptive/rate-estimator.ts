@@ -22,7 +22,7 @@ const LEAST_ACCEPTED = 3;
 /** A rate that was measured over no more calls than this may be far too low, and is left behind soon. */
 const FEW_CALLS = 8;
 /** A cycle with this share of 429s shows a quota that has shrunk, so the past is forgotten. */
-const SHRUNK = 0.1;
+const SHRUNK = { job: 0.1, live: 0.25 };
 /** A cycle starts at this share of the measured rate. */
 const START_AT = 0.95;
 /** A pace that has spent the quota is regained only up to this share. */
@@ -176,7 +176,7 @@ export class RateEstimator extends Estimator {
     const sendingMs = Math.max(past || this.confirmed ? 1 : SECOND, now - cycle.startedAt);
     let next: Measure = { accepted, sendingMs, blockedMs: 0 };
     // The first cycle may have spent a burst that does not come again.
-    if (past?.last && share <= SHRUNK) {
+    if (past?.last && share <= (this.confirmed ? SHRUNK.live : SHRUNK.job)) {
       const kept = Math.exp(-accepted / MEMORY);
       next.accepted += kept * past.accepted;
       next.sendingMs += kept * past.sendingMs;
