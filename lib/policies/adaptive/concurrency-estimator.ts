@@ -28,7 +28,10 @@ const FOR_LIVE = { queue: 0.5, deepestCut: 0.85, cycle: 15 };
 
 /** A job's queue is also too long once it takes this share of a call's time. Less would leave workers idle. */
 const SHARE_OF_CALL = 2 / 3;
+/** Slow start pauses while answers take this many usual times. With less, a long tail would pause it. */
+const QUEUED = 5;
 /** The limit aims at this share of the queue that is allowed. */
+
 const AIM = 0.75;
 /** The most that one round may scale the limit by. More would make it swing. */
 const STEP = { down: 0.5, up: 1.3 };
@@ -37,9 +40,10 @@ const FAIRNESS = 0.2;
 /** Two rounds whose times are this close, as a logarithm, are alike. */
 const ALIKE = 0.2;
 
-/** The quickest answer of a round. */
+/** The quickest answer of a round. It is kept for long, so it must not hold the call and its arguments. */
 interface Answer {
-  readonly call: SentCall;
+  readonly load: number;
+  readonly timeoutMs: number;
   readonly ms: number;
   readonly timedOut: boolean;
 }
@@ -103,7 +107,7 @@ export class ConcurrencyEstimator extends Estimator {
     if (call.serial <= round.after || (!confirmed && !this.traffic.hasJob)) return;
     const { quickest } = round;
     if (!quickest || (!timedOut && (quickest.timedOut || ms < quickest.ms)))
-      round.quickest = { call, ms, timedOut };
+      round.quickest = { load: call.load, timeoutMs: call.timeoutMs, ms, timedOut };
     // Under a small limit, a full round would come too late for live calls.
     const needed = Math.min(RECENT_ANSWERS, confirmed ? Math.max(2, this.size) : Infinity);
     if (++round.answers < needed) return;
@@ -193,7 +197,7 @@ export class ConcurrencyEstimator extends Estimator {
     const { size, confirmed, traffic } = this;
     if (size < this.slowStartUntil && !confirmed) {
       // A round shows a queue too late for a limit that doubles meanwhile.
-      const isQueued = traffic.meanMs > NOISE_MS + traffic.usualMs / (1 - SHARE_OF_CALL);
+      const isQueued = traffic.meanMs > NOISE_MS + QUEUED * traffic.usualMs;
       if (2 * used >= size && !isQueued) this.size++;
       return;
     }
@@ -205,7 +209,7 @@ export class ConcurrencyEstimator extends Estimator {
   }
 
   /** Where the usual time is close to the timeout, the rest would be lost in the noise. */
-  private allowedFor({ timeoutMs }: SentCall): number {
+  private allowedFor({ timeoutMs }: SentCall | Answer): number {
     const { traffic, baseMs } = this;
     const untilMs = this.confirmed ? traffic.patience(timeoutMs) : traffic.timeout(timeoutMs);
     return Math.max(baseMs / 4, this.terms.queue * (untilMs - baseMs));
@@ -213,11 +217,11 @@ export class ConcurrencyEstimator extends Estimator {
 
   private follow(round: Answer): void {
     const { confirmed, traffic, size } = this;
-    const { ms, call } = round;
+    const { ms, load } = round;
     const baseMs = (this.baseMs = Math.min(this.baseMs, round.timedOut ? Infinity : ms));
     const byCall = Math.max(NOISE_MS, SHARE_OF_CALL * Math.max(traffic.meanMs, ms));
-    const allowedMs = Math.min(confirmed ? Infinity : byCall, this.allowedFor(call));
-    const isQueued = (round.timedOut || ms - baseMs > allowedMs) && (confirmed || call.load > 1);
+    const allowedMs = Math.min(confirmed ? Infinity : byCall, this.allowedFor(round));
+    const isQueued = (round.timedOut || ms - baseMs > allowedMs) && (confirmed || load > 1);
     if (this.isSlowAtAnyLoad(round, isQueued)) {
       this.baseMs = ms;
       traffic.startOver(Math.max(ms, traffic.meanMs));
@@ -226,7 +230,7 @@ export class ConcurrencyEstimator extends Estimator {
     if (!isQueued && this.trigger !== 'lateness') return;
     // By Little's law, a saturated dependency's answer time is in proportion to its load.
     const room = round.timedOut ? 0 : (baseMs + AIM * allowedMs) / ms;
-    const used = Math.min(size, call.load + 1);
+    const used = Math.min(size, load + 1);
     if (room >= 1 && 2 * used < size) return;
     const scaled =
       room < 1
@@ -236,13 +240,13 @@ export class ConcurrencyEstimator extends Estimator {
     this.trigger = 'lateness';
   }
 
-  private isSlowAtAnyLoad({ ms, call, timedOut }: Answer, isQueued: boolean): boolean {
+  private isSlowAtAnyLoad({ ms, load, timedOut }: Answer, isQueued: boolean): boolean {
     const first = this.queueTrial?.first;
     const isAlike = first && Math.abs(Math.log(ms / first.trouble)) <= ALIKE;
     // Once live calls are answered in time, the limit is doing its work.
     const goesOn = isAlike && (isQueued || !this.confirmed);
     if (!goesOn) this.queueTrial = isQueued ? new Trial(this.size) : undefined;
-    const reading = { level: call.load, trouble: ms, successes: Infinity };
+    const reading = { level: load, trouble: ms, successes: Infinity };
     return !timedOut && this.queueTrial?.showsNoEffect(reading, this.size) === true;
   }
 }

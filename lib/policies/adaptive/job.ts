@@ -117,7 +117,8 @@ export class Job {
     const { slots, rate } = this;
     const idleMs = this.idleMs(now);
     const declared = this.circuit.resources.flatMap(({ capacity }) => capacity ?? []);
-    if (declared.length > 0) slots.restart(Math.min(MOST_DECLARED, ...declared));
+    if (declared.length > 0)
+      slots.restart(Math.max(INITIAL_LIMIT, Math.min(MOST_DECLARED, ...declared)));
     else slots.restart(idleMs === Infinity ? INITIAL_LIMIT : undefined);
     if (!rate.confirmed && idleMs > rate.memoryMs) rate.restore(Infinity);
   }
