@@ -232,3 +232,12 @@ describe("the client's own timeout", () => {
     expect([circuit.snapshot().totals.refused, limitEvents(events)]).toEqual([0, []]);
   });
 });
+
+test('a hang is seen in requests whose short maxWait runs out', async () => {
+  const { circuit } = await circuitWith({ maxWait: '2s' });
+  await load(() => circuit.execute(() => sleep(20, 'ok')), 50, 3);
+  let sent = 0;
+  await load(() => circuit.execute(() => new Promise(() => sent++)), 50, 30);
+  expect(circuit.state).not.toBe('closed');
+  expect(sent).toBeLessThan(500);
+});

@@ -1,3 +1,5 @@
+import { vi } from 'vitest';
+import { seeded } from '../../bench/drills/world.js';
 import { boot, tick, useFakeTime } from './app.js';
 
 export const boom = new Error('boom');
@@ -45,6 +47,8 @@ export function begin(circuit, options?) {
 /** One circuit, named `dep`, in fake time. */
 export async function circuitWith(options = {}) {
   useFakeTime();
+  // Jitter and the order of waiters are then the same in every run.
+  if (!vi.isMockFunction(Math.random)) vi.spyOn(Math, 'random').mockImplementation(seeded(1));
   const { registry, logs, app } = await boot({ circuits: { dep: options } });
   logs.length = 0;
   const events: any[] = [];

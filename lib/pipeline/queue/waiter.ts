@@ -68,12 +68,13 @@ export class Line extends Heap<'lineIndex', Waiter> {
     // It takes a pass over the whole line, which only so many newcomers pay for.
     if (this.newcomers <= this.size / 2) return;
     this.newcomers = 0;
-    let since = now;
-    for (const waiter of this.items) since = Math.min(since, waiter.since);
-    for (const waiter of this.items) {
-      const { deadline, applicant } = waiter;
-      const spanMs = Math.min(now - since + 1, (deadline - now) / 2);
-      if (applicant.call.attempts === 0) waiter.rank = deadline + Math.random() * spanMs;
+    const untried = this.items.filter(({ applicant }) => applicant.call.attempts === 0);
+    const first = untried.reduce((time, { since }) => Math.min(time, since), now);
+    const last = untried.reduce((time, { since }) => Math.max(time, since), first);
+    for (const waiter of untried) {
+      // A wider span than that of their arrivals would put them behind items that have failed.
+      const spanMs = Math.min(last - first + 1, (waiter.deadline - now) / 2);
+      waiter.rank = waiter.deadline + Math.random() * spanMs;
     }
     this.reorder();
   }
