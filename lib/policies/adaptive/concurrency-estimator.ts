@@ -29,7 +29,7 @@ const FOR_LIVE = { queue: 0.5, deepestCut: 0.85, cycle: 15 };
 /** A job's queue is also too long once it takes this share of a call's time. Less would leave workers idle. */
 const SHARE_OF_CALL = 2 / 3;
 /** Slow start pauses while answers take this many usual times. With less, a long tail would pause it. */
-const QUEUED = 5;
+const QUEUED = 4;
 /** The limit aims at this share of the queue that is allowed. */
 
 const AIM = 0.75;

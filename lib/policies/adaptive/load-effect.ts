@@ -23,6 +23,8 @@ const MEMORY = 1000;
 const CALM_CALLS = 30;
 /** At half the load, trouble that is due to load falls well below this share of what it was. */
 const UNCHANGED = 0.75;
+/** Trouble that has grown so many times has a new cause, such as a quota that has shrunk. */
+const NEW_TROUBLE = 12;
 /** With fewer successes since it last judged, a limit may still be on its way to the right value. */
 const LEAST_SUCCESSES = 6;
 
@@ -142,7 +144,7 @@ export interface Reading {
   readonly successes: number;
 }
 
-/** The trial of a limit that is being cut. It starts again whenever the load has risen. */
+/** The trial of a limit that is being cut. It starts again whenever the load has risen, or the trouble is new. */
 export class Trial {
   first?: Reading = undefined;
   private successes = 0;
@@ -158,7 +160,7 @@ export class Trial {
     if (this.successes < LEAST_SUCCESSES) return false;
     this.successes = 0;
     const { first } = this;
-    if (!first || reading.level > first.level) {
+    if (!first || reading.level > first.level || reading.trouble > NEW_TROUBLE * first.trouble) {
       if (first) this.before = limit;
       this.first = reading;
       return false;

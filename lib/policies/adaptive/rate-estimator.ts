@@ -43,7 +43,7 @@ const LONGEST_LIVE_CYCLE_MS = 20_000;
  * The rate rises with a cycle's progress to this `power`, and keeps at least `reach` of what it got to.
  */
 const TERMS = {
-  job: { power: 2, reach: 0.85, cycle: 40, spare: 1.5, burstMs: 200, leastBurst: 2 },
+  job: { power: 2, reach: 0.85, cycle: 50, spare: 1.5, burstMs: 200, leastBurst: 2 },
   shared: { power: 2, reach: 0.65, cycle: 40, spare: 5, burstMs: 200, leastBurst: 2 },
   live: { power: 3, reach: 0.65, cycle: 30, spare: 1.5, burstMs: 500, leastBurst: 3 },
 };
