@@ -13,10 +13,10 @@ import type { Partition } from '../circuits/partition.js';
 import { keyText } from '../circuits/key.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Declared } from '../circuits/option-layers.js';
+import type { Habit } from '../pipeline/shapes/early.js';
 import type { Declaration } from './declaration.js';
 import { handlesWrites, isEntryPoint, isProcessor } from './internals.js';
 import { POSTPONING } from './jobs/postpone.js';
-import { UnsubscribedWatch } from './unsubscribed.js';
 
 type Fields = Record<string, unknown>;
 
@@ -84,13 +84,7 @@ function assertUnset(where: string, option: string, value: unknown): void {
 
 /** A declaration at work in one app. */
 export class Binding {
-  readonly unsubscribed = new UnsubscribedWatch(() =>
-    this.circuit.root.warn(
-      `${this.checked.place} returned an Observable that nobody subscribed to within a second. ` +
-        'A protected method does not run until then, so even emit() sends nothing. ' +
-        'Subscribe to it, or have the method return a promise with lastValueFrom().',
-    ),
-  );
+  readonly habit: Habit = {};
 
   constructor(
     readonly checked: Checked,

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { Logger } from '@nestjs/common';
 import { Observable } from 'rxjs';
 import type { Work } from '../pipeline/contracts.js';
-import { callObservable } from '../pipeline/shapes/observable.js';
+import { callObservableMethod } from '../pipeline/shapes/early.js';
 import { callPromise } from '../pipeline/shapes/promise.js';
 import { callIterable } from '../pipeline/shapes/reader.js';
 import { callUnknown, type Kind } from '../pipeline/shapes/unknown.js';
@@ -61,7 +61,7 @@ export function protect(method: Method, declaration: Declaration): Method {
     const partition = binding.partitionFor.bind(binding, this, args);
     if (returns === 'iterable') return callIterable(partition, plan, work);
     if (!returns) return callUnknown(partition, plan, work, (kind) => (declaration.kind = kind));
-    return binding.unsubscribed.watch(callObservable(partition, plan, work));
+    return callObservableMethod(partition, plan, work, binding.habit);
   }
 
   // Decorators that ran before ours have left their marks on the method.

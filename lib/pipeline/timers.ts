@@ -24,6 +24,9 @@ const resolved = Promise.resolve();
 /** Unlike `queueMicrotask`, it is left alone by every kind of fake timers. */
 export const microtask = (step: () => void): void => void resolved.then(step);
 
+/** Runs `step` once every `await` that needs no I/O or timer is through. */
+export const afterMicrotasks = (step: () => void): void => microtask(() => process.nextTick(step));
+
 let last: NodeJS.Timeout | undefined;
 
 function clearLast(): void {

@@ -1,7 +1,7 @@
 import { getEventListeners } from 'node:events';
 import { CallTimeoutError, CircuitBreaker, currentSignal, detached } from 'nestjs-circuit-breaker';
-import { defer, firstValueFrom, NEVER, Observable, of } from 'rxjs';
-import { describe, expect, test, vi } from 'vitest';
+import { firstValueFrom, NEVER, of } from 'rxjs';
+import { describe, expect, test } from 'vitest';
 import { boot, tick } from '../support/app.js';
 import {
   begin,
@@ -341,39 +341,6 @@ describe('work that starts late has a signal that aborts:', () => {
       expect([seen.length, seen[0].reason.name, (await seen[1]).name]).toEqual([2, name, name]);
     },
   );
-});
-
-describe('an Observable that nobody subscribes to', () => {
-  const emitter = () => {
-    class Service {
-      @CircuitBreaker('dep', { returns: 'observable' })
-      emit(): Observable<number> {
-        return defer(() => of(1));
-      }
-    }
-    return serviceOf(Service);
-  };
-
-  test('gets one warning for its method', async () => {
-    const { service, logs } = await emitter();
-    await firstValueFrom(service.emit());
-    for (let i = 0; i < 2; i++) {
-      const late = service.emit();
-      await tick(100_000);
-      await firstValueFrom(late);
-    }
-    expect(logs).toEqual([
-      expect.stringMatching(/^warn: .*Service.emit returned an Observable that nobody/),
-    ]);
-  });
-
-  test('gets none if it is only late', async () => {
-    const { service, logs } = await emitter();
-    const late = service.emit();
-    await tick(999);
-    await firstValueFrom(late);
-    expect([logs, vi.getTimerCount()]).toEqual([[], 0]);
-  });
 });
 
 test.each([

@@ -17,7 +17,7 @@ export function toStream(answer: unknown): Observable<unknown> {
  * One subscription. Its first value decides, since `firstValueFrom` waits for nothing more. With
  * `idleTimeout` it is a stream, and is judged at its end.
  */
-class ObservableCall extends BaseCall {
+export class ObservableCall extends BaseCall {
   private readonly idleTimeout: number | false;
   private winner?: Attempt = undefined;
   private idle?: IdleWatch = undefined;
@@ -27,6 +27,8 @@ class ObservableCall extends BaseCall {
     plan: CallPlan,
     work: Work,
     private readonly subscriber: Subscriber<unknown>,
+    /** Sees the result first, and says whether it has dealt with it. */
+    private readonly takesOver?: (result: Result) => boolean,
   ) {
     super(circuit, plan, work, true);
     this.idleTimeout = this.options.idleTimeout;
@@ -64,11 +66,13 @@ class ObservableCall extends BaseCall {
     });
   }
 
-  protected deliver({ threw, value, attempt }: Result): void {
+  protected deliver(result: Result): void {
+    const { threw, value, attempt } = result;
     const { subscriber, idleTimeout } = this;
+    if (!threw && attempt) this.winner = attempt;
+    if (this.takesOver?.(result)) return;
     if (threw) return subscriber.error(value);
     if (!attempt) return void toStream(value).subscribe(subscriber);
-    this.winner = attempt;
     if (value === NOTHING) return;
     if (idleTimeout) this.idle = new IdleWatch(attempt, idleTimeout, (end) => this.deliver(end));
     this.pass(value);

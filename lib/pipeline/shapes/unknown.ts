@@ -1,11 +1,12 @@
 import { defer, isObservable, type Observable } from 'rxjs';
 import type { Attempt, CallPlan, CircuitContext, Work } from '../contracts.js';
 import { isAsyncIterator } from '../one-shot.js';
-import type { Scope } from '../scope.js';
+import { callObservableMethod, isHot } from './early.js';
 import { callObservable, toStream } from './observable.js';
 import { PromiseCall } from './promise.js';
 import { promiseOf } from './promise-of.js';
 import { callIterable } from './reader.js';
+import { resume } from './resume.js';
 import { toIterable } from './source.js';
 
 export type Kind = 'promise' | 'observable' | 'iterable';
@@ -16,18 +17,6 @@ const LAZY_SHAPES = { observable: callObservable, iterable: callIterable };
 function kindOfResult(result: unknown): Kind {
   if (isObservable(result)) return 'observable';
   return isAsyncIterator(result) ? 'iterable' : 'promise';
-}
-
-/** The method has run already, in `scope`, so its first attempt must not run it again. */
-function resume(work: Work, result: unknown, scope: Scope): Work {
-  let used = false;
-  const run: Work['run'] = (attempt) => {
-    if (used) return work.run(attempt);
-    used = true;
-    if (scope.cancellationDelivered || scope.nested?.size) attempt.scope!.nest(scope);
-    return result;
-  };
-  return { self: work.self, args: work.args, signal: work.signal, run };
 }
 
 /** Runs as a promise would, and steps aside uncounted if the work turns out to be a stream. */
@@ -58,7 +47,9 @@ class FirstCall extends PromiseCall implements Pick<Work, 'run'> {
     }
     attempt.withdraw();
     const work = resume(this.work, result, attempt.scope);
-    this.returned = LAZY_SHAPES[kind](this.findCircuit, this.plan, work);
+    this.returned = isHot(result)
+      ? callObservableMethod(this.findCircuit, this.plan, work, { hot: true })
+      : LAZY_SHAPES[kind](this.findCircuit, this.plan, work);
     this.settle({ outcome: 'ignored', threw: false, value: this.returned });
     return undefined;
   }
