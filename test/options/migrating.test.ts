@@ -103,7 +103,10 @@ describe("the migration page's translation of", () => {
 
   describe.each([
     ['CountBreaker', () => new cockatiel.CountBreaker({ threshold: 0.2, size: 20 })],
-    ['SamplingBreaker', () => new cockatiel.SamplingBreaker({ threshold: 0.2, duration: 30_000, minimumRps: 1 })],
+    [
+      'SamplingBreaker',
+      () => new cockatiel.SamplingBreaker({ threshold: 0.2, duration: 30_000, minimumRps: 1 }),
+    ],
   ])("cockatiel's %s", (name, makeBreaker) => {
     it.each([
       ['an outage', marks(['.', 30], ['x', 40], ['.', 30]), true],
