@@ -29,22 +29,26 @@ describe.each([
 });
 
 test.each([
-  [10, 0],
-  [10, 8],
-  [30, 10],
-])('bursts of %d 500s, %d ms apart, do not open the circuit again and again', async (calls, ms) => {
-  const { circuit, events } = await circuitWith();
-  const failing = () => sleep(15).then(() => Promise.reject(httpError(500)));
-  const timer = setInterval(() => {
-    for (let i = 0; i < calls; i++) {
-      setTimeout(() => void outcomeOf(circuit.execute(failing)), i * ms);
-    }
-  }, 3000);
-  await load(() => circuit.execute(() => sleep(100, 'ok')), 10, 50, unevenGaps());
-  clearInterval(timer);
-  expect(events.filter(({ to }) => to === 'closed').length).toBeLessThanOrEqual(1);
-  expect(await load(() => circuit.execute(failing), 50, 2)).toHaveProperty('CIRCUIT_OPEN');
-});
+  [10, 0, 10],
+  [10, 8, 10],
+  [30, 10, 10],
+  [30, 0, 3],
+])(
+  'bursts of %d 500s, %d ms apart, beside %d good calls a second open the circuit only once',
+  async (calls, ms, perSecond) => {
+    const { circuit, events } = await circuitWith();
+    const failing = () => sleep(15).then(() => Promise.reject(httpError(500)));
+    const timer = setInterval(() => {
+      for (let i = 0; i < calls; i++) {
+        setTimeout(() => void outcomeOf(circuit.execute(failing)), i * ms);
+      }
+    }, 3000);
+    await load(() => circuit.execute(() => sleep(100, 'ok')), perSecond, 50, unevenGaps());
+    clearInterval(timer);
+    expect(events.filter(({ to }) => to === 'closed').length).toBeLessThanOrEqual(1);
+    expect(await load(() => circuit.execute(failing), 50, 2)).toHaveProperty('CIRCUIT_OPEN');
+  },
+);
 
 test('the others are served beside a page whose thirty calls time out', async () => {
   const { circuit } = await circuitWith();

@@ -151,6 +151,12 @@ export class ConcurrencyEstimator extends Estimator {
     this.restart(INITIAL_LIMIT);
   }
 
+  /** The limit before a trial may be one that slow start overshot to, so it is regained step by step. */
+  protected override giveUp(trial: Trial): void {
+    trial.before = Math.min(trial.before, Math.max(INITIAL_LIMIT, 2 * this.size));
+    super.giveUp(trial);
+  }
+
   /** A limit of one call cannot be halved, and counts as having been. */
   protected get level(): number {
     return this.size < 2 ? 0 : this.size;

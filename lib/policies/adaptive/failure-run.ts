@@ -34,6 +34,12 @@ export class FailureRun {
     return now < this.burstAt + BURST.recursWithinMs && now < this.startedAt + this.burstMs;
   }
 
+  /** Whether the last failure was so long ago that, where bursts come, the next is another. */
+  hasPaused(now: number): boolean {
+    const expectsBursts = this.burstMs > 0 && now < this.burstAt + BURST.recursWithinMs;
+    return expectsBursts && now > this.countedAt + this.burstMs;
+  }
+
   /** Ends an outage, whose first failed call was sent at `sentAt`, and whose last failed at `failedAt`. */
   closed(sentAt: number, failedAt: number): void {
     const wasBurst = failedAt - this.startedAt < BURST.ms;

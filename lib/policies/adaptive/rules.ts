@@ -106,7 +106,9 @@ export class AdaptiveRules implements BreakerRules {
     if (background && (limits?.job?.blamesItem || (isWeak && traffic.job.inFlight > 0)))
       return undefined;
     const run = (this.run ??= new FailureRun());
-    if (run.length === 0 && !this.score?.isRaised) run.startedAt = now;
+    const isNew =
+      run.length === 0 && (!this.score?.isRaised || (!background && run.hasPaused(now)));
+    if (isNew) run.startedAt = now;
     run.failed(isWeak ? issuedAt : now, now);
     const { length, threshold } = run;
     const mayBeBurst = run.mayBeBurst(now);
