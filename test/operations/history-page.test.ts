@@ -128,9 +128,9 @@ describeWith('chromium', 'the page', () => {
       undefined,
       false,
     ]);
-    circuit.inject({ duration: 100 });
+    circuit.inject({ duration: '2s' });
     await soon(text('#history')).toMatch(
-      /Fault injected\s+.* in force for 100 ms, until it ran out./,
+      /Fault injected\s+.* in force for 2 s, until it ran out./,
     );
   }, 60_000);
 
