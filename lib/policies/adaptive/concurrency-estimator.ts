@@ -28,8 +28,11 @@ const FOR_LIVE = { queue: 0.5, deepestCut: 0.85, cycle: 15 };
 
 /** A job's queue is also too long once it takes this share of a call's time. Less would leave workers idle. */
 const SHARE_OF_CALL = 2 / 3;
-/** Slow start pauses while answers take this many usual times. With less, a long tail would pause it. */
-const QUEUED = 4;
+/**
+ * Slow start pauses while answers take this many usual times. With less, a long tail would pause it.
+ * Live calls would stand in the job's queue, so beside them it pauses sooner.
+ */
+const QUEUED = { alone: 4, besideLive: 2 };
 /** The limit aims at this share of the queue that is allowed. */
 
 const AIM = 0.75;
@@ -203,7 +206,8 @@ export class ConcurrencyEstimator extends Estimator {
     const { size, confirmed, traffic } = this;
     if (size < this.slowStartUntil && !confirmed) {
       // A round shows a queue too late for a limit that doubles meanwhile.
-      const isQueued = traffic.meanMs > NOISE_MS + QUEUED * traffic.usualMs;
+      const times = traffic.hasLiveCalls ? QUEUED.besideLive : QUEUED.alone;
+      const isQueued = traffic.meanMs > NOISE_MS + times * traffic.usualMs;
       if (2 * used >= size && !isQueued) this.size++;
       return;
     }
