@@ -56,7 +56,8 @@ class EarlyCall {
     }).subscribe(live);
     const leave = (): void => {
       // An event is to be sent even if its sender does not stay to hear of it.
-      if (!live.observed && (this.answered || habit.hot === false)) subscription.unsubscribe();
+      const maySend = this.returned ? isHot(this.returned) : habit.hot !== false;
+      if (!live.observed && (this.answered || !maySend)) subscription.unsubscribe();
     };
     this.answer = concat(
       live.pipe(finalize(leave)),
