@@ -4,6 +4,7 @@ import { groupBy } from '../events/group-by.js';
 import { Binding, check, type Checked } from './binding.js';
 import { type Declaration, declarationsOf } from './declaration.js';
 import type { Listed } from './features.js';
+import { hidePartialProperties } from './internals.js';
 
 export const BINDINGS = Symbol('CircuitBreaker bindings');
 
@@ -52,6 +53,8 @@ export class Bindings {
     if (BINDINGS in instance) (instance as Bound)[BINDINGS] = this;
   }
 }
+
+hidePartialProperties(BINDINGS);
 
 const bindingsOfFrozen = new WeakMap<object, Bindings>();
 

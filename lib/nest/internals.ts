@@ -2,6 +2,8 @@
 // things, so `npm run check:package` runs on the newest one of each major version too.
 import { RequestMethod, type Type } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
+import { InstanceWrapper } from '@nestjs/core/injector/instance-wrapper.js';
+import { afterMicrotasks } from '../pipeline/timers.js';
 
 /** Nest's record of a module. */
 export type NestModule = NonNullable<ReturnType<ModulesContainer['get']>>;
@@ -34,6 +36,31 @@ export function providedBy(module: NestModule, token: string | symbol): Provided
 }
 
 export const importsOf = (module: NestModule): NestModule[] => [...module.imports];
+
+/**
+ * Nest 11 lists a class's injected properties as it finds them for a first request, and a request
+ * that overlaps gets only those that are listed so far. A class with one property is safe, but not
+ * once we add `ours`. So for such classes, this hides the list while it is being filled.
+ */
+export function hidePartialProperties(ours: symbol): void {
+  const { prototype } = InstanceWrapper;
+  // oxlint-disable-next-line typescript/unbound-method -- it is called with its wrapper
+  const { getPropertiesMetadata } = prototype;
+  const filled = new WeakSet<InstanceWrapper>();
+  prototype.getPropertiesMetadata = function (this: InstanceWrapper) {
+    const found = getPropertiesMetadata.call(this);
+    if (!found || !this.metatype || filled.has(this)) return found;
+    const wanted = (Reflect.getMetadata('self:properties_metadata', this.metatype) ?? []) as {
+      key: unknown;
+    }[];
+    const has = (list: { key: unknown }[], key: unknown): boolean =>
+      list.some((each) => each.key === key);
+    if (!has(wanted, ours) || wanted.every(({ key }) => has(found, key))) return found;
+    // The search needs no I/O, and what it has not found by then is optional.
+    afterMicrotasks(() => filled.add(this));
+    return undefined as never;
+  };
+}
 
 const ENTRY_POINT_MARKS = [
   '__controller__',
