@@ -129,9 +129,7 @@ describeWith('chromium', 'the page', () => {
       false,
     ]);
     circuit.inject({ duration: '2s' });
-    await soon(text('#history')).toMatch(
-      /Fault injected\s+.* in force for 2 s, until it ran out./,
-    );
+    await soon(text('#history')).toMatch(/Fault injected\s+.* in force for 2 s, until it ran out./);
   }, 60_000);
 
   it('shows a failing key, and not the quiet keys of an earlier trip', async () => {
