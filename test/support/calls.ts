@@ -47,10 +47,10 @@ export function begin(circuit, options?) {
 /** One circuit, named `dep`, in fake time. */
 export async function circuitWith(options = {}) {
   useFakeTime();
-  // Jitter and the order of waiters are then the same in every run.
-  if (!vi.isMockFunction(Math.random)) vi.spyOn(Math, 'random').mockImplementation(seeded(1));
   const { registry, logs, app } = await boot({ circuits: { dep: options } });
   logs.length = 0;
+  // Jitter and the order of waiters are then the same in every run.
+  if (!vi.isMockFunction(Math.random)) vi.spyOn(Math, 'random').mockImplementation(seeded(1));
   const events: any[] = [];
   registry.events$.subscribe((event) => events.push(event));
   return { circuit: registry.get('dep'), registry, logs, events, app };
