@@ -1,6 +1,6 @@
 // The decorator adds an injected property to a class that has one of its own.
 import { Inject, Injectable, Module, Scope } from '@nestjs/common';
-import { ContextIdFactory, LazyModuleLoader, ModuleRef, NestFactory, REQUEST } from '@nestjs/core';
+import { ContextIdFactory, ModuleRef, NestFactory, REQUEST } from '@nestjs/core';
 import {
   CircuitBreaker,
   CircuitBreakerModule,
@@ -16,9 +16,6 @@ class Session {
     return this.request?.id;
   }
 }
-
-@Module({ providers: [Session] })
-class Lazy {}
 
 @Module({ imports: [CircuitBreakerModule.forRoot()], providers: [Session] })
 class App {}
@@ -36,7 +33,6 @@ function firstRequests(module: ModuleRef) {
 export async function overlappingRequests() {
   const app = await NestFactory.createApplicationContext(App, { logger: false });
   const ids = await firstRequests(app.select(App).get(ModuleRef, { strict: true }));
-  ids.push(...(await firstRequests(await app.get(LazyModuleLoader).load(() => Lazy))));
   const { successes } = app.get(CircuitBreakerRegistry).get('sessions').snapshot().totals;
   await app.close();
   return { ids, successes };

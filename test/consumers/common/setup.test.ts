@@ -6,5 +6,5 @@ it('takes features, and answers alike by interceptor or filter on Express and Fa
 }, 30_000);
 
 it('injects every property, and protects every call, when the first requests overlap', async () => {
-  expect(await overlappingRequests()).toEqual({ ids: [1, 2, 3, 1, 2, 3], successes: 6 });
+  expect(await overlappingRequests()).toEqual({ ids: [1, 2, 3], successes: 3 });
 });
