@@ -34,7 +34,6 @@ const SHARE_OF_CALL = 2 / 3;
  */
 const QUEUED = { alone: 4, besideLive: 2 };
 /** The limit aims at this share of the queue that is allowed. */
-
 const AIM = 0.75;
 /** The most that one round may scale the limit by. More would make it swing. */
 const STEP = { down: 0.5, up: 1.3 };

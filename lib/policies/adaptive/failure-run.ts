@@ -31,13 +31,12 @@ export class FailureRun {
 
   /** Whether the trouble is still no longer than another such burst would be. */
   mayBeBurst(now: number): boolean {
-    return now < this.burstAt + BURST.recursWithinMs && now < this.startedAt + this.burstMs;
+    return this.closedRecently(now) && now < this.startedAt + this.burstMs;
   }
 
   /** Whether the last failure was so long ago that, where bursts come, the next is another. */
   hasPaused(now: number): boolean {
-    const expectsBursts = this.burstMs > 0 && now < this.burstAt + BURST.recursWithinMs;
-    return expectsBursts && now > this.countedAt + this.burstMs;
+    return this.closedRecently(now) && this.burstMs > 0 && now > this.countedAt + this.burstMs;
   }
 
   /** Ends an outage, whose first failed call was sent at `sentAt`, and whose last failed at `failedAt`. */
@@ -61,5 +60,9 @@ export class FailureRun {
     this.runs = Math.min(RUNS_KEPT, this.runs + 1);
     this.mean += (this.length - 1 - this.mean) / this.runs;
     this.length = 0;
+  }
+
+  private closedRecently(now: number): boolean {
+    return now < this.burstAt + BURST.recursWithinMs;
   }
 }
