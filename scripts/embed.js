@@ -40,7 +40,7 @@ writeModule('admin/dashboard.generated.ts', {
 });
 
 writeModule('redis/fleet.generated.ts', {
-  SCRIPT: ['state', 'upkeep', 'votes', 'probes', 'actions', 'history', 'main']
+  SCRIPT: ['state', 'history', 'upkeep', 'votes', 'probes', 'actions', 'main']
     .map((part) => read(`redis/script/${part}.lua`))
     .join('\n'),
   QUOTA_SCRIPT: read('redis/script/quota.lua'),

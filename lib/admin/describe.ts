@@ -1,23 +1,10 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Partition } from '../circuits/partition.js';
-import {
-  awaitsCall,
-  awaitsKeyedCall,
-  openKeys,
-  overrideStart,
-  takeSnapshot,
-} from '../circuits/readings.js';
-import { type Period, toWallTime } from '../events/incidents/period.js';
-import { iso } from '../events/reports.js';
+import { awaitsKeyedCall, openKeys, overrideStart, takeSnapshot } from '../circuits/readings.js';
+import { iso, toWallTime } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 
 const FAULTY_KEYS_NAMED = 3;
-
-const periodOf = (
-  { name, app }: NamedCircuit,
-  { key }: Partition,
-  kind: Period['kind'],
-): Period | undefined => app.history.recorder.current({ circuit: name, key }, kind);
 
 /** A circuit that is forced closed cannot open, so this is all that shows its trouble. */
 function isFailing({ breaker: { override, window } }: Partition): boolean {
@@ -34,7 +21,8 @@ export const byUrgency = (a: Partition, b: Partition): number =>
 function oldestOpenKey(circuit: NamedCircuit): object | undefined {
   if (!circuit.root.breaker.closed && !awaitsKeyedCall(circuit)) return undefined;
   const open = openKeys(circuit).sort(byUrgency);
-  const oldest = open.find((key) => periodOf(circuit, key, 'open')?.cause !== 'fault') ?? open[0];
+  const oldest =
+    open.find(({ key }) => circuit.recorder.current('open', key)?.cause !== 'fault') ?? open[0];
   return oldest && { ...takeSnapshot(circuit, oldest), openCause: openCause(circuit, oldest) };
 }
 
@@ -44,7 +32,7 @@ function openCause(circuit: NamedCircuit, partition: Partition): object | undefi
   const forcedAt = overrideStart(circuit.control, partition);
   const { reason } = partition;
   if (forcedAt !== undefined) return { since: iso(forcedAt), reason };
-  const period = periodOf(circuit, partition, 'open');
+  const period = circuit.recorder.current('open', partition.key);
   if (!period) return undefined;
   const { start, cause, opening } = period;
   return {
@@ -68,9 +56,10 @@ function limitCause(
   snapshot: CircuitSnapshot,
 ): object | undefined {
   if (!snapshot.limit && !snapshot.keys?.limited) return undefined;
+  const { recorder } = circuit;
   const period = snapshot.limit
-    ? periodOf(circuit, partition, 'limit')
-    : circuit.app.history.recorder.limitsOf(circuit.name)[0];
+    ? recorder.current('limit', partition.key)
+    : recorder.all('limit')[0];
   return period && { key: period.key, since: period.opening!.at, reason: period.opening!.reason };
 }
 
@@ -92,7 +81,7 @@ export function describe(circuit: NamedCircuit, partition = circuit.root): Circu
     faults,
     keyFaults: faults && keyFaults(circuit),
     failing: covered.some(isFailing) || undefined,
-    awaitingCall: (whole ? awaitsKeyedCall(circuit) : awaitsCall(partition)) || undefined,
+    awaitingCall: (whole ? awaitsKeyedCall(circuit) : partition.awaitsCall) || undefined,
     openCause: openCause(circuit, partition),
     limitCause: limitCause(circuit, partition, snapshot),
   });

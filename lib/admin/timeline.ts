@@ -36,9 +36,9 @@ function worstOf(a: Condition, b: Condition | undefined): Condition {
 }
 
 function conditionOf(circuit: NamedCircuit): Condition {
-  const { root, name, app } = circuit;
+  const { root, recorder } = circuit;
   // Asking every key would be slow. These are asked since a limit may have run out unseen.
-  const limited = app.history.recorder.limitsOf(name).some(({ key }) => circuit.peek(key)?.limit());
+  const limited = recorder.all('limit').some(({ key }) => circuit.peek(key)?.limit());
   return {
     state: awaitsKeyedCall(circuit) ? 'closed' : root.breaker.phaseAt(performance.now()).state,
     openKeys: openKeys(circuit).length,

@@ -1,10 +1,10 @@
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Partition } from '../circuits/partition.js';
-import { awaitsCall, openKeys, optionsInEffect, takeSnapshot } from '../circuits/readings.js';
+import { openKeys, optionsInEffect, takeSnapshot } from '../circuits/readings.js';
 import { defaultInstance } from '../circuits/store.js';
 import type { HistoryEntry } from '../events/events.js';
-import { MINUTE } from '../events/once-a-minute.js';
+import { MINUTE } from '../events/per-minute.js';
 import { iso } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import { byUrgency, describe } from './describe.js';
@@ -34,7 +34,7 @@ const REFUSED_SHARE_TO_WATCH = 10;
 
 /** Open keys come first, then those that are forced closed or limited. */
 function rank(partition: Partition): number {
-  if (!partition.breaker.closed) return awaitsCall(partition) ? 2 : 0;
+  if (!partition.breaker.closed) return partition.awaitsCall ? 2 : 0;
   return partition.breaker.override || partition.limit() ? 1 : 3;
 }
 
@@ -121,7 +121,7 @@ export class Views {
       },
     });
     const { total, page } = pageOf(all, paging, (row) => [textOfRow(row())]);
-    const others = openElsewhere(records.periods, this.source().instance);
+    const others = openElsewhere(records.periods, history.store?.instance);
     return { total, history: page.map((row) => row()), openElsewhere: others };
   }
 

@@ -39,7 +39,8 @@ interface Recovery {
 export class Breaker {
   override?: Override = undefined;
   private counts: Counts;
-  private phase = CLOSED;
+  /** As it was when last asked for. `phaseAt` moves it on. */
+  phase = CLOSED;
   private generation = 0;
   private recovery?: Recovery = undefined;
 

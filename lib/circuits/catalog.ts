@@ -3,13 +3,13 @@ import { circuitSchema, nameSchema } from '../settings/schema.js';
 import { notedSeconds, secondsWarning } from '../options/bare-seconds.js';
 import { parse, placeOf } from '../options/values.js';
 import { EventBus, type Log } from '../events/event-bus.js';
-import { History } from '../events/history.js';
+import { History } from '../history/history.js';
 import { Runtime } from '../pipeline/runtime.js';
 import { HalfOpenTimers } from './half-open-timers.js';
-import { liveCircuit } from './live-circuit.js';
 import { NamedCircuit, type AppServices } from './named-circuit.js';
 import { type Declared, OptionLayers } from './option-layers.js';
 import type { DurationObserver } from './partition.js';
+import { RECORDED_EVENTS } from './recorder.js';
 import type { CircuitStore, StoreHost, StoreSession } from './store.js';
 
 const MAX_CIRCUITS = 10_000;
@@ -27,7 +27,7 @@ export class Catalog implements AppServices, StoreHost {
   /** Without it, every call goes straight to its work. */
   enabled = true;
   readonly bus: EventBus;
-  readonly history: History;
+  readonly history = new History(() => this.circuits.forEach(({ recorder }) => recorder.review()));
   readonly store: StoreSession | undefined;
   durationObservers: readonly DurationObserver[] = [];
 
@@ -37,12 +37,11 @@ export class Catalog implements AppServices, StoreHost {
     readonly log: Log,
   ) {
     this.bus = new EventBus(log, this.runtime.lag);
-    this.history = new History(
-      this.bus,
-      () => this.store?.history,
-      ({ circuit, key }) => liveCircuit(this.get(circuit), key),
-    );
+    for (const type of RECORDED_EVENTS) {
+      this.bus.on(type, (event) => this.get(event.circuit).recorder.heard(event));
+    }
     this.store = store?.connect(this);
+    this.history.store = this.store?.history;
     this.runtime.quotas = this.store?.quotas;
     this.warnOfSeconds(defaults, 'The defaults of CircuitBreakerModule');
   }
@@ -96,7 +95,7 @@ export class Catalog implements AppServices, StoreHost {
 
   async close(): Promise<void> {
     this.runtime.close();
-    this.history.recorder.close();
+    for (const { recorder } of this.circuits.values()) recorder.close();
     await this.store?.stop();
     this.halfOpenTimers.clear();
     this.bus.close();

@@ -1,4 +1,4 @@
-import { iso } from '../events/reports.js';
+import { iso, toWallTime } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { FaultSettings } from '../settings/schema.js';
 import type { Fault } from '../pipeline/contracts.js';
@@ -42,7 +42,7 @@ export class Faults {
   snapshot(key: string | undefined): CircuitSnapshot['fault'] {
     const fault = this.of(key);
     if (!fault) return undefined;
-    const until = iso(Date.now() + Math.round(fault.until - performance.now()));
+    const until = iso(toWallTime(fault.until));
     return { failureRate: fault.failureRate, delayMs: fault.delay, until };
   }
 

@@ -9,12 +9,13 @@ import { invalid, quote, placeOf } from '../options/values.js';
 import { windowsOf } from '../policies/rate-limit/options.js';
 import { type DurationObserver, Partition, type PartitionOwner } from './partition.js';
 import type { EventBus } from '../events/event-bus.js';
-import type { History } from '../events/history.js';
+import type { History } from '../history/history.js';
 import type { HalfOpenTimers } from './half-open-timers.js';
 import { KeyTable } from './key-table.js';
 import { ManualControl } from './manual-control.js';
 import type { Declared, OptionLayers } from './option-layers.js';
 import { actionEvent } from '../events/reports.js';
+import { Recorder } from './recorder.js';
 import { SharedPartition } from './shared-partition.js';
 import type { ManualAction, SharedCircuit, StoreSession } from './store.js';
 import { Tally } from '../events/tally.js';
@@ -41,6 +42,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   readonly defaultPlan = new Plan({});
   readonly faults = new Faults();
   readonly root: Partition;
+  readonly recorder: Recorder;
   /** Keys that are open or half-open. */
   openKeys = 0;
   /** Times that the circuit itself left closed, other than by force. */
@@ -56,6 +58,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     this.place = placeOf(name);
     this.settings = this.resolve(layers);
     this.root = new Partition(this, undefined);
+    this.recorder = new Recorder(this, app.history);
   }
 
   get bus(): EventBus {
@@ -194,10 +197,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
       this.app.halfOpenTimers.forget(partition);
       partition.observer?.evicted();
       partition.observer = undefined;
-      // A key that is forced open stays so without its partition.
-      const { key } = partition;
-      const forcedOpen = this.control.overrides.get(key)?.override === 'open';
-      if (!forcedOpen) this.app.history.recorder.evicted({ circuit: this.name, key });
+      this.recorder.evicted(partition.key);
     }
   }
 }

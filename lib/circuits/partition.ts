@@ -12,7 +12,7 @@ import type {
 import type { RetryBudget } from '../pipeline/retry-budget.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import { readClock } from '../pipeline/timers.js';
-import { MINUTE } from '../events/once-a-minute.js';
+import { MINUTE } from '../events/per-minute.js';
 import { type CoreSettings, PACES_WAITERS } from '../options/core.js';
 import type { Outcome } from '../options/options.js';
 import type { PolicyState } from '../policies/policy.js';
@@ -24,7 +24,7 @@ import { failureKindOf } from '../classify/classify.js';
 import { summarize } from '../events/failure-summary.js';
 import type { Faults } from './faults.js';
 import type { Keyed } from './key-table.js';
-import { eventBase, transitionEvent } from '../events/reports.js';
+import { eventBase, toWallTime, transitionEvent } from '../events/reports.js';
 import { countOutcome, noTotals, type Tally, TOTAL_OF } from '../events/tally.js';
 
 export type DurationObserver = (circuit: string, outcome: Outcome, durationMs: number) => void;
@@ -139,6 +139,14 @@ export class Partition implements CircuitContext, Keyed {
     return this.episode?.openedByOrder === true;
   }
 
+  /**
+   * Whether an operator or the fleet opened it, its wait is over, and no call has failed since. Then
+   * there is no sign of an outage: it has just had too few calls to close.
+   */
+  get awaitsCall(): boolean {
+    return this.openedByOrder && this.isDueForProbe;
+  }
+
   get failure(): FailureSummary | undefined {
     return this.lastFailure?.summary;
   }
@@ -161,17 +169,15 @@ export class Partition implements CircuitContext, Keyed {
     return this.states.some(({ busy }) => busy);
   }
 
+  /** Closed, or due for a probe but not called for a minute. */
   get idle(): boolean {
-    return this.breaker.closed || this.stale;
+    const { closed } = this.breaker;
+    return closed || (this.isDueForProbe && performance.now() - this.episode!.usedAt >= MINUTE);
   }
 
-  /** Due for a probe, but not called for a minute. */
-  private get stale(): boolean {
-    const now = performance.now();
-    // As of long ago, since looking at the present would move the state on.
-    const phase = this.breaker.phaseAt(-Infinity);
-    const waiting = phase.state === 'closed' || (phase.state === 'open' && now < phase.until);
-    return !waiting && now - this.episode!.usedAt >= MINUTE;
+  private get isDueForProbe(): boolean {
+    const { phase } = this.breaker;
+    return phase.state === 'open' ? performance.now() >= phase.until : phase.state === 'half-open';
   }
 
   limit(): Limit | undefined {
@@ -301,7 +307,7 @@ export class Partition implements CircuitContext, Keyed {
   /** Keeps when and why the state began. */
   private remember({ from, to, trigger, reason, at, byOperator }: Transition): void {
     // The wait may have ended long before anyone looked.
-    if (from.state !== to.state) this.since = Date.now() - Math.round(performance.now() - at);
+    if (from.state !== to.state) this.since = toWallTime(at);
     const episode = (this.episode ??= { openedByOrder: false, usedAt: 0 });
     episode.openedAt = to.state === 'closed' ? undefined : (episode.openedAt ?? this.since);
     if (to.state === 'open') {

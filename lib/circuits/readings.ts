@@ -33,21 +33,10 @@ function keyCounts(circuit: NamedCircuit): CircuitSnapshot['keys'] {
   return { total: circuit.keyCount, open, ...(awaitingCall > 0 && { awaitingCall }) };
 }
 
-/**
- * Whether an operator or the fleet opened it, its wait is over, and no call has failed since. Then
- * there is no sign of an outage: it has just had too few calls to close.
- */
-export function awaitsCall({ openedByOrder, breaker }: Partition): boolean {
-  // As of long ago, since looking at the present would move the state on.
-  const phase = breaker.phaseAt(-Infinity);
-  if (!openedByOrder || phase.state === 'closed') return false;
-  return phase.state === 'half-open' || performance.now() >= phase.until;
-}
-
 /** The keys that are open or half-open, but for those that only await a call. */
 export function openKeys(circuit: NamedCircuit): Partition[] {
   if (circuit.openKeys === 0) return [];
-  return circuit.keyPartitions().filter((key) => !key.breaker.closed && !awaitsCall(key));
+  return circuit.keyPartitions().filter((key) => !key.breaker.closed && !key.awaitsCall);
 }
 
 export const hasBeenCalled = (partition: Partition | undefined): boolean =>
@@ -55,7 +44,7 @@ export const hasBeenCalled = (partition: Partition | undefined): boolean =>
 
 /** A circuit that is only called by key stays half-open after a trip, until a key has closed. */
 export const awaitsKeyedCall = ({ root, keyCount }: NamedCircuit): boolean =>
-  keyCount > 0 && awaitsCall(root) && !hasBeenCalled(root);
+  keyCount > 0 && root.awaitsCall && !hasBeenCalled(root);
 
 export const optionsInEffect = ({ settings }: NamedCircuit): OptionsInEffect =>
   JSON.parse(toJson(settings)) as OptionsInEffect;

@@ -1,8 +1,9 @@
 import { hostname } from 'node:os';
 import type { EventBus, Log } from '../events/event-bus.js';
-import type { History, HistoryStore } from '../events/history.js';
+import type { History, HistoryStore } from '../history/history.js';
 import type { QuotaLedger } from '../pipeline/quota-ledger.js';
 import type { PartitionObserver } from './partition.js';
+import type { Recorder } from './recorder.js';
 import type { SharedPartition } from './shared-partition.js';
 
 /** Shares circuits across a fleet. `RedisCircuitStore` is the one there is. */
@@ -39,6 +40,7 @@ export interface SharedCircuit {
   readonly name: string;
   /** Grows whenever the circuit is called. */
   readonly activity: number;
+  readonly recorder: Recorder;
   view(key: string | undefined): SharedPartition | undefined;
   obey(key: string | undefined, manual: ManualAction): void;
 }
@@ -48,7 +50,7 @@ export interface StoreHost {
   readonly circuits: ReadonlyMap<string, SharedCircuit>;
   readonly bus: EventBus;
   readonly log: Log;
-  readonly history: Pick<History, 'recorder' | 'record'>;
+  readonly history: History;
 }
 
 /** @internal One app's use of a store. Nothing here throws. */

@@ -4,7 +4,7 @@ import type { EventLoopLag } from '../pipeline/event-loop-lag.js';
 import { ListenerLoopGuard, type Origin } from './listener-loop-guard.js';
 import type { CircuitEvent, CircuitEventOf } from './events.js';
 import { summarize, withStack } from './failure-summary.js';
-import { OnceAMinute } from './once-a-minute.js';
+import { PerMinute } from './per-minute.js';
 
 export const EVENT_TYPES = [
   'opened',
@@ -40,7 +40,7 @@ export class EventBus {
   readonly stream = new Subject<CircuitEvent>();
   private readonly listeners = new Map<string, readonly Listener[]>();
   private readonly pending: { event: CircuitEvent; origin?: Origin }[] = [];
-  private readonly logLimit = new OnceAMinute();
+  private readonly logLimit = new PerMinute();
   private batching = false;
   private readonly loopGuard: ListenerLoopGuard;
 
@@ -91,13 +91,13 @@ export class EventBus {
 
   /** At most once a minute for each message. */
   warn(message: string, error?: unknown): void {
-    if (!this.logLimit.allows(message)) return;
+    if (!this.logLimit.isFirst(message)) return;
     this.log.warn(error === undefined ? message : `${message} ${withStack(error)}`);
   }
 
   /** At most once a minute for each topic, for a message that varies. */
   warnOf(topic: string, message: string): void {
-    if (this.logLimit.allows(topic)) this.log.warn(message);
+    if (this.logLimit.isFirst(topic)) this.log.warn(message);
   }
 
   /**
@@ -145,7 +145,7 @@ export class EventBus {
 
   /** At most once a minute for each function, as it may throw on every call. */
   private logError(what: string, error: unknown, event?: CircuitEvent): void {
-    if (!this.logLimit.allows(what)) return;
+    if (!this.logLimit.isFirst(what)) return;
     const { name, message } = summarize(error);
     const thrown = JSON.stringify(`${name}: ${message}`);
     this.log.error(`${what} threw, and the error was ignored: ${thrown}.${whoseEvent(event)}`);

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { EventLoopLag } from '../pipeline/event-loop-lag.js';
-import { MINUTE } from './once-a-minute.js';
+import { MINUTE } from './per-minute.js';
 
 /** One event may lead to this many more through listeners' calls, in a chain of this length. */
 const MAX_CAUSED_EVENTS = 100;

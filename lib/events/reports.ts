@@ -19,6 +19,10 @@ interface Source {
 
 export const iso = (wallTime = Date.now()): string => new Date(wallTime).toISOString();
 
+/** From the monotonic clock. */
+export const toWallTime = (time: number): number =>
+  Math.round(Date.now() - (performance.now() - time));
+
 /** Plain JSON has no `undefined`. */
 export function present<T extends object>(fields: T): T {
   const defined = {} as T;

@@ -1,6 +1,6 @@
 import { Inject, Optional } from '@nestjs/common';
 import type { Catalog } from '../circuits/catalog.js';
-import { groupBy } from '../events/group-by.js';
+import { groupBy } from '../history/group-by.js';
 import { Binding, check, type Checked } from './binding.js';
 import { type Declaration, declarationsOf } from './declaration.js';
 import type { Listed } from './features.js';

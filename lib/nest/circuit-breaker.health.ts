@@ -3,8 +3,7 @@ import { fields, parse } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { awaitsKeyedCall, hasBeenCalled, openKeys, takeSnapshot } from '../circuits/readings.js';
-import { groupBy } from '../events/group-by.js';
-import type { Period } from '../events/incidents/period.js';
+import type { Period } from '../history/period.js';
 import { present } from '../events/reports.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { Terminus } from './terminus.js';
@@ -63,12 +62,7 @@ export class CircuitBreakerHealthIndicator {
   ): Record<Key, CircuitsHealth> {
     const catalog = this.#catalog;
     const names = parse(optionsSchema, options, 'isHealthy()').circuits ?? catalog.circuits.keys();
-    const { recorder } = catalog.history;
-    recorder.review();
-    const late = groupBy(recorder.ongoing.filter(isForLateAnswers), (one) => one.circuit);
-    const circuits = [...names].map(
-      (name) => [name, healthOf(catalog.get(name), late.get(name)?.[0])] as const,
-    );
+    const circuits = [...names].map((name) => [name, healthOf(catalog.get(name))] as const);
     const inState = (state: string): string[] =>
       circuits.filter(([, health]) => health.state === state).map(([name]) => name);
 
@@ -105,9 +99,12 @@ function isTroubled(circuit: NamedCircuit): boolean {
 const isForLateAnswers = ({ opening }: Period): boolean =>
   opening?.trigger === 'unanswered' || opening?.trigger === 'lateness';
 
-function healthOf(circuit: NamedCircuit, late: Period | undefined): CircuitHealth {
+function healthOf(circuit: NamedCircuit): CircuitHealth {
   const { state, since, override, retryAfterMs, limit, window, keys } = takeSnapshot(circuit);
   const { critical, enforce } = circuit.settings;
+  const late = [...circuit.recorder.all('open'), ...circuit.recorder.all('limit')].find(
+    isForLateAnswers,
+  );
   const dryRun = enforce ? undefined : enforce;
   return present({
     state,

@@ -2,13 +2,13 @@ import { Inject, Optional } from '@nestjs/common';
 import type { Observable } from 'rxjs';
 import * as v from 'valibot';
 import type { CircuitOptions } from '../options/options.js';
-import { callback, invalid, isRecord, parse } from '../options/values.js';
+import { callback, fields, invalid, isRecord, parse, whole } from '../options/values.js';
 import { Catalog } from '../circuits/catalog.js';
 import { Circuit } from '../circuits/circuit.js';
 import { takeSnapshot } from '../circuits/readings.js';
 import { EVENT_TYPES } from '../events/event-bus.js';
 import type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from '../events/events.js';
-import { historySchema } from '../events/history.js';
+import { MAX_HISTORY } from '../history/history.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import { AppLog } from './app-log.js';
 import { Bindings } from './bindings.js';
@@ -16,6 +16,10 @@ import { EventLog } from './logging.js';
 import { UnusedOptions } from './unused-options.js';
 
 const eventTypeSchema = v.picklist(EVENT_TYPES, `one of ${EVENT_TYPES.join(', ')}`);
+const historySchema = fields({
+  circuit: v.optional(v.string('a text')),
+  limit: v.optional(whole(1, MAX_HISTORY)),
+});
 
 function catalogWithDefaults(): Catalog {
   const log = new AppLog('text');

@@ -1,7 +1,8 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { CircuitEventBase, CircuitEventOf } from '../events/events.js';
-import type { Opening, Period } from '../events/incidents/period.js';
-import { LISTED_PER_MINUTE } from '../events/incidents/thinning.js';
+import { counted, limitInWords, words } from '../events/words.js';
+import type { Opening, Period } from '../history/period.js';
+import { LISTED_PER_MINUTE } from '../history/thinning.js';
 import { placeOf } from '../options/values.js';
 
 const DONE = {
@@ -20,13 +21,8 @@ const quoted = (text: string): string => JSON.stringify(text);
 const subject = ({ circuit, key }: CircuitEventBase): string =>
   placeOf(circuit) + (key === undefined ? '' : `, key ${quoted(key)},`);
 
-const sentences = (...parts: (string | false | undefined)[]): string =>
-  parts.filter(Boolean).join(' ');
-
 const duration = (ms: number): string =>
   ms < 1000 ? `${Math.ceil(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;
-
-const calls = (count: number): string => (count === 1 ? '1 call' : `${count} calls`);
 
 const nextProbe = (ms: number): string =>
   ms > 0 ? `Next probe in ${duration(ms)}.` : 'The next call may go through as a probe.';
@@ -46,10 +42,10 @@ const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): str
 export function openedLine(event: Opening & { type: 'opened' }, circuit: NamedCircuit): string {
   const { settings, openKeys } = circuit;
   const { key, from, lastFailure, retryAfterMs, window } = event;
-  return sentences(
+  return words(
     `${subject(event)} ${from === 'closed' ? 'opened' : 'is still open'}: ${reasonOf(event)}.`,
     event.trigger === 'failures-in-a-row' &&
-      `${window.failures} of the last ${calls(window.calls)} failed.`,
+      `${window.failures} of the last ${counted(window.calls, 'call')} failed.`,
     lastFailure && `Last failure: ${quoted(`${lastFailure.name}: ${lastFailure.message}`)}.`,
     lastFailure && circuit.peek(key)?.failureIsUnknown && UNKNOWN_ERROR,
     retryAfterMs !== undefined && nextProbe(retryAfterMs),
@@ -67,14 +63,14 @@ export function summaryLine({ circuit, kind, end, counts, keys = [] }: Period): 
       : 'it was opened or limited only briefly';
   if (end === undefined) return `${placeOf(circuit)}: ${what}. More of the kind are only counted.`;
   const { opened = 0, limited = 0 } = counts;
-  return sentences(
+  return words(
     `${placeOf(circuit)}: ${what}. Openings not logged: ${opened}. Limits not logged: ${limited}.`,
     keys.length > 0 && `The keys include ${keys.map(quoted).join(', ')}.`,
   );
 }
 
 export const closedLine = (event: CircuitEventOf<'closed'>, { openKeys }: NamedCircuit): string =>
-  sentences(
+  words(
     `${subject(event)} closed after ${duration(event.durationMs)}: ${reasonOf(event)}.`,
     `Calls refused: ${event.refused}.`,
     event.key !== undefined && openKeys === 0 && 'No key is open.',
@@ -85,13 +81,8 @@ export function limitedLine(
   { settings }: NamedCircuit,
   ageMs: number,
 ): string {
-  const { concurrency, rate } = event.limit;
-  const limits = [
-    concurrency && `${calls(Math.ceil(concurrency))} in flight`,
-    rate && `${calls(rate)} a second`,
-  ];
-  return sentences(
-    `${subject(event)} is limited to ${limits.filter(Boolean).join(' and ')}: ${event.reason}.`,
+  return words(
+    `${subject(event)} is limited to ${limitInWords(event.limit)}: ${event.reason}.`,
     ageMs >= 1000 && `This began ${duration(ageMs)} ago.`,
     !settings.enforce && DRY_RUN,
     leftOut(event),
@@ -99,7 +90,7 @@ export function limitedLine(
 }
 
 export const unlimitedLine = (event: CircuitEventOf<'unlimited'>): string =>
-  sentences(
+  words(
     `${subject(event)} is no longer limited, after ${duration(event.durationMs)}: ${event.reason}.`,
     event.refused > 0 && `Calls over the limit: ${event.refused}.`,
   );
@@ -107,7 +98,7 @@ export const unlimitedLine = (event: CircuitEventOf<'unlimited'>): string =>
 export function actionLine(event: CircuitEventOf<'action'>): string {
   const { action, options, actor, instance, reason } = event;
   const faultEnded = action === 'inject' && !options;
-  const line = sentences(
+  const line = words(
     `${subject(event)} ${faultEnded ? 'had its fault ended' : DONE[action]}`,
     options && `with ${options}`,
     actor !== undefined && `by ${quoted(actor)}`,

@@ -1,8 +1,8 @@
 import type { Catalog } from '../circuits/catalog.js';
 import type { CircuitEventOf } from '../events/events.js';
-import { floodEntry } from '../events/incidents/entries.js';
-import { isOrdered, isSummary, type Period } from '../events/incidents/period.js';
-import { OnceAMinute } from '../events/once-a-minute.js';
+import { floodEntry } from '../history/entries.js';
+import { isOrdered, isSummary, type Period } from '../history/period.js';
+import { PerMinute } from '../events/per-minute.js';
 import type { AppLog } from './app-log.js';
 import {
   actionLine,
@@ -18,8 +18,8 @@ import {
 /** Writes a line for each action, and for the start and the end of each period in the history. */
 export class EventLog {
   private readonly begun = new WeakSet<Period>();
-  private readonly reminders = new OnceAMinute();
-  private readonly timeouts = new OnceAMinute();
+  private readonly reminders = new PerMinute();
+  private readonly timeouts = new PerMinute();
 
   constructor(
     private readonly catalog: Catalog,
@@ -28,14 +28,14 @@ export class EventLog {
 
   listen(): void {
     const { bus, history } = this.catalog;
-    history.onPeriod = (period) => this.changed(period);
+    history.onPeriod = (period) => bus.safely("The app's logger", () => this.changed(period));
     bus.on('opened', (event) => this.remind(event));
     bus.on('action', (event) => {
       const level = ['reset', 'probe-now', 'configure'].includes(event.action) ? 'log' : 'warn';
       this.log[level](actionLine(event), event);
     });
     bus.on('timeout', (event) => {
-      if (this.timeouts.allows(event.circuit)) this.log.warn(timeoutLine(event), event);
+      if (this.timeouts.isFirst(event.circuit)) this.log.warn(timeoutLine(event), event);
     });
     bus.on('store', (event) =>
       this.log[event.status === 'up' ? 'log' : 'warn'](storeLine(event), event),
@@ -61,26 +61,22 @@ export class EventLog {
 
   private began({ circuit: name, key, start, opening }: Period): void {
     const circuit = this.catalog.get(name);
-    if (opening?.type === 'opened') {
-      this.reminders.restart(reminderTopic(opening));
-      this.log.warn(openedLine(opening, circuit), opening);
-    } else if (opening) {
-      // The line may have waited to see whether the limit lasts, and a limit moves all the time.
-      const age = performance.now() - start;
-      const limit = (age >= 1000 && circuit.peek(key)?.limit()) || opening.limit;
-      this.log.warn(limitedLine({ ...opening, limit }, circuit, age), { ...opening, limit });
-    }
+    if (opening?.type === 'opened') this.log.warn(openedLine(opening, circuit), opening);
+    if (opening?.type !== 'limited') return;
+    // The line may have waited to see whether the limit lasts, and a limit moves all the time.
+    const age = performance.now() - start;
+    const event = {
+      ...opening,
+      limit: (age >= 1000 && circuit.peek(key)?.limit()) || opening.limit,
+    };
+    this.log.warn(limitedLine(event, circuit, age), event);
   }
 
-  /** Failed probes make a line a minute, so that a long outage is not forgotten. */
+  /** Failed probes make a line a minute, so that a long outage is not forgotten. Keys share theirs. */
   private remind(event: CircuitEventOf<'opened'>): void {
-    const topic = reminderTopic(event);
-    if (event.from === 'closed') return this.reminders.restart(topic);
-    if (event.trigger === 'manual' || !this.reminders.allows(topic)) return;
+    const topic = JSON.stringify([event.circuit, event.key !== undefined]);
+    if (event.from === 'closed') return void this.reminders.restart(topic);
+    if (event.trigger === 'manual' || !this.reminders.isFirst(topic)) return;
     this.log.warn(openedLine(event, this.catalog.get(event.circuit)), event);
   }
 }
-
-/** A circuit's keys share one. */
-const reminderTopic = ({ circuit, key }: CircuitEventOf<'opened'>): string =>
-  JSON.stringify([circuit, key !== undefined]);

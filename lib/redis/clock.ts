@@ -1,3 +1,5 @@
+import { toWallTime } from '../events/reports.js';
+
 /**
  * Estimates Redis's clock as an offset from `performance.now()`, the local clock, so that no
  * instance's wall clock matters. Each reply narrows the estimate, as in Cristian's algorithm.
@@ -19,7 +21,7 @@ export class RedisClock {
   }
 
   toWall(time: number): number {
-    return Math.round(Date.now() - (this.now() - time));
+    return toWallTime(this.toLocal(time));
   }
 
   /** Redis read `time` between `sentAt` and now. The offset moves only as far as that requires. */

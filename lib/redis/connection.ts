@@ -1,7 +1,6 @@
 import type { Redis } from 'ioredis';
 import { SCRIPT } from './fleet.generated.js';
 import { keyOf, KEYS } from './format.js';
-import type { StoredHistory } from './history-reading.js';
 import type { StoreSettings } from './settings.js';
 import { REDIS_TIMEOUT_MS, withTimeout } from './timeout.js';
 
@@ -21,6 +20,12 @@ export interface Script {
 const FLEET_SCRIPT: Script = { name: 'nestjsCircuitBreaker', lua: SCRIPT };
 
 type ScriptCommands = Record<string, (...keysAndArguments: string[]) => Promise<unknown>>;
+
+export interface StoredHistory {
+  readonly stream: readonly (string | undefined)[];
+  readonly fields: Readonly<Record<string, string>>;
+  readonly askedAt: number;
+}
 
 export interface ConnectionListener {
   onMessage(message: string): void;
@@ -105,6 +110,7 @@ export class Connection {
   }
 
   async readHistory(): Promise<StoredHistory> {
+    const askedAt = performance.now();
     const { prefix } = this.settings;
     const [items, fields] = await this.send((client) =>
       Promise.all([
@@ -112,7 +118,7 @@ export class Connection {
         client.hgetall(keyOf(prefix, 'incidents')),
       ]),
     );
-    return { stream: items.map(([, [, text]]) => text), fields };
+    return { stream: items.map(([, [, text]]) => text), fields, askedAt };
   }
 
   /**

@@ -1,10 +1,10 @@
 // How the history is stored. docs/reference/fleet-format.md describes it, and script/history.lua writes it.
 import * as v from 'valibot';
 import type { HistoryEntry } from '../events/events.js';
-import { type Period, PERIOD_KINDS, subjectOf } from '../events/incidents/period.js';
+import { type Period, PERIOD_KINDS, type StampedEntry, subjectOf } from '../history/period.js';
+import type { RedisClock } from './clock.js';
 import { json, time } from './format.js';
 
-const timeText = v.pipe(v.string(), v.transform(Number), v.finite());
 const counts = v.record(v.string(), v.number());
 
 const entry = v.pipe(
@@ -35,21 +35,18 @@ const period = v.looseObject({
 /** `silent` says that the script has ended it, at `to`. */
 const envelope = v.object({
   text: json(period),
-  to: v.optional(timeText),
+  to: v.optional(v.string()),
   silent: v.optional(v.boolean()),
 });
 
 export const ongoingSchema = json(envelope);
 
+const names = v.record(json(v.string()) as v.GenericSchema<string>, v.boolean());
+
 export const groupSchema = json(
   v.object({
     periods: v.pipe(v.array(envelope), v.minLength(1)),
-    merged: v.optional(
-      v.object({
-        instances: v.record(json(v.string()) as v.GenericSchema<string>, v.boolean()),
-        counts,
-      }),
-    ),
+    merged: v.optional(v.object({ instances: names, counts })),
   }),
 );
 
@@ -64,9 +61,17 @@ export function shifted(period: Period, by: number): Period {
   };
 }
 
+/** An action or a fleet's decision, as the script takes it. */
+export function itemOf(item: StampedEntry, clock: RedisClock): object {
+  const text = JSON.stringify({ ...item, stamp: clock.fromLocal(item.stamp), source: 'entry' });
+  return item.entry.type === 'action' ? { action: text } : { decision: text };
+}
+
 /** A period, with the few facts that the script needs in order to store it. */
-export function envelopeOf(period: Period): object {
+export function envelopeOf(local: Period, clock: RedisClock): object {
+  const period = shifted(local, clock.fromLocal(0));
   const { id, cause, instance, start, end, endedBy, counts, opening } = period;
+  const isRestart = endedBy === 'shutdown' && opening?.trigger !== 'manual';
   return {
     id,
     subject: subjectOf(period),
@@ -77,11 +82,7 @@ export function envelopeOf(period: Period): object {
     instance: JSON.stringify(instance),
     follows: opening?.trigger === 'fleet',
     // Or each restart would store a period for every forced key, and push the outages out.
-    dispensable:
-      cause === 'force-open' &&
-      endedBy === 'shutdown' &&
-      !counts.refused &&
-      opening?.trigger !== 'manual',
+    dispensable: cause === 'force-open' && isRestart && !counts.refused,
     counts,
     text: JSON.stringify(period),
   };

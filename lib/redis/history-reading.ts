@@ -1,29 +1,23 @@
 import type * as v from 'valibot';
-import {
-  addressOf,
-  type Cause,
-  type HistoryRecords,
-  isByHand,
-  type Opening,
-  type Period,
-  type StampedEntry,
-} from '../events/incidents/period.js';
-import { MAX_HISTORY } from '../events/history.js';
-import { groupSchema, ongoingSchema, streamItemSchema } from './history-format.js';
+import { MAX_HISTORY } from '../history/history.js';
+import type { HistoryRecords, Period, StampedEntry } from '../history/period.js';
+import { isByHand } from '../history/period.js';
+import type { RedisClock } from './clock.js';
+import type { StoredHistory } from './connection.js';
+import { groupSchema, ongoingSchema, shifted, streamItemSchema } from './history-format.js';
 import type { Reader } from './reader.js';
 
 /** An opening of release 0.1 or 0.2 is given this length, to reach the span that its closing tells of. */
 const LEGACY_OPENING_MS = 100;
 
-/** What Redis holds of the history. */
-export interface StoredHistory {
-  readonly stream: readonly (string | undefined)[];
-  readonly fields: Readonly<Record<string, string>>;
-}
-
-/** Every record that can be read, on Redis's clock. A period may be there in several versions. */
-export function recordsOf(stored: StoredHistory, reader: Reader, now: number): HistoryRecords {
-  const { stream, fields } = stored;
+/** Every record that can be read, on the local clock. A period may be there in several versions. */
+export function recordsOf(
+  stored: StoredHistory,
+  reader: Reader,
+  clock: RedisClock,
+): HistoryRecords {
+  const { stream, fields, askedAt } = stored;
+  const now = clock.fromLocal(askedAt);
   const periods: Period[] = [];
   const texts = new Set(stream);
   for (const [name, text] of Object.entries(fields)) {
@@ -45,15 +39,19 @@ export function recordsOf(stored: StoredHistory, reader: Reader, now: number): H
   const actions = items.filter(({ entry }) => entry.type === 'action');
   const stale = new Set(actions.sort((a, b) => b.stamp - a.stamp).slice(MAX_HISTORY));
   const entries = items.filter((item) => !stale.has(item));
-  const legacy = legacyPeriods(entries.filter(({ source }) => !source));
-  return { periods: [...periods, ...legacy], entries };
+  periods.push(...entries.filter(({ source }) => !source).flatMap(legacyPeriod));
+  return {
+    periods: periods.map((period) => shifted(period, clock.toLocal(0))),
+    entries: entries.map((item) => ({ ...item, stamp: clock.toLocal(item.stamp) })),
+  };
 }
 
 function periodsOf({ periods, merged }: v.InferOutput<typeof groupSchema>): Period[] {
   const kept = periods
     .map(({ text, silent, to }) =>
-      withCause(silent ? silenced(text as Period, to!) : (text as Period)),
+      silent ? silenced(text as Period, Number(to)) : (text as Period),
     )
+    .map(withCause)
     .sort((a, b) => a.start - b.start);
   if (!merged) return kept;
   const { id, kind, cause, circuit, key, start } = kept[0]!;
@@ -63,42 +61,30 @@ function periodsOf({ periods, merged }: v.InferOutput<typeof groupSchema>): Peri
   return [...kept, { id: `${id}:merged`, kind, cause, circuit, key, start, end, ...rest }];
 }
 
-/** Earlier releases stored no cause, but an opening shows it. Only a forced one has no wait. */
-function causeOf(opening: Opening | undefined): Cause {
-  if (opening && !isByHand(opening)) return 'failures';
-  return opening && 'retryAfterMs' in opening ? 'trip' : 'force-open';
-}
-
+/** Release 0.3 stored no cause, but an opening shows it. Only a forced one has no wait. */
 function withCause(period: Period): Period {
-  if (period.kind === 'fault') return { cause: 'inject', ...period };
-  return period.kind === 'open' ? { cause: causeOf(period.opening), ...period } : period;
+  const { kind, opening } = period;
+  if (kind !== 'open') return kind === 'fault' ? { cause: 'inject', ...period } : period;
+  if (opening && !isByHand(opening)) return { cause: 'failures', ...period };
+  return { cause: opening && 'retryAfterMs' in opening ? 'trip' : 'force-open', ...period };
 }
 
 /** Releases 0.1 and 0.2 stored openings and closings with nothing to tie them together. */
-function legacyPeriods(entries: readonly StampedEntry[]): Period[] {
-  const causes = new Map<string, Cause>();
-  return entries
-    .toSorted((a, b) => a.stamp - b.stamp)
-    .flatMap(({ id, stamp, entry }): Period[] => {
-      if (entry.type === 'action') return [];
-      const { circuit, key, instance } = entry;
-      const common = { id, circuit, key, instance, start: stamp, end: stamp, legacy: true };
-      if (entry.type === 'keys') {
-        const { opened, closed, keys } = entry;
-        return [{ ...common, kind: 'flood', counts: { opened, closed }, keys }];
-      }
-      if (entry.type === 'opened') causes.set(addressOf(entry), causeOf(entry));
-      const ofState = entry.type === 'opened' || entry.type === 'closed';
-      const cause = ofState ? (causes.get(addressOf(entry)) ?? 'failures') : undefined;
-      const period = { ...common, kind: ofState ? 'open' : 'limit', cause, counts: {} } as const;
-      if (entry.type === 'opened' || entry.type === 'limited') {
-        return [
-          { ...period, end: stamp + LEGACY_OPENING_MS, opening: entry, endedBy: 'unrecorded' },
-        ];
-      }
-      const { durationMs, refused } = entry;
-      return [{ ...period, start: stamp - durationMs, closing: entry, counts: { refused } }];
-    });
+function legacyPeriod({ id, stamp, entry }: StampedEntry): Period | [] {
+  if (entry.type === 'action') return [];
+  const { circuit, key, instance } = entry;
+  const common = { id, circuit, key, instance, start: stamp, end: stamp, legacy: true };
+  if (entry.type === 'keys') {
+    const { opened, closed, keys } = entry;
+    return { ...common, kind: 'flood', counts: { opened, closed }, keys };
+  }
+  const kind = entry.type === 'opened' || entry.type === 'closed' ? 'open' : 'limit';
+  if (entry.type === 'opened' || entry.type === 'limited') {
+    const end = stamp + LEGACY_OPENING_MS;
+    return { ...common, kind, end, opening: entry, endedBy: 'unrecorded', counts: {} };
+  }
+  const { durationMs, refused } = entry;
+  return { ...common, kind, start: stamp - durationMs, closing: entry, counts: { refused } };
 }
 
 const silenced = (period: Period, heardAt: number): Period => ({

@@ -59,7 +59,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
       this.actions.lastAt(address),
     );
     this.votes = new Votes(host, requests, this.decisions, settings);
-    this.history = new SharedHistory(host, connection, requests, reader, instance);
+    this.history = new SharedHistory(host.history, connection, requests, reader, instance, session);
     this.usage = new Usage(host, requests);
     this.quotas = new Quotas(connection, requests, settings.prefix, host.bus);
 

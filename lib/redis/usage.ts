@@ -1,5 +1,5 @@
 import type { StoreHost } from '../circuits/store.js';
-import { MINUTE } from '../events/once-a-minute.js';
+import { MINUTE } from '../events/per-minute.js';
 import type { RequestLoop } from './request-loop.js';
 import { idOf } from './format.js';
 

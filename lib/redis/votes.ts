@@ -1,5 +1,5 @@
 import type { SharedPartition, StoreHost } from '../circuits/store.js';
-import { eventBase, present } from '../events/reports.js';
+import { eventBase } from '../events/reports.js';
 import type { Decisions } from './decisions.js';
 import { idOf, MAX_ENTRIES, targetOf } from './format.js';
 import type { RequestLoop } from './request-loop.js';
@@ -173,8 +173,7 @@ export class Votes {
     const reason = `${decided.votes} instances opened it`;
     const change = { from: 'closed', trigger: 'fleet', reason } as const;
     const details = { window, retryAfterMs, instances: listOf(decided.names) };
-    this.host.history.record(
-      present({ type: 'opened', ...eventBase(partition), ...change, ...details }),
-    );
+    const { recorder } = this.host.circuits.get(partition.name)!;
+    recorder.decided({ type: 'opened', ...eventBase(partition), ...change, ...details });
   }
 }

@@ -1,7 +1,10 @@
 import { MANUAL_ACTIONS } from '../../circuits/store.js';
 import type { CircuitAction } from '../../events/events.js';
-import type { Action } from '../../events/incidents/period.js';
-import { duration, quoted, words } from './wording.js';
+import type { Action } from '../../history/period.js';
+import { type Incident, isOverride } from '../../history/incidents.js';
+import { toWallTime } from '../../events/reports.js';
+import { words } from '../../events/words.js';
+import { duration, type FormatTime, quoted } from './wording.js';
 
 const ACTIONS: Record<CircuitAction, [label: string, done: string]> = {
   trip: ['Tripped', 'It was tripped'],
@@ -19,18 +22,16 @@ function wordsFor({ action, options }: Action): [label: string, done: string] {
   return ACTIONS[action] ?? [action, `The action ${quoted(action)} was taken`];
 }
 
-export const actionLabel = (action: Action): string => wordsFor(action)[0];
-
-export function actionText(action: Action): string {
+export function actionInWords(action: Action): { what: string; text: string } {
   const { actor, instance, reason } = action;
   // A shared action reaches the whole fleet, and any other only the instance that took it.
   const place = (MANUAL_ACTIONS as readonly string[]).includes(action.action) ? 'from' : 'on';
-  const who = words(
-    wordsFor(action)[1],
-    actor && `by ${actor}`,
-    instance && `${place} ${instance}`,
-  );
-  return words(reason ? `${who}: ${quoted(reason)}.` : `${who}.`, detailsOf(action));
+  const [what, done] = wordsFor(action);
+  const who = words(done, actor && `by ${actor}`, instance && `${place} ${instance}`);
+  return {
+    what,
+    text: words(reason ? `${who}: ${quoted(reason)}.` : `${who}.`, detailsOf(action)),
+  };
 }
 
 function detailsOf({ action, at, fault, options }: Action): string | undefined {
@@ -43,4 +44,18 @@ function detailsOf({ action, at, fault, options }: Action): string | undefined {
   ];
   const effect = effects.filter(Boolean).join(' and ') || 'it changes nothing';
   return `For up to ${duration(Date.parse(fault.until) - Date.parse(at))}, ${effect}.`;
+}
+
+/** A key's override has no effect while its whole circuit has one. */
+export function outrankedText(own: Incident, all: Incident[], formatTime: FormatTime): string {
+  if (own.key === undefined || !isOverride(own)) return '';
+  const ofWhole = all.filter((one) => one.circuit === own.circuit && one.key === undefined);
+  const whole = ofWhole.findLast(
+    (one) => isOverride(one) && one.start < own.end && one.end > own.start,
+  );
+  const end = whole && Math.min(whole.end, own.end);
+  if (end === Infinity) return 'The override of the whole circuit comes first.';
+  return end
+    ? `The override of the whole circuit came first until ${formatTime(toWallTime(end))}.`
+    : '';
 }

@@ -1,26 +1,9 @@
 // An incident in sentences: why it began, how it stands or ended, and what it cost.
-import {
-  endOf,
-  type Incident,
-  instancesOf,
-  isOverride,
-  ongoingPeriods,
-  totalOf,
-} from '../../events/incidents/incidents.js';
-import { isByHand, type Period, toWallTime } from '../../events/incidents/period.js';
-import {
-  capitalized,
-  counted,
-  duration,
-  type FormatTime,
-  limitInWords,
-  listed,
-  onInstances,
-  quoted,
-  words,
-} from './wording.js';
-
-const NO_RECOVERY = 'No recovery was seen';
+import { toWallTime } from '../../events/reports.js';
+import { counted, limitInWords, words } from '../../events/words.js';
+import { type Incident, isOverride } from '../../history/incidents.js';
+import { goesOn, isByHand, type Opening, type Period, totalOf } from '../../history/period.js';
+import { duration, type FormatTime, instancesOf, listed, on, quoted } from './wording.js';
 
 /** By what ended a period or an override, the end of a sentence that gives its length. */
 const ENDINGS: Record<string, string | undefined> = {
@@ -31,105 +14,84 @@ const ENDINGS: Record<string, string | undefined> = {
   failures: ', and then real calls failed',
   fault: ', and then calls failed under an injected fault',
   expiry: ', until it ran out',
-  eviction: `, until the key was dropped to make room for others. ${NO_RECOVERY}`,
+  eviction: ', until the key was dropped to make room for others. No recovery was seen',
   silence: ', and no recovery was seen',
 };
 
-const where = (periods: readonly Period[]): string => onInstances(instancesOf(periods));
+const stateOf = ({ kind }: Period): string =>
+  kind === 'fault' ? 'in force' : kind === 'open' ? 'open' : 'limited';
 
 /** Why it began, and where. An instance is named beside a reason only if that was its own. */
 export function causeText({ periods }: Incident): string {
   const explained = periods.filter(({ opening }) => opening);
   const first = explained.find(({ opening }) => opening!.trigger !== 'fleet') ?? explained[0];
-  if (!first) return 'Its start is not on record.';
-  const opening = first.opening!;
+  if (!first?.opening) return 'Its start is not on record.';
+  const { type, trigger } = first.opening;
+  const alike = explained.filter(({ opening }) => opening!.trigger === trigger);
   // Each instance finds a limit of its own.
-  const alike =
-    opening.type === 'limited'
-      ? [first]
-      : explained.filter((one) => one.opening!.trigger === opening.trigger);
-  const named = new Set(instancesOf(alike));
-  const others = instancesOf(periods).filter((name) => !named.has(name));
+  const named = instancesOf(type === 'limited' ? [first] : alike);
+  const others = instancesOf(periods).filter((name) => !named.includes(name));
   return words(
     first.cause === 'fault' && 'A fault had been injected.',
-    openingText(first, where(alike)),
-    others.length > 0 && `It was also ${stateOf(first)} ${onInstances(others)}.`,
+    openingText(first.opening, named),
+    others.length > 0 && `${on(`It was also ${stateOf(first)}`, others)}.`,
   );
 }
 
-function openingText(period: Period, place: string): string {
-  const opening = period.opening!;
-  const why = capitalized(opening.reason);
+function openingText(opening: Opening, names: string[]): string {
+  const { reason = '' } = opening;
+  const why = reason.charAt(0).toUpperCase() + reason.slice(1);
   if (opening.type === 'limited') {
-    return `${why}, so it was ${words(`limited to ${limitInWords(opening.limit)}`, place)}.`;
+    return `${why}, so it was limited to ${on(limitInWords(opening.limit), names)}.`;
   }
-  const { trigger, reason, from, lastFailure } = opening;
-  if (isByHand(opening)) return `${words('It was opened by hand', place)}: ${quoted(reason)}.`;
-  if (trigger === 'fleet') return `${words('It opened with the fleet', place)}: ${quoted(reason)}.`;
+  const { trigger, from, lastFailure } = opening;
+  if (isByHand(opening)) return `${on('It was opened by hand', names)}: ${quoted(reason)}.`;
+  if (trigger === 'fleet') return `${on('It opened with the fleet', names)}: ${quoted(reason)}.`;
   return words(
-    `${why}, so ${words(from === 'closed' ? 'it opened' : 'it stayed open', place)}.`,
+    `${why}, so it ${on(from === 'closed' ? 'opened' : 'stayed open', names)}.`,
     lastFailure && `The last error was ${quoted(`${lastFailure.name}: ${lastFailure.message}`)}.`,
   );
 }
 
-const stateOf = ({ kind }: Period): string =>
-  kind === 'fault' ? 'in force' : kind === 'open' ? 'open' : 'limited';
-
 /** How it stands now or how it ended, and how many calls it refused. */
 export function courseText(incident: Incident, formatTime: FormatTime): string {
-  const { start, end, periods, action, endedBy } = incident;
+  const { start, end, periods, endedBy } = incident;
   const length = duration(Math.min(end, performance.now()) - start);
-  if (isOverride(action)) {
-    if (!endedBy) return `After ${length} it is still in force.`;
-    return words(
-      `It was in force for ${length}${ENDINGS[endedBy.action]}.`,
-      refusalsText(incident),
-    );
-  }
+  const refusals = refusalsText(incident);
+  if (endedBy) return words(`It was in force for ${length}${ENDINGS[endedBy.action]}.`, refusals);
+  if (isOverride(incident)) return `After ${length} it is still in force.`;
   if (periods.length === 0) return '';
+  const course = end === Infinity ? presentText(incident, length) : endingText(incident, length);
   const silent = periods.filter((period) => period.endedBy === 'silence');
-  const lastHeard = Math.max(...silent.map(endOf));
-  const who = instancesOf(silent);
-  return words(
-    end === Infinity ? presentText(incident, length) : endingText(incident, length),
-    who.length > 0 &&
-      `Nothing has been heard from ${listed(who)} since ${formatTime(toWallTime(lastHeard))}, ` +
-        `so ${who.length === 1 ? 'it is' : 'they are'} counted only until then.`,
-    refusalsText(incident),
-  );
+  const lastHeard = silent[0] && formatTime(toWallTime(Math.max(...silent.map(({ end }) => end!))));
+  const unheard = `Nothing has been heard from ${listed(instancesOf(silent))} since ${lastHeard}.`;
+  return words(course, lastHeard && unheard, refusals);
 }
 
-function presentText(incident: Incident, age: string): string {
-  const ongoing = ongoingPeriods(incident);
-  const active = ongoing.filter(({ awaitsCall }) => !awaitsCall);
-  const untested = ongoing.filter(({ awaitsCall }) => awaitsCall);
+function presentText({ periods }: Incident, age: string): string {
+  const active = periods.filter((one) => goesOn(one) && !one.awaitsCall);
+  const untested = periods.filter((one) => goesOn(one) && one.awaitsCall);
   return words(
-    active[0] && `After ${age} it is still ${words(stateOf(active[0]), where(active))}.`,
+    active[0] && `After ${age} it is still ${on(stateOf(active[0]), instancesOf(active))}.`,
     untested[0] &&
-      `${words('Its wait is over', where(untested))}, and it closes once enough calls have come.`,
+      `${on('Its wait is over', instancesOf(untested))}, and it closes once enough calls have come.`,
   );
 }
 
 function endingText({ periods, end }: Incident, length: string): string {
-  const last =
-    periods.findLast((period) => period.end === end && !period.mergedFrom) ?? periods[0]!;
-  const { kind, instance, endedBy } = last;
-  if (endedBy === 'unrecorded') return 'An earlier release wrote this, and recorded no end.';
-  const lasted = `It was ${stateOf(last)} for ${length}`;
-  if (endedBy === 'shutdown') {
-    const shutdown = `${lasted}, until ${instance ?? 'the app'} shut down.`;
-    return kind === 'fault' ? shutdown : `${shutdown} ${NO_RECOVERY}.`;
-  }
-  if (kind === 'fault' && endedBy !== 'expiry') {
-    return endedBy ? `${lasted}.` : `${lasted}, until it was ended by hand.`;
-  }
-  if (endedBy) return `${lasted}${ENDINGS[endedBy] ?? ''}.`;
-  const lastToRecover = instancesOf(periods).length > 1 && `The last to recover was ${instance}.`;
-  return words(`${lasted}${recoveryText(last)}.`, lastToRecover);
+  const last = periods.findLast((one) => one.end === end && !one.mergedFrom) ?? periods[0]!;
+  if (last.endedBy === 'unrecorded') return 'An earlier release wrote this, and recorded no end.';
+  const hasRecovered = last.closing && instancesOf(periods).length > 1;
+  const lasted = `It was ${stateOf(last)} for ${length}${howItEnded(last)}.`;
+  return words(lasted, hasRecovered && `The last to recover was ${last.instance}.`);
 }
 
-function recoveryText({ closing }: Period): string {
-  if (closing?.type !== 'closed') return '';
+function howItEnded({ kind, instance, endedBy, closing }: Period): string {
+  const unrecovered = kind === 'fault' ? '' : '. No recovery was seen';
+  if (endedBy === 'shutdown') return `, until ${instance ?? 'the app'} shut down${unrecovered}`;
+  if (kind === 'fault' && endedBy !== 'expiry')
+    return endedBy ? '' : ', until it was ended by hand';
+  if (closing?.type !== 'closed') return ENDINGS[endedBy!] ?? '';
   if (closing.trigger === 'fleet') return ', and closed with the fleet';
   return `, until ${closing.trigger === 'manual' ? 'it was closed by hand' : closing.reason}`;
 }

@@ -113,7 +113,7 @@ export class AdaptiveLimiter implements Resource, PolicyState {
   /** Present while only probes are sent. */
   private get outage(): Incident | undefined {
     const { breaker } = this.circuit;
-    const incident = breaker.closed ? undefined : breaker.phaseAt(-Infinity).incident;
+    const incident = breaker.closed ? undefined : breaker.phase.incident;
     return incident?.unconfirmed ? undefined : incident;
   }
 

@@ -12,7 +12,7 @@ local PERIODS_PER_GROUP = 6
 local NAMES_PER_GROUP = 1000
 -- An instance that was only cut off is likely to be back by then.
 local SILENCE_BEFORE_CLOSING = 10 * MINUTE
-local HISTORY_RETENTION = 400 * 24 * 60 * MINUTE
+local HISTORY_RETENTION = string.format('%d', 400 * 24 * 60 * MINUTE)
 
 local PERIOD = { id = 'string', subject = 'string', from = 'string', counts = 'table' }
 local GROUP = { subject = 'string', from = 'string', to = 'string', periods = 'table' }
@@ -52,17 +52,14 @@ end
 -- Keeps only the counts and the instance of one period: never the last to end, and for choice one
 -- that merely followed the fleet, or else the last to begin.
 local function mergeOne(group)
-  local last, choice = 1, nil
-  for i, period in ipairs(group.periods) do
-    if tonumber(period.to) >= tonumber(group.periods[last].to) then last = i end
-  end
-  for i, period in ipairs(group.periods) do
-    local other = group.periods[choice]
-    local better = not other or (period.follows and not other.follows)
-      or (period.follows == other.follows and tonumber(period.from) > tonumber(other.from))
-    if i ~= last and better then choice = i end
-  end
-  local period = table.remove(group.periods, choice)
+  table.sort(group.periods, function(a, b) return tonumber(a.to) < tonumber(b.to) end)
+  local last = table.remove(group.periods)
+  table.sort(group.periods, function(a, b)
+    if a.follows ~= b.follows then return b.follows end
+    return tonumber(a.from) < tonumber(b.from)
+  end)
+  local period = table.remove(group.periods)
+  table.insert(group.periods, last)
   local merged = group.merged or { instances = {}, size = 0, counts = {} }
   if not merged.instances[period.instance] and merged.size < NAMES_PER_GROUP then
     merged.instances[period.instance], merged.size = true, merged.size + 1
@@ -105,10 +102,8 @@ local function storeOngoing(period)
   redis.call('HSET', INCIDENTS, name, cjson.encode(period))
 end
 
--- Once a minute: ends the periods of instances that have long been silent.
+-- Ends the periods of instances that have long been silent.
 local function sweepHistory()
-  if now < (tonumber(field('sweepAt')) or 0) then return end
-  redis.call('HSET', INCIDENTS, 'sweepAt', now + MINUTE)
   local names, silentSince = redis.call('HKEYS', INCIDENTS), {}
   for _, name in ipairs(names) do
     local session = string.match(name, '^heard:(.+)')
@@ -124,6 +119,7 @@ local function sweepHistory()
       storeEnded(period)
     end
   end
+  redis.call('PEXPIRE', INCIDENTS, HISTORY_RETENTION)
 end
 
 -- Says that the instance is alive, and stores the action, decision or period that comes with that.
@@ -135,7 +131,6 @@ function operations.history(op)
   if op.action then putInRing('action', op.action) end
   if op.decision then redis.call('XADD', HISTORY, 'MAXLEN', MAX_STREAM, '*', 'item', op.decision) end
   if period and period.to then storeEnded(period) elseif period then storeOngoing(period) end
-  sweepHistory()
-  redis.call('PEXPIRE', INCIDENTS, string.format('%d', HISTORY_RETENTION))
+  redis.call('PEXPIRE', INCIDENTS, HISTORY_RETENTION)
   return forgotten
 end

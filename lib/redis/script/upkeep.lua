@@ -44,6 +44,7 @@ local function sweep()
   end
   if due or (meta.circuitsCursor or '0') ~= '0' then sweepDecisions(false) end
   if due or (meta.ballotsCursor or '0') ~= '0' then sweepBallots() end
+  if due then sweepHistory() end
 end
 
 local madeRoom = false

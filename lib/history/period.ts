@@ -1,5 +1,5 @@
 // What the history stores. Times are on this process's monotonic clock, and a store converts them.
-import type { CircuitEventOf, HistoryEntry } from '../events.js';
+import type { CircuitEventOf, HistoryEntry } from '../events/events.js';
 
 export interface Address {
   readonly circuit: string;
@@ -58,9 +58,7 @@ export interface HistoryRecords {
   readonly entries: readonly StampedEntry[];
 }
 
-/** An address as a key for a map. The length keeps a name apart from its key. */
-export const addressOf = ({ circuit, key }: Address): string =>
-  key === undefined ? `:${circuit}` : `${circuit.length}:${circuit}${key}`;
+export const addressOf = ({ circuit, key }: Address): string => JSON.stringify([circuit, key]);
 
 /** Only periods with the same subject can be parts of one incident. */
 export const subjectOf = ({ circuit, key, kind, cause }: Period): string =>
@@ -74,5 +72,14 @@ export const isOrdered = ({ cause }: Period): boolean => cause === 'trip' || cau
 export const isByHand = ({ trigger, reason }: Opening): boolean =>
   trigger === 'manual' || (trigger === 'fleet' && !/^\d+ instances? opened it$/.test(reason));
 
-export const toWallTime = (time: number): number =>
-  Math.round(Date.now() - (performance.now() - time));
+export const goesOn = ({ end }: Period): boolean => end === undefined;
+
+export const totalOf = (periods: readonly Period[], what: keyof Counts): number =>
+  periods.reduce((sum, { counts }) => sum + (counts[what] ?? 0), 0);
+
+/** How many of a flood's openings and limits have not ended. */
+export function unrecovered(periods: readonly Period[]): number {
+  const floods = periods.filter(({ kind }) => kind === 'flood');
+  const total = (what: keyof Counts): number => totalOf(floods, what);
+  return total('opened') + total('limited') - total('closed') - total('unlimited');
+}
