@@ -14,8 +14,8 @@ function isFailing({ breaker: { override, window } }: Partition): boolean {
 }
 
 /** Keys that are failing come before those that were opened by hand, and then the oldest. */
-export const byUrgency = (a: Partition, b: Partition): number =>
-  Number(a.openedByOrder) - Number(b.openedByOrder) || (a.openedAt ?? 0) - (b.openedAt ?? 0);
+export const byUrgency = ({ episode: a }: Partition, { episode: b }: Partition): number =>
+  Number(a?.openedByOrder) - Number(b?.openedByOrder) || (a?.openedAt ?? 0) - (b?.openedAt ?? 0);
 
 /** Where only keys are open, the card tells of this one's outage: a real one before a drill. */
 function oldestOpenKey(circuit: NamedCircuit): object | undefined {
@@ -30,7 +30,7 @@ function oldestOpenKey(circuit: NamedCircuit): object | undefined {
 function openCause(circuit: NamedCircuit, partition: Partition): object | undefined {
   if (partition.breaker.closed) return undefined;
   const forcedAt = overrideStart(circuit.control, partition);
-  const { reason } = partition;
+  const { reason } = partition.episode!;
   if (forcedAt !== undefined) return { since: iso(forcedAt), reason };
   const period = circuit.recorder.current('open', partition.key);
   if (!period) return undefined;

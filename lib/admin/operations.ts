@@ -10,7 +10,7 @@ import { exactFields, parse, text } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { shorten } from '../events/failure-summary.js';
 import { shownKeyText } from '../circuits/key.js';
-import { injectFault, liftFault, probeNow } from '../circuits/local-actions.js';
+import { injectFault, probeNow } from '../circuits/local-actions.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { MANUAL_ACTIONS, type ManualAction } from '../circuits/store.js';
 import { describe } from './describe.js';
@@ -90,7 +90,7 @@ export class Operations {
     const effect = effectOfFault(circuit, key, fault !== false);
     const by = { reason, actor: this.actorOf(request) };
     orHttpError(this.catalog.allowFaults ? ConflictException : ForbiddenException, () =>
-      fault ? injectFault(circuit, key, fault, by) : liftFault(circuit, key, by),
+      injectFault(circuit, key, fault, by),
     );
     return { circuit: describe(circuit, circuit.peek(key)), ...effect };
   }

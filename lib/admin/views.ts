@@ -78,7 +78,7 @@ export class Views {
     const circuit = findCircuit(this.catalog, name);
     const open = openKeys(circuit).sort(byUrgency).slice(0, limit);
     const snapshots = open.map((partition) => takeSnapshot(circuit, partition));
-    const openedBy = await this.catalog.store?.openedBy(circuit.view(undefined)!);
+    const openedBy = await this.catalog.store?.openedBy(circuit.root);
     const options = optionsInEffect(circuit);
     return { circuit: this.describe(circuit), openKeys: snapshots, options, openedBy };
   }

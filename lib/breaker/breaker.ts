@@ -108,7 +108,7 @@ export class Breaker {
   }
 
   /** The wait between probes that the present outage calls for, or one that began now. */
-  usualWait(now: number): number {
+  usualWait(now = performance.now()): number {
     const schedule = this.scheduleFor(this.incidentAt(now));
     return schedule.usualGap?.(now) ?? schedule.openFor(now);
   }

@@ -79,7 +79,7 @@ export class Catalog implements AppServices, StoreHost {
     const layers = new OptionLayers(name, this.defaults).declare(declarations);
     const circuit = new NamedCircuit(name, layers, this);
     this.circuits.set(name, circuit);
-    circuit.root.observer = this.store?.created(circuit.view(undefined)!);
+    circuit.root.observer = this.store?.created(circuit.root);
     return circuit;
   }
 

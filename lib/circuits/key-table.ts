@@ -1,11 +1,7 @@
-interface RingNode {
-  older: RingNode;
-  newer: RingNode;
-}
+import { type Node, Yallist } from 'yallist';
 
-export interface Keyed extends RingNode {
-  /** Absent once it has been evicted. */
-  ring: Ring | undefined;
+/** It is its own node, in no list once it has been evicted. */
+export interface Keyed extends Node<undefined> {
   readonly key: string | undefined;
   /** Its calls, running or waiting. */
   readonly inFlight: number;
@@ -18,36 +14,7 @@ export interface Keyed extends RingNode {
   warn(message: string): void;
 }
 
-/** A doubly linked list whose links are in its members. */
-class Ring implements RingNode {
-  older: RingNode = this;
-  newer: RingNode = this;
-  size = 0;
-
-  get oldest(): Keyed | undefined {
-    return this.size === 0 ? undefined : (this.newer as Keyed);
-  }
-
-  /** Takes a member from whichever ring it is in, and puts it after `older`. */
-  add(member: Keyed, older: RingNode = this.older): void {
-    if (member === older) return;
-    unlink(member);
-    member.older = older;
-    member.newer = older.newer;
-    older.newer.older = member;
-    older.newer = member;
-    member.ring = this;
-    this.size++;
-  }
-}
-
-function unlink(member: Keyed): void {
-  member.older.newer = member.newer;
-  member.newer.older = member.older;
-  if (member.ring) member.ring.size--;
-  member.older = member.newer = member;
-  member.ring = undefined;
-}
+const oldestIn = (list: Yallist<undefined>): Keyed | undefined => list.head as Keyed | undefined;
 
 /** Long enough for a job to come round to a key again. Later, its failures say little. */
 const RECENT_FAILURE_MS = 600_000;
@@ -67,43 +34,32 @@ const isUnneeded = ({ idle, failure }: Keyed): boolean =>
  * upon them, and the limit is for the others. A step's time does not grow with the number of keys.
  */
 export class KeyTable<Member extends Keyed> {
-  private readonly members = new Map<string | undefined, Member>();
-  private readonly recent = new Ring();
+  /** Oldest first. */
+  readonly members = new Map<string | undefined, Member>();
+  private readonly recent = new Yallist<undefined>();
   /** Those that eviction passed over for a recent failure, without which they could never open. */
-  private readonly failing = new Ring();
+  private readonly failing = new Yallist<undefined>();
   /** Those that eviction passed over for not being closed. */
-  private readonly open = new Ring();
+  private readonly open = new Yallist<undefined>();
   /** Each comes back as one of its calls ends. */
-  private readonly called = new Ring();
-  private readonly busy = new Ring();
+  private readonly called = new Yallist<undefined>();
+  private readonly busy = new Yallist<undefined>();
   private warned = false;
-
-  get size(): number {
-    return this.members.size;
-  }
-
-  values(): IterableIterator<Member> {
-    return this.members.values();
-  }
-
-  get(key: string): Member | undefined {
-    return this.members.get(key);
-  }
 
   add(member: Member): void {
     this.members.set(member.key, member);
-    this.recent.add(member);
+    this.recent.pushNode(member);
   }
 
   touch(member: Member): void {
-    if (member.ring) this.recent.add(member);
+    if (member.list) this.recent.pushNode(member);
   }
 
   /** While there are too many, removes the member whose loss matters least. */
   evictBeyond(limit: number): Member | undefined {
-    const evicted = this.size > limit ? this.surplus(limit) : undefined;
+    const evicted = this.members.size > limit ? this.surplus(limit) : undefined;
     if (!evicted) return undefined;
-    unlink(evicted);
+    evicted.list!.removeNode(evicted);
     this.members.delete(evicted.key);
     if (!this.warned) evicted.warn(FULL);
     this.warned = true;
@@ -112,16 +68,16 @@ export class KeyTable<Member extends Keyed> {
 
   private surplus(limit: number): Keyed | undefined {
     const { recent, called, busy } = this;
-    for (let member = busy.oldest; member; member = busy.oldest) {
-      if (member.inFlight > 0) called.add(member);
-      else if (!member.busy) recent.add(member, recent);
-      else if (busy.size > MAX_BUSY) return member;
+    for (let member = oldestIn(busy); member; member = oldestIn(busy)) {
+      if (member.inFlight > 0) called.pushNode(member);
+      else if (!member.busy) recent.unshiftNode(member);
+      else if (busy.length > MAX_BUSY) return member;
       else break;
     }
-    while (this.size - called.size - busy.size > limit) {
+    while (this.members.size - called.length - busy.length > limit) {
       const member = this.leastNeeded();
-      if (member.inFlight > 0) called.add(member);
-      else if (member.busy) busy.add(member);
+      if (member.inFlight > 0) called.pushNode(member);
+      else if (member.busy) busy.pushNode(member);
       else return member;
     }
     return undefined;
@@ -131,18 +87,18 @@ export class KeyTable<Member extends Keyed> {
   private leastNeeded(): Keyed {
     const { recent, failing, open } = this;
     // What held these back may have passed.
-    for (const member of [open.oldest, failing.oldest]) {
+    for (const member of [oldestIn(open), oldestIn(failing)]) {
       if (member && isUnneeded(member)) return member;
     }
-    for (let member = recent.oldest; member; member = recent.oldest) {
+    for (let member = oldestIn(recent); member; member = oldestIn(recent)) {
       if (isUnneeded(member) || member.inFlight > 0) return member;
-      (member.idle ? failing : open).add(member);
+      (member.idle ? failing : open).pushNode(member);
     }
-    if (open.oldest?.idle) return open.oldest;
-    for (let member = failing.oldest; member; member = failing.oldest) {
+    if (oldestIn(open)?.idle) return oldestIn(open);
+    for (let member = oldestIn(failing); member; member = oldestIn(failing)) {
       if (member.idle) return member;
-      open.add(member);
+      open.pushNode(member);
     }
-    return open.oldest!;
+    return oldestIn(open)!;
   }
 }

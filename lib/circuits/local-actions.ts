@@ -24,7 +24,7 @@ export function waitingForProbe(circuit: NamedCircuit, key: string | undefined):
   return covered.filter((partition): partition is Partition => !!partition?.retryAfterMs());
 }
 
-/** Starts or ends a fault on one key or on the circuit itself, on this instance. */
+/** Starts or ends a fault on one key or on the circuit itself, on this instance. Its keys keep theirs. */
 export function injectFault(
   circuit: NamedCircuit,
   key: string | undefined,
@@ -40,9 +40,4 @@ export function injectFault(
   const injected = fault ? faults.snapshot(key) : undefined;
   const facts = { options: injected && quote(injected), fault: injected, ...by };
   bus.emit(actionEvent({ name, key }, { action: 'inject', ...facts }));
-}
-
-/** Ends one fault, as an operator does who lifts it from a list. A circuit's keys keep theirs. */
-export function liftFault(circuit: NamedCircuit, key: string | undefined, by: By): void {
-  injectFault(circuit, key, false, by);
 }

@@ -112,7 +112,8 @@ export class ManualControl {
   /** It ends with the circuit's own wait at the latest, which allows for a clock that steps back. */
   private restOfTrip(now: number): number {
     if (!this.trip) return 0;
-    const phase = this.trip.root.breaker.phase;
+    // As of long ago, since looking at the present would move the state on.
+    const phase = this.trip.root.breaker.phaseAt(-Infinity);
     return phase.state === 'open' ? Math.min(this.trip.until, phase.until) - now : 0;
   }
 

@@ -16,7 +16,6 @@ import { ManualControl } from './manual-control.js';
 import type { Declared, OptionLayers } from './option-layers.js';
 import { actionEvent } from '../events/reports.js';
 import { Recorder } from './recorder.js';
-import { SharedPartition } from './shared-partition.js';
 import type { ManualAction, SharedCircuit, StoreSession } from './store.js';
 import { Tally } from '../events/tally.js';
 
@@ -41,6 +40,8 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   /** For calls that have no options of their own. */
   readonly defaultPlan = new Plan({});
   readonly faults = new Faults();
+  readonly bus: EventBus;
+  readonly runtime: Runtime;
   readonly root: Partition;
   readonly recorder: Recorder;
   /** Keys that are open or half-open. */
@@ -56,44 +57,28 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     readonly app: AppServices,
   ) {
     this.place = placeOf(name);
+    this.bus = app.bus;
+    this.runtime = app.runtime;
     this.settings = this.resolve(layers);
     this.root = new Partition(this, undefined);
     this.recorder = new Recorder(this, app.history);
   }
 
-  get bus(): EventBus {
-    return this.app.bus;
-  }
-
-  get runtime(): Runtime {
-    return this.app.runtime;
-  }
-
   get keyCount(): number {
-    return this.keys.size;
-  }
-
-  get activity(): number {
-    const { successes, failures, ignored, refused } = this.tally.totals;
-    return successes + failures + ignored + refused;
+    return this.keys.members.size;
   }
 
   partitions(): Partition[] {
-    return [this.root, ...this.keys.values()];
+    return [this.root, ...this.keyPartitions()];
   }
 
   /** Without the circuit's own. */
   keyPartitions(): Partition[] {
-    return [...this.keys.values()];
+    return [...this.keys.members.values()];
   }
 
   peek(key: string | undefined): Partition | undefined {
-    return key === undefined ? this.root : this.keys.get(key);
-  }
-
-  view(key: string | undefined): SharedPartition | undefined {
-    const partition = this.peek(key);
-    return partition && new SharedPartition(partition);
+    return key === undefined ? this.root : this.keys.members.get(key);
   }
 
   partition(key: string | undefined): Partition {
@@ -118,9 +103,10 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
       if (action === 'trip' && partition.breaker.override) return;
       if (instance === undefined) this.control.assertRoom(partition, manual);
       this.bus.emit(actionEvent(partition, { action, reason, actor, instance }));
-      if (action === 'reset') this.startAfresh(key);
-      this.control.apply(manual, partition, key === undefined ? this.keys.values() : []);
-      if (instance === undefined) this.app.store?.acted(new SharedPartition(partition), manual);
+      if (action === 'reset') this.faults.end(key);
+      if (action === 'reset' && key === undefined) this.budget.refill();
+      this.control.apply(manual, partition, key === undefined ? this.keyPartitions() : []);
+      if (instance === undefined) this.app.store?.acted(partition, manual);
     });
   }
 
@@ -158,11 +144,6 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     if (stranded && trigger === 'probe') this.root.breaker.close(transition, at);
   }
 
-  private startAfresh(key: string | undefined): void {
-    this.faults.end(key);
-    if (key === undefined) this.budget.refill();
-  }
-
   private resolve(layers: OptionLayers): Settings {
     const settings = layers.resolve();
     if (this.runtime.quotas || !windowsOf(settings.rateLimit).some((window) => window.shared)) {
@@ -185,7 +166,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
     const partition = new Partition(this, Buffer.from(key, 'utf16le').toString('utf16le'));
     this.keys.add(partition);
     this.control.adopt(partition);
-    partition.observer = this.app.store?.created(new SharedPartition(partition));
+    partition.observer = this.app.store?.created(partition);
     return partition;
   }
 

@@ -1,5 +1,5 @@
 import { Breaker } from '../breaker/breaker.js';
-import { type BreakerPermit, isOrder, type Transition } from '../breaker/state.js';
+import { type BreakerPermit, type Incident, isOrder, type Transition } from '../breaker/state.js';
 import type {
   CallNote,
   CircuitContext,
@@ -24,7 +24,7 @@ import { failureKindOf } from '../classify/classify.js';
 import { summarize } from '../events/failure-summary.js';
 import type { Faults } from './faults.js';
 import type { Keyed } from './key-table.js';
-import { eventBase, toWallTime, transitionEvent } from '../events/reports.js';
+import { eventBase, type Failure, toWallTime, transitionEvent } from '../events/reports.js';
 import { countOutcome, noTotals, type Tally, TOTAL_OF } from '../events/tally.js';
 
 export type DurationObserver = (circuit: string, outcome: Outcome, durationMs: number) => void;
@@ -37,6 +37,8 @@ export interface PartitionObserver {
   /** The breaker has counted an attempt. A slow one has `failed` too. */
   settled(failed: boolean, sentAt: number, failure: unknown): void;
   evicted(): void;
+  /** When the fleet's present outage began, by this instance's wall clock. */
+  openedAt(): number | undefined;
 }
 
 /** What the partitions of one named circuit share. */
@@ -66,17 +68,12 @@ interface Episode {
   usedAt: number;
 }
 
-interface FailureSummary {
-  name: string;
-  message: string;
-  at: number;
-}
-
 /** One state machine with its resources and counts: a named circuit's own, or that of one key. */
 export class Partition implements CircuitContext, Keyed {
-  older: Keyed['older'] = this;
-  newer: Keyed['newer'] = this;
-  ring: Keyed['ring'] = undefined;
+  list: Keyed['list'] = undefined;
+  prev: Keyed['prev'] = undefined;
+  next: Keyed['next'] = undefined;
+  declare value: undefined;
   readonly breaker: Breaker;
   readonly totals = noTotals();
   /** The object that users hold, kept so that `forKey` returns the same one each time. */
@@ -92,8 +89,8 @@ export class Partition implements CircuitContext, Keyed {
   /** What stages keep for this key, each made at its first use. */
   private stageStates?: PolicyState[] = undefined;
   /** These two are made at the first trouble, so that a healthy key stays small. */
-  private episode?: Episode = undefined;
-  private lastFailure?: { summary: FailureSummary; isUnknown: boolean } = undefined;
+  episode?: Episode = undefined;
+  failure?: Failure = undefined;
 
   constructor(
     private readonly owner: PartitionOwner,
@@ -127,16 +124,9 @@ export class Partition implements CircuitContext, Keyed {
     return this.owner.faults.of(this.key);
   }
 
-  get reason(): string | undefined {
-    return this.episode?.reason;
-  }
-
-  get openedAt(): number | undefined {
-    return this.episode?.openedAt;
-  }
-
-  get openedByOrder(): boolean {
-    return this.episode?.openedByOrder === true;
+  /** The present outage, or nothing while closed. */
+  get incident(): Incident | undefined {
+    return this.breaker.phaseAt(performance.now()).incident;
   }
 
   /**
@@ -144,16 +134,7 @@ export class Partition implements CircuitContext, Keyed {
    * there is no sign of an outage: it has just had too few calls to close.
    */
   get awaitsCall(): boolean {
-    return this.openedByOrder && this.isDueForProbe;
-  }
-
-  get failure(): FailureSummary | undefined {
-    return this.lastFailure?.summary;
-  }
-
-  /** Whether that failure was a real error that no built-in rule knows. */
-  get failureIsUnknown(): boolean {
-    return this.lastFailure?.isUnknown === true;
+    return this.episode?.openedByOrder === true && this.isDueForProbe;
   }
 
   /** What its policies keep. */
@@ -192,16 +173,6 @@ export class Partition implements CircuitContext, Keyed {
     return waiting ? { ...fields, waiting } : fields;
   }
 
-  /** Adds this key's share to the snapshot of the whole circuit. */
-  addTo(whole: Partial<CircuitSnapshot>): void {
-    for (const state of this.states) state.addTo?.(whole);
-    const own = this.queue?.waiting();
-    if (!own) return;
-    const { waiting: others = { ...own, calls: 0 } } = whole;
-    const longer = own.longestMs > others.longestMs ? own : others;
-    whole.waiting = { ...longer, calls: own.calls + others.calls };
-  }
-
   stateOf<State extends object>(Kind: new (circuit: Partition) => State): State {
     for (const state of this.stageStates ?? []) if (state instanceof Kind) return state;
     const state = new Kind(this);
@@ -231,15 +202,16 @@ export class Partition implements CircuitContext, Keyed {
     return phase.state === 'open' ? Math.ceil(phase.until - now) : 0;
   }
 
-  probing(): void {
-    this.observer?.probing();
-  }
-
   record(permit: BreakerPermit, outcome: Outcome, error: unknown, attempt: Timed): void {
     const { owner } = this;
     countOutcome(this.totals, outcome);
     countOutcome(owner.tally.totals, outcome);
-    if (outcome === 'failure') this.rememberFailure(error);
+    if (outcome === 'failure')
+      this.failure = {
+        ...summarize(error),
+        at: Date.now(),
+        isUnknown: !this.fault && failureKindOf(error) === 'unknown',
+      };
     const { slowCallDuration } = owner.settings;
     const slow = slowCallDuration !== false && attempt.durationMs() > slowCallDuration;
     for (const observe of owner.app.durationObservers) {
@@ -318,11 +290,5 @@ export class Partition implements CircuitContext, Keyed {
     if (to.state === 'closed') episode.reason = this.breaker.override ? reason : undefined;
     else if (from.state === 'closed' || byHand || this.breaker.override) episode.reason = reason;
     if (from.state === 'closed') episode.usedAt = performance.now();
-  }
-
-  private rememberFailure(error: unknown): void {
-    const { name, message } = summarize(error);
-    const summary = { name, message, at: Date.now() };
-    this.lastFailure = { summary, isUnknown: !this.fault && failureKindOf(error) === 'unknown' };
   }
 }

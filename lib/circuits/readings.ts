@@ -22,15 +22,24 @@ export function takeSnapshot(circuit: NamedCircuit, partition = circuit.root): C
 export function policyTotals(circuit: NamedCircuit): Partial<CircuitSnapshot> {
   const whole = circuit.root.policySnapshot();
   if (circuit.keyCount === 0) return whole;
-  whole.keys = keyCounts(circuit);
-  for (const partition of circuit.keyPartitions()) partition.addTo(whole);
+  const open = openKeys(circuit).length;
+  whole.keys = { total: circuit.keyCount, open };
+  if (circuit.openKeys > open) whole.keys.awaitingCall = circuit.openKeys - open;
+  if (circuit.root.paced) whole.keys.limited = 0;
+  for (const partition of circuit.keyPartitions()) addKey(whole, partition.policySnapshot());
   return whole;
 }
 
-function keyCounts(circuit: NamedCircuit): CircuitSnapshot['keys'] {
-  const open = openKeys(circuit).length;
-  const awaitingCall = circuit.openKeys - open;
-  return { total: circuit.keyCount, open, ...(awaitingCall > 0 && { awaitingCall }) };
+function addKey(whole: Partial<CircuitSnapshot>, key: Partial<CircuitSnapshot>): void {
+  const { limit, bulkhead, quota = [], waiting } = key;
+  if (limit) whole.keys!.limited = (whole.keys!.limited ?? 0) + 1;
+  if (bulkhead) whole.bulkhead!.active += bulkhead.active;
+  if (bulkhead) whole.bulkhead!.queued += bulkhead.queued;
+  // A quota holds for each key, so the whole circuit shows the key that is nearest to it.
+  whole.quota?.forEach((window, i) => (window.used = Math.max(window.used, quota[i]!.used)));
+  if (!waiting) return;
+  const longer = (whole.waiting?.longestMs ?? -1) < waiting.longestMs ? waiting : whole.waiting!;
+  whole.waiting = { ...longer, calls: waiting.calls + (whole.waiting?.calls ?? 0) };
 }
 
 /** The keys that are open or half-open, but for those that only await a call. */
@@ -59,8 +68,9 @@ export function overrideStart(control: ManualControl, partition: Partition): num
 
 /** When the present outage began, on the wall clock. That may be before this process started. */
 function outageStart(circuit: NamedCircuit, partition: Partition): number | undefined {
-  if (partition.openedAt === undefined) return undefined;
+  const openedAt = partition.episode?.openedAt;
+  if (openedAt === undefined) return undefined;
   const ordered = overrideStart(circuit.control, partition);
-  const fleet = circuit.app.store?.openedAt(circuit.view(partition.key)!);
-  return Math.min(partition.openedAt, ordered ?? Infinity, fleet ?? Infinity);
+  const fleet = partition.observer?.openedAt();
+  return Math.min(openedAt, ordered ?? Infinity, fleet ?? Infinity);
 }

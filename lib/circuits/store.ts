@@ -1,10 +1,10 @@
 import { hostname } from 'node:os';
 import type { EventBus, Log } from '../events/event-bus.js';
 import type { History, HistoryStore } from '../history/history.js';
+import type { Tally } from '../events/tally.js';
 import type { QuotaLedger } from '../pipeline/quota-ledger.js';
-import type { PartitionObserver } from './partition.js';
+import type { Partition, PartitionObserver } from './partition.js';
 import type { Recorder } from './recorder.js';
-import type { SharedPartition } from './shared-partition.js';
 
 /** Shares circuits across a fleet. `RedisCircuitStore` is the one there is. */
 export interface CircuitStore {
@@ -30,18 +30,10 @@ export interface ManualAction {
   readonly wait?: number;
 }
 
-/** @internal */
-export type { PartitionObserver } from './partition.js';
-/** @internal */
-export type { SharedPartition } from './shared-partition.js';
-
 /** @internal What a store may do to a named circuit. */
 export interface SharedCircuit {
-  readonly name: string;
-  /** Grows whenever the circuit is called. */
-  readonly activity: number;
+  readonly tally: Tally;
   readonly recorder: Recorder;
-  view(key: string | undefined): SharedPartition | undefined;
   obey(key: string | undefined, manual: ManualAction): void;
 }
 
@@ -61,15 +53,10 @@ export interface StoreSession {
   readonly instance: string;
   start(): Promise<void>;
   stop(): Promise<void>;
-
-  created(partition: SharedPartition): PartitionObserver;
-
-  /** When the fleet's present outage began, by this instance's wall clock. */
-  openedAt(partition: SharedPartition): number | undefined;
+  created(partition: Partition): PartitionObserver;
   /** The instances that have opened it by their own rules, or nothing while the store is away. */
-  openedBy(partition: SharedPartition): Promise<string[] | undefined>;
-
-  acted(partition: SharedPartition, manual: ManualAction): void;
+  openedBy(partition: Partition): Promise<string[] | undefined>;
+  acted(partition: Partition, manual: ManualAction): void;
   synced(): Promise<boolean>;
 }
 

@@ -3,16 +3,18 @@ import type { CircuitTrigger, Transition } from '../breaker/state.js';
 import type { CircuitEvent, CircuitEventBase, CircuitEventOf } from './events.js';
 import type { CircuitSnapshot, CircuitTotals, FailureSummary } from './snapshot.js';
 
+/** `at` is on the wall clock. `isUnknown` is for a real error that no built-in rule knows. */
+export type Failure = Omit<FailureSummary, 'at'> & { at: number; isUnknown: boolean };
+
 /** What snapshots and events are made from. */
 interface Source {
   readonly name: string;
   readonly key: string | undefined;
   readonly breaker: Breaker;
   readonly since: number;
-  readonly openedAt?: number;
-  readonly reason?: string;
+  readonly episode?: { readonly openedAt?: number; readonly reason?: string };
   readonly totals: CircuitTotals;
-  readonly failure?: { name: string; message: string; at: number };
+  readonly failure?: Failure;
   retryAfterMs(): number | undefined;
   limit(): CircuitSnapshot['limit'];
 }
@@ -41,15 +43,15 @@ export const actionEvent = (
 ): CircuitEvent => present({ type: 'action', ...eventBase(target), ...facts });
 
 const lastFailure = ({ failure }: Source): FailureSummary | undefined =>
-  failure && { ...failure, at: iso(failure.at) };
+  failure && { name: failure.name, message: failure.message, at: iso(failure.at) };
 
 /** A failure that had no part in an opening must not be told as its cause. */
-function causedOpening({ failure, openedAt = 0 }: Source, trigger: CircuitTrigger): boolean {
-  if (trigger === 'probe') return failure !== undefined && failure.at >= openedAt;
+function causedOpening({ failure, episode }: Source, trigger: CircuitTrigger): boolean {
+  if (trigger === 'probe') return failure !== undefined && failure.at >= (episode?.openedAt ?? 0);
   return trigger === 'failures-in-a-row' || trigger === 'failure-rate';
 }
 
-function windowCounts({ breaker: { window } }: Source): CircuitSnapshot['window'] {
+export function windowCounts({ breaker: { window } }: Source): CircuitSnapshot['window'] {
   window.expire(performance.now());
   const { calls, failures, slow } = window;
   return { calls, failures, slow, failureRate: calls && (failures * 100) / calls };
@@ -63,7 +65,7 @@ export function snapshotOf(source: Source, more: Partial<CircuitSnapshot>): Circ
     state: source.breaker.phaseAt(performance.now()).state,
     since: iso(source.since),
     override: source.breaker.override,
-    reason: source.reason,
+    reason: source.episode?.reason,
     retryAfterMs,
     limit: source.limit(),
     window: windowCounts(source),

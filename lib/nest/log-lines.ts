@@ -47,7 +47,7 @@ export function openedLine(event: Opening & { type: 'opened' }, circuit: NamedCi
     event.trigger === 'failures-in-a-row' &&
       `${window.failures} of the last ${counted(window.calls, 'call')} failed.`,
     lastFailure && `Last failure: ${quoted(`${lastFailure.name}: ${lastFailure.message}`)}.`,
-    lastFailure && circuit.peek(key)?.failureIsUnknown && UNKNOWN_ERROR,
+    lastFailure && circuit.peek(key)?.failure?.isUnknown && UNKNOWN_ERROR,
     retryAfterMs !== undefined && nextProbe(retryAfterMs),
     !settings.enforce && DRY_RUN,
     leftOut(event),

@@ -18,7 +18,7 @@ export function breakerPermitFor(ticket: Ticket, now: number): BreakerPermit | u
   if (permit?.probe) {
     probes.set(attempt.scope, permit);
     attempt.scope.needsContext = true;
-    attempt.call.circuit.probing();
+    attempt.call.circuit.observer?.probing();
   }
   return permit;
 }

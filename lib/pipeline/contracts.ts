@@ -307,6 +307,8 @@ export interface CircuitContext<Own extends OptionDefinitions = NoOptions> {
   readonly paced: boolean;
   readonly runtime: Runtime;
   readonly fault: Fault | undefined;
+  /** Tells the fleet that a probe has been let through. */
+  readonly observer?: { probing(): void };
 
   /** This key's instance of a class, made at its first use. It may implement `PolicyState`. */
   stateOf<State extends object>(Kind: new (circuit: CircuitContext<Own>) => State): State;
@@ -317,8 +319,6 @@ export interface CircuitContext<Own extends OptionDefinitions = NoOptions> {
   /** A call that can wait has come. A job has no other limit, so a classic circuit paces it too. */
   expectWaiters(): void;
   callEnded(): void;
-  /** Tells the fleet that a probe has been let through. */
-  probing(): void;
   record(permit: BreakerPermit, outcome: Outcome, error: unknown, attempt: Timed): void;
   note(note: CallNote): void;
   report(change: LimitChange): void;

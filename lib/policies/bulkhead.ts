@@ -111,11 +111,6 @@ class Bulkhead implements Resource, PolicyState {
     return { bulkhead: { active: this.active, queued: this.circuit.queue?.queued ?? 0 } };
   }
 
-  addTo(whole: Partial<CircuitSnapshot>): void {
-    whole.bulkhead!.active += this.active;
-    whole.bulkhead!.queued += this.circuit.queue?.queued ?? 0;
-  }
-
   /** The refusal of a background call, if the free slots are kept for live calls. */
   private keptFrom(ticket: Ticket, limit: number, now: number): Refusal | undefined {
     const { live, active, extras } = this;

@@ -23,8 +23,6 @@ export interface PolicyState {
   configure?(): void;
   /** Its fields of this key's snapshot. */
   snapshot?(): Partial<CircuitSnapshot>;
-  /** Adds this key's share to the snapshot of the whole circuit. */
-  addTo?(whole: Partial<CircuitSnapshot>): void;
   /** Whether it holds something that evicting its key would lose. */
   readonly busy?: boolean;
   /** For a resource that also decides when the circuit opens and probes. */

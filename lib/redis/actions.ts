@@ -1,4 +1,5 @@
-import type { ManualAction, SharedPartition, StoreHost } from '../circuits/store.js';
+import type { Partition } from '../circuits/partition.js';
+import type { ManualAction, StoreHost } from '../circuits/store.js';
 import type { RequestLoop } from './request-loop.js';
 import type { Decision } from './decisions.js';
 import { actionSchema, type Address, type Entries, idOf, MAX_ENTRIES } from './format.js';
@@ -26,12 +27,12 @@ export class Actions {
     this.outbox = new Outbox(requests, host);
   }
 
-  share(partition: SharedPartition, { action, reason, actor }: ManualAction): void {
+  share(partition: Partition, { action, reason, actor }: ManualAction): void {
     const { name, key } = partition;
     const { clock, session } = this.requests;
     const id = idOf(partition);
     const at = Math.max(clock.now(), (this.latest.get(id)?.at ?? 0) + TICK);
-    const wait = action === 'trip' ? partition.snapshot().retryAfterMs : undefined;
+    const wait = action === 'trip' ? partition.retryAfterMs() : undefined;
     const { instance } = this;
     const entry = { at, action, reason, actor, instance, session, name, key, wait };
     if (action !== 'trip') this.remember(id, entry);

@@ -1,11 +1,12 @@
 // One circuit or key of this instance, as a member of the fleet. It votes when it opens by its own
 // rules, and follows the fleet's decisions, but never against the evidence of its own calls.
 import { isOrder, type Transition } from '../breaker/state.js';
-import type { PartitionObserver, SharedPartition, StoreHost } from '../circuits/store.js';
+import type { Partition, PartitionObserver } from '../circuits/partition.js';
+import type { StoreHost } from '../circuits/store.js';
 import type { Decision, Decisions } from './decisions.js';
 import { Evidence } from './evidence.js';
 import { idOf, RECENT_MS } from './format.js';
-import { Prober } from './prober.js';
+import { byFleet, Prober, takesPart } from './prober.js';
 import type { RequestLoop } from './request-loop.js';
 import type { VoteTimes, Voter, Votes } from './votes.js';
 
@@ -45,7 +46,7 @@ export class Participant implements PartitionObserver, Voter {
   private prober?: Prober;
 
   constructor(
-    readonly partition: SharedPartition,
+    readonly partition: Partition,
     private readonly fleet: Fleet,
   ) {
     this.id = idOf(partition);
@@ -54,14 +55,14 @@ export class Participant implements PartitionObserver, Voter {
   /** The fleet's outage, if there is one and this circuit takes part. */
   get outage(): Decision | undefined {
     const outage = this.fleet.decisions.outage(this.id);
-    return outage && this.partition.takesPart() ? outage : undefined;
+    return outage && takesPart(this.partition) ? outage : undefined;
   }
 
   changed(transition: Transition): void {
     const { from, to, trigger, at } = transition;
     const { votes } = this.fleet;
     this.prober?.changed(transition);
-    if (to.state === 'closed' || !this.partition.takesPart()) {
+    if (to.state === 'closed' || !takesPart(this.partition)) {
       const { outage } = this;
       if (outage && !isOrder(trigger)) this.end(outage);
       votes.withdraw(this.id);
@@ -100,12 +101,18 @@ export class Participant implements PartitionObserver, Voter {
     this.fleet.participants.delete(this.id);
   }
 
+  openedAt(): number | undefined {
+    const { outage } = this;
+    const { clock } = this.fleet.requests;
+    return outage && (outage.shownStart ??= clock.toWall(outage.openedAt ?? outage.since));
+  }
+
   voteTimes(): VoteTimes | undefined {
     const { failedAt, failingSince, throttled } = this.evidence;
     const expiresAt = failedAt + this.ownWait + RECENT_MS;
     if (throttled || performance.now() >= expiresAt) return undefined;
-    const incident = this.partition.incident();
-    if (!incident || !this.partition.takesPart()) return undefined;
+    const incident = this.partition.incident;
+    if (!incident || !takesPart(this.partition)) return undefined;
     const { openedAt, startedAt } = incident;
     return { openedAt, failingSince: Math.min(failingSince, startedAt), expiresAt };
   }
@@ -113,7 +120,7 @@ export class Participant implements PartitionObserver, Voter {
   onDecision(decision: Decision): void {
     this.successes = 0;
     if (decision.open) this.applyOutage();
-    else if (this.partition.takesPart()) this.applyClosing(decision);
+    else if (takesPart(this.partition)) this.applyClosing(decision);
   }
 
   /** Obeys a trip, or else decides whether to follow the fleet's vote. */
@@ -124,7 +131,7 @@ export class Participant implements PartitionObserver, Voter {
     if (!outage) return;
     const { trip } = outage;
     const wait = outage.local.deadline - performance.now();
-    const alreadyTaken = trip?.session === requests.session && this.partition.incident();
+    const alreadyTaken = trip?.session === requests.session && this.partition.incident;
     if (trip && wait > 0 && !alreadyTaken) {
       host.circuits.get(name)!.obey(key, { ...trip, at: requests.clock.toWall(trip.at), wait });
     }
@@ -142,15 +149,15 @@ export class Participant implements PartitionObserver, Voter {
 
   /** Closes if only others' votes opened it, and no instance has failed lately. */
   closeIfUnconfirmed(): void {
-    if (this.openedBy !== 'votes' || !this.partition.incident()?.unconfirmed) return;
+    if (this.openedBy !== 'votes' || !this.partition.incident?.unconfirmed) return;
     if (performance.now() < (this.outage?.local.confirmedUntil ?? 0)) return;
-    this.partition.follow('closed', 'no instance has failed lately');
+    this.partition.breaker.close(byFleet('no instance has failed lately'), performance.now());
   }
 
   private review(): void {
     const { outage } = this;
     if (!outage || !this.fleet.requests.joined) return;
-    if (!this.partition.incident()) this.followIfConvinced(outage);
+    if (!this.partition.incident) this.followIfConvinced(outage);
     this.proberFor(outage)?.review();
   }
 
@@ -164,9 +171,10 @@ export class Participant implements PartitionObserver, Voter {
 
     const failing = evidence.failuresInARow > 0 && evidence.failedAt >= failingSince;
     if (!(failing ? this.failuresConfirm(outage) : this.hasNoEvidenceOn(outage))) return;
-    const wait = Math.min(Math.max(0, deadline - performance.now()), partition.usualWait());
+    const now = performance.now();
+    const wait = Math.min(Math.max(0, deadline - now), partition.breaker.usualWait());
     this.openedBy = 'votes';
-    partition.follow('open', outage.trip?.reason || outage.reason, wait, !failing);
+    partition.breaker.open(byFleet(outage.trip?.reason || outage.reason), now, wait, !failing);
   }
 
   private failuresConfirm({ local }: Decision): boolean {
@@ -178,28 +186,28 @@ export class Participant implements PartitionObserver, Voter {
   /** With no recent call, it takes the others' word, but only while that is new. */
   private hasNoEvidenceOn({ local }: Decision): boolean {
     const succeeded = this.evidence.succeededAt >= local.failingSince - BETWEEN_CALLS_MS;
-    const called = succeeded || this.partition.inFlight() > 0;
+    const called = succeeded || this.partition.inFlight > 0;
     return !called && performance.now() < local.deadline + RECENT_MS;
   }
 
   private succeededDuring(outage: Decision): void {
-    if (this.partition.incident()) return this.proberFor(outage)?.succeeded();
+    if (this.partition.incident) return this.proberFor(outage)?.succeeded();
     // The dependency is up, so the others' failures are their own, and they should probe alone.
-    if (++this.successes >= this.partition.settings().successThreshold) this.end(outage);
+    if (++this.successes >= this.partition.settings.successThreshold) this.end(outage);
   }
 
   private applyClosing({ local, reason }: Decision): void {
-    const incident = this.partition.incident();
+    const { incident, breaker } = this.partition;
     // A scan may find the closing of an outage that ended before this one began.
     if (!incident || incident.openedAt > local.since) return;
     if (this.openedBy === 'own rules') {
       // Its vote is used up, so that instances with a fault of their own cannot keep reopening the rest.
       this.fleet.votes.withdraw(this.id);
       this.prober = undefined;
-      if (!this.evidence.throttled) this.partition.follow('half-open', reason);
+      if (!this.evidence.throttled) breaker.halfOpen(byFleet(reason), performance.now());
     } else {
       if (this.openedBy === 'votes') this.closedByFleetAt = performance.now();
-      this.partition.follow('closed', reason);
+      breaker.close(byFleet(reason), performance.now());
     }
   }
 
@@ -209,7 +217,7 @@ export class Participant implements PartitionObserver, Voter {
   }
 
   private proberFor(outage: Decision | undefined): Prober | undefined {
-    if (!outage || !this.partition.incident()) return undefined;
+    if (!outage || !this.partition.incident) return undefined;
     if (this.prober?.outage !== outage) {
       this.prober = new Prober(outage, this.partition, this.evidence, this.fleet);
     }

@@ -5,7 +5,7 @@
 // Times are measured in cycles. An instance's cycle is the time from one of its probes to the next
 // if it had no fleet.
 import type { Incident } from '../breaker/state.js';
-import type { SharedPartition } from '../circuits/store.js';
+import type { Partition } from '../circuits/partition.js';
 
 /**
  * The others may all fail for reasons of their own, so there is a longest delay: one cycle for
@@ -61,23 +61,23 @@ export class ProbeSpacing {
 }
 
 /** A cycle is a failure, the wait after it, and the time until the next call. */
-export function cycleOf(partition: SharedPartition, incident: Incident, failureMs: number): number {
+export function cycleOf(partition: Partition, incident: Incident, failureMs: number): number {
   const age = performance.now() - incident.startedAt;
   const calls = Math.max(incident.calls, 1);
   const wait = waitAlone(partition, age);
   // An instance that seldom calls has few probes to save, and much to lose by a refusal.
   const untilNextCall = Math.min(age / calls, wait);
   // An adaptive circuit does not wait for a probe's answer.
-  return (partition.probesOverlap() ? 0 : failureMs) + wait + untilNextCall;
+  return (partition.breaker.probesOverlap ? 0 : failureMs) + wait + untilNextCall;
 }
 
 /**
  * A growing wait counts an instance's own probes, which are few in a fleet, so it is worked out
  * from the outage's age. The divisor keeps it below what it would have been two cycles ago.
  */
-function waitAlone(partition: SharedPartition, age: number): number {
-  const { openDuration } = partition.settings();
-  if (typeof openDuration !== 'object') return partition.usualWait();
+function waitAlone(partition: Partition, age: number): number {
+  const { openDuration } = partition.settings;
+  if (typeof openDuration !== 'object') return partition.breaker.usualWait();
   const { initial, factor, max } = openDuration;
   return Math.min(max, Math.max(initial, (initial + age * (factor - 1)) / (3 * factor - 2)));
 }

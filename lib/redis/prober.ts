@@ -1,5 +1,5 @@
-import type { Transition } from '../breaker/state.js';
-import type { SharedPartition } from '../circuits/store.js';
+import type { Cause, Transition } from '../breaker/state.js';
+import type { Partition } from '../circuits/partition.js';
 import type { Decision, Decisions } from './decisions.js';
 import type { Evidence } from './evidence.js';
 import { RECENT_MS } from './format.js';
@@ -11,6 +11,12 @@ const NO_DECISION = -1;
 /** Probes that go together, or that end at once and say nothing, are announced once. */
 const MIN_ANNOUNCEMENT_GAP_MS = 100;
 const HELD_BACK = 'other instances are probing';
+
+/** A dry run, or a circuit that is forced, neither votes nor follows. */
+export const takesPart = ({ settings, breaker }: Partition): boolean =>
+  settings.enforce && !breaker.override;
+
+export const byFleet = (reason: string): Cause => ({ trigger: 'fleet', reason });
 
 /**
  * Announces this instance's probes during one of the fleet's outages, and lengthens its wait while
@@ -27,7 +33,7 @@ export class Prober {
 
   constructor(
     readonly outage: Decision,
-    private readonly partition: SharedPartition,
+    private readonly partition: Partition,
     private readonly evidence: Evidence,
     private readonly fleet: { readonly requests: RequestLoop; readonly decisions: Decisions },
   ) {
@@ -42,7 +48,7 @@ export class Prober {
   probing(): void {
     this.lastProbeAt = performance.now();
     // An adaptive circuit keeps sending probes while others hang, so it has to be stopped.
-    this.committed = !this.partition.probesOverlap();
+    this.committed = !this.partition.breaker.probesOverlap;
     if (this.hasFailed) void this.announce('probing');
   }
 
@@ -70,14 +76,14 @@ export class Prober {
   /** Whether its own calls have met this outage. Only then do others' probes speak for it. */
   private get hasFailed(): boolean {
     const { failedAt, throttled } = this.evidence;
-    if (throttled || this.partition.incident()?.unconfirmed) return false;
+    if (throttled || this.partition.incident?.unconfirmed) return false;
     return failedAt >= this.outage.local.failingSince - RECENT_MS;
   }
 
   private setWait(): void {
     const { partition, evidence } = this;
-    const incident = partition.incident();
-    if (!incident || this.committed || !partition.takesPart()) return;
+    const incident = partition.incident;
+    if (!incident || this.committed || !takesPart(partition)) return;
     const now = performance.now();
     const cycle = cycleOf(partition, incident, evidence.failureMs);
     const notBefore = this.hasFailed ? this.spacing.notBefore(now, this.lastProbeAt, cycle) : 0;
@@ -85,7 +91,7 @@ export class Prober {
     const wasHeld = this.ownWaitEndsAt !== undefined;
     const isHeld = notBefore > Math.max(now, ownWaitEndsAt);
     if (!isHeld && !wasHeld) return;
-    partition.follow('open', HELD_BACK, Math.max(now, notBefore, ownWaitEndsAt) - now);
+    partition.breaker.open(byFleet(HELD_BACK), now, Math.max(now, notBefore, ownWaitEndsAt) - now);
     this.ownWaitEndsAt = isHeld ? ownWaitEndsAt : undefined;
   }
 
@@ -94,7 +100,7 @@ export class Prober {
     if (now < this.announcedAt[op] + MIN_ANNOUNCEMENT_GAP_MS) return;
     this.announcedAt[op] = now;
     const { id, since } = this.outage;
-    const wait = Math.round(this.partition.usualWait());
+    const wait = Math.round(this.partition.breaker.usualWait());
     const result = await this.fleet.requests.send({ op, id, since, wait });
     if (result === NO_DECISION) this.fleet.decisions.drop(this.outage);
   }

@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import type { ManualAction, SharedPartition, StoreHost, StoreSession } from '../circuits/store.js';
+import type { Partition } from '../circuits/partition.js';
+import type { ManualAction, StoreHost, StoreSession } from '../circuits/store.js';
 import { summarize } from '../events/failure-summary.js';
 import { iso, present } from '../events/reports.js';
 import { Actions } from './actions.js';
 import { Connection, type ConnectionListener, ignore } from './connection.js';
 import { Decisions } from './decisions.js';
-import { type Entries, idOf, RECENT_MS, type Reply, updateSchema } from './format.js';
+import { type Entries, RECENT_MS, type Reply, updateSchema } from './format.js';
 import { type Fleet, Participant } from './participant.js';
 import { Quotas } from './quotas.js';
 import { Reader } from './reader.js';
@@ -94,7 +95,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     this.actions.outbox.reportLost();
   }
 
-  created(partition: SharedPartition): Participant {
+  created(partition: Partition): Participant {
     if (partition.key === undefined) this.actions.adopt(partition.name);
     const participant = new Participant(partition, this.fleet);
     this.participants.set(participant.id, participant);
@@ -102,17 +103,11 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
     return participant;
   }
 
-  openedAt(partition: SharedPartition): number | undefined {
-    const outage = this.participants.get(idOf(partition))?.outage;
-    if (!outage) return undefined;
-    return (outage.shownStart ??= this.requests.clock.toWall(outage.openedAt ?? outage.since));
-  }
-
-  openedBy(partition: SharedPartition): Promise<string[] | undefined> {
+  openedBy(partition: Partition): Promise<string[] | undefined> {
     return this.votes.voters(partition);
   }
 
-  acted(partition: SharedPartition, manual: ManualAction): void {
+  acted(partition: Partition, manual: ManualAction): void {
     this.actions.share(partition, manual);
   }
 
@@ -181,7 +176,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
 
   onJoin(): void {
     if (this.phase === 'running') this.votes.onRejoin();
-    this.usage.resend();
+    this.usage.report(true);
     this.actions.resend();
     this.history.resend();
   }
@@ -235,7 +230,7 @@ export class Session implements StoreSession, ConnectionListener, RequestListene
   private applyOutagesToClosed(): void {
     for (const { id } of this.decisions.known.values()) {
       const participant = this.participants.get(id);
-      if (!participant?.partition.incident()) participant?.applyOutage();
+      if (!participant?.partition.incident) participant?.applyOutage();
     }
   }
 

@@ -1,5 +1,7 @@
-import type { SharedPartition, StoreHost } from '../circuits/store.js';
-import { eventBase } from '../events/reports.js';
+import type { Partition } from '../circuits/partition.js';
+import type { StoreHost } from '../circuits/store.js';
+import { eventBase, windowCounts } from '../events/reports.js';
+import { BRIEF_MS } from '../history/thinning.js';
 import type { Decisions } from './decisions.js';
 import { idOf, MAX_ENTRIES, targetOf } from './format.js';
 import type { RequestLoop } from './request-loop.js';
@@ -16,8 +18,6 @@ const RENEWALS_PER_HEARTBEAT = 60;
 const MIN_CHANGES = 5;
 /** Just after an outage of Redis each instance seems to be alone, so a smaller size is believed late. */
 const HEARTBEATS_TO_SHRINK = 3;
-/** An adaptive circuit often opens for less than this, which the fleet need not hear of. */
-const BRIEF_OPENING_MS = 1000;
 
 /** What a vote says, in local times. */
 export interface VoteTimes {
@@ -28,14 +28,14 @@ export interface VoteTimes {
 
 export interface Voter {
   readonly id: string;
-  readonly partition: SharedPartition;
+  readonly partition: Partition;
   /** Nothing, unless its own recent failures justify a vote. */
   voteTimes(): VoteTimes | undefined;
 }
 
 interface Vote {
   readonly voter: Voter;
-  /** Set while it waits for `BRIEF_OPENING_MS` to pass. */
+  /** Set while it waits for a brief opening to pass. */
   timer?: NodeJS.Timeout;
   /** Until then, Redis may count it. */
   expiresAt: number;
@@ -76,9 +76,9 @@ export class Votes {
       if (this.takeChange()) void this.send(vote);
     };
     // The failure that opened it is recorded later in this tick.
-    const { adaptive } = voter.partition.settings();
-    if (adaptive) vote.timer = setTimeout(sendFirst, BRIEF_OPENING_MS).unref();
-    else queueMicrotask(sendFirst);
+    if (!voter.partition.settings.adaptive) return queueMicrotask(sendFirst);
+    // An adaptive circuit often opens only briefly, which the fleet need not hear of.
+    vote.timer = setTimeout(sendFirst, BRIEF_MS.opened).unref();
   }
 
   withdraw(id: string): void {
@@ -91,7 +91,7 @@ export class Votes {
     this.sendWithdrawals();
   }
 
-  async voters(partition: SharedPartition): Promise<string[] | undefined> {
+  async voters(partition: Partition): Promise<string[] | undefined> {
     const names = await this.requests.send<Names>({ op: 'voters', id: idOf(partition) });
     return names ? listOf(names) : undefined;
   }
@@ -151,7 +151,7 @@ export class Votes {
     this.withdrawals.delete(id);
 
     const { clock, joinedAt, lifetime } = this.requests;
-    const { window, retryAfterMs = 0 } = partition.snapshot();
+    const [window, retryAfterMs = 0] = [windowCounts(partition), partition.retryAfterMs()];
     const decided = await this.requests.send<{ votes: number; names: Names }>({
       op: 'vote',
       ...targetOf(partition),

@@ -18,7 +18,8 @@ export async function runProgram(name, ...args) {
   await build({
     input: inProject(`test/programs/${name}.ts`),
     platform: 'node',
-    external: /^(@|bullmq|ioredis|prom-client|rxjs|valibot|ms$|reflect-metadata)(?!oxc-project)/,
+    external:
+      /^(@|bullmq|ioredis|prom-client|rxjs|valibot|yallist|ms$|reflect-metadata)(?!oxc-project)/,
     resolve: { alias },
     output: { file },
   });

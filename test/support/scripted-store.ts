@@ -1,6 +1,12 @@
 import { boot, useFakeTime } from './app.js';
 
-const IDLE = ['start', 'stop', 'created', 'acted', 'openedAt'];
+const IDLE = ['start', 'stop', 'created', 'acted'];
+
+/** Moves a circuit as a fleet's decision does. */
+export function follow({ breaker }, state, wait?, unconfirmed?) {
+  const step = { open: 'open', closed: 'close', 'half-open': 'halfOpen' }[state];
+  breaker[step]({ trigger: 'fleet', reason: 'agreed' }, performance.now(), wait, unconfirmed);
+}
 
 /** A circuit in fake time, in a fleet whose decisions come from the test. */
 export async function inScriptedFleet(dep) {
@@ -9,6 +15,5 @@ export async function inScriptedFleet(dep) {
   let host;
   const store = { formatVersion: 1, connect: (given) => ((host = given), session) };
   const circuit = (await boot({ store, circuits: { dep } })).registry.get('dep');
-  const follow = (state, wait?) => host.circuits.get('dep').view().follow(state, 'agreed', wait);
-  return { circuit, follow };
+  return { circuit, follow: (state, wait?) => follow(host.circuits.get('dep').root, state, wait) };
 }

@@ -106,10 +106,6 @@ export class AdaptiveLimiter implements Resource, PolicyState {
     return { limit: this.limits?.shown() };
   }
 
-  addTo({ keys }: Partial<CircuitSnapshot>): void {
-    keys!.limited = (keys!.limited ?? 0) + Number(this.limits?.shown() !== undefined);
-  }
-
   /** Present while only probes are sent. */
   private get outage(): Incident | undefined {
     const { breaker } = this.circuit;

@@ -113,14 +113,6 @@ export class Quota implements Resource, PolicyState {
     return { quota };
   }
 
-  /** A limit holds for each key, so the whole circuit shows the key that is nearest to it. */
-  addTo(whole: Partial<CircuitSnapshot>): void {
-    this.snapshot().quota!.forEach(({ used }, i) => {
-      const window = whole.quota![i]!;
-      window.used = Math.max(window.used, used);
-    });
-  }
-
   private sharedPartOf(window: Window): SharedWindow | undefined {
     return this.reservations?.windows.find(({ own }) => own === window);
   }
