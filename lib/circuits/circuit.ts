@@ -10,14 +10,13 @@ import type { CircuitOptions, ExecuteOptions, FaultOptions } from '../options/op
 import { circuitSchema, faultSchema, MAX_REASON_LENGTH, reasonSchema } from '../settings/schema.js';
 import { invalid, parse } from '../options/values.js';
 import type { Partition } from './partition.js';
-import { type AttemptContext, FunctionWork } from './function-work.js';
+import { type AttemptContext, FunctionWork, onlyAttempt } from './function-work.js';
 import { keyText } from './key.js';
 import { injectFault, probeNow } from './local-actions.js';
 import type { NamedCircuit } from './named-circuit.js';
 import { optionsInEffect, takeSnapshot } from './readings.js';
 import type { CircuitSnapshot } from '../events/snapshot.js';
 import type { ManualAction } from './store.js';
-import { onlyAttempt, streamUnprotected } from './unprotected.js';
 
 /** The items that a stream's fallback stands for. */
 export type FallbackItem<Answer> = Answer extends string | ArrayBufferView
@@ -92,8 +91,10 @@ export class Circuit {
   ): AsyncIterableIterator<Item | FallbackItem<Awaited<Fallback>>> {
     const wrapped = new FunctionWork(this.#work(work), options?.signal);
     const plan = this.#plan(options);
-    if (!this.#named.app.enabled)
-      return streamUnprotected(() => work(onlyAttempt(options?.signal)));
+    async function* unprotected(): AsyncIterableIterator<Item> {
+      yield* await work(onlyAttempt(options?.signal));
+    }
+    if (!this.#named.app.enabled) return unprotected();
     return callIterable(() => this.#partition(), plan, wrapped) as AsyncIterableIterator<Item>;
   }
 

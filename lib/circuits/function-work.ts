@@ -52,3 +52,9 @@ export class FunctionWork implements Work {
     return result;
   }
 }
+
+/** @internal With `enabled: false`, work gets its caller's own signal, or one that never aborts. */
+export const onlyAttempt = (signal = new AbortController().signal): AttemptContext => ({
+  signal,
+  attempt: 1,
+});

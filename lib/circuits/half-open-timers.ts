@@ -1,4 +1,3 @@
-import type { Phase } from '../breaker/state.js';
 import { MAX_DURATION } from '../options/values.js';
 import type { Partition } from './partition.js';
 
@@ -15,23 +14,27 @@ export class HalfOpenTimers {
   /** Returns a function to call when the listener has gone. */
   start(): () => void {
     const listener = {};
-    if (this.listeners.add(listener).size === 1) {
-      // Not at once, or a listener could be called before `on` has returned.
-      for (const partition of this.partitions()) {
-        if (!partition.breaker.closed) this.lookIn(0, partition);
-      }
-    }
+    if (this.listeners.add(listener).size === 1)
+      this.partitions().forEach((one) => this.follow(one));
     return () => {
-      this.listeners.delete(listener);
-      if (this.listeners.size === 0) this.clear();
+      if (this.listeners.delete(listener) && this.listeners.size === 0) this.clear();
     };
   }
 
-  follow(partition: Partition, phase: Phase): void {
-    if (this.listeners.size === 0) return;
+  follow(partition: Partition): void {
+    const { breaker } = partition;
     this.forget(partition);
-    if (phase.state !== 'open' || phase.until === Infinity) return;
-    this.lookIn(phase.until - performance.now(), partition);
+    if (this.listeners.size === 0 || breaker.phase.state !== 'open' || breaker.override) return;
+    const delay = Math.min(
+      Math.max(Math.ceil(breaker.phase.until - performance.now()), 0),
+      MAX_DURATION,
+    );
+    const look = (): void => {
+      breaker.phaseAt(performance.now());
+      // The timer may have fired early.
+      this.follow(partition);
+    };
+    this.timers.set(partition, setTimeout(look, delay).unref());
   }
 
   forget(partition: Partition): void {
@@ -42,12 +45,5 @@ export class HalfOpenTimers {
   clear(): void {
     this.listeners.clear();
     for (const partition of this.timers.keys()) this.forget(partition);
-  }
-
-  private lookIn(delayMs: number, partition: Partition): void {
-    // Following again covers a timer that fires early.
-    const look = (): void => this.follow(partition, partition.breaker.phaseAt(performance.now()));
-    const delay = Math.min(Math.max(Math.ceil(delayMs), 0), MAX_DURATION);
-    this.timers.set(partition, setTimeout(look, delay).unref());
   }
 }

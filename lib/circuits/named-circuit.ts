@@ -126,7 +126,7 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
   changed(partition: Partition, transition: Transition): void {
     if (this.peek(partition.key) !== partition) return;
     partition.observer?.changed(transition);
-    this.app.halfOpenTimers.follow(partition, transition.to);
+    this.app.halfOpenTimers.follow(partition);
     const { from, to, trigger, at } = transition;
     if (partition === this.root) {
       const began = from.state === 'closed' && to.state !== 'closed';

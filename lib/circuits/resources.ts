@@ -1,7 +1,7 @@
 import type { BreakerRules } from '../breaker/rules.js';
 import { PACES_WAITERS } from '../options/core.js';
 import type { CircuitContext, Resource } from '../pipeline/contracts.js';
-import { adaptive } from '../policies/adaptive/index.js';
+import { adaptive } from '../policies/adaptive/limiter.js';
 import { POLICIES } from '../policies/index.js';
 import type { Policy, PolicyState } from '../policies/policy.js';
 

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { Subject } from 'rxjs';
 import { detached } from '../pipeline/scope.js';
 import type { EventLoopLag } from '../pipeline/event-loop-lag.js';
@@ -38,7 +39,7 @@ const whoseEvent = (event?: CircuitEvent): string =>
 /** Delivers events to listeners, and logs what users' functions throw, so that no call fails for it. */
 export class EventBus {
   readonly stream = new Subject<CircuitEvent>();
-  private readonly listeners = new Map<string, readonly Listener[]>();
+  private readonly listeners = new EventEmitter().setMaxListeners(Infinity);
   private readonly pending: { event: CircuitEvent; origin?: Origin }[] = [];
   private readonly logLimit = new PerMinute();
   private batching = false;
@@ -56,13 +57,8 @@ export class EventBus {
     listener: (event: CircuitEventOf<Type>) => unknown,
   ): () => void {
     const own: Listener = (event) => listener(event as CircuitEventOf<Type>);
-    this.listeners.set(type, [...this.listenersOf(type), own]);
-    return () => {
-      this.listeners.set(
-        type,
-        this.listenersOf(type).filter((other) => other !== own),
-      );
-    };
+    this.listeners.on(type, own);
+    return () => this.listeners.off(type, own);
   }
 
   close(): void {
@@ -70,7 +66,7 @@ export class EventBus {
   }
 
   wants(type: CircuitEvent['type']): boolean {
-    return this.stream.observed || this.listenersOf(type).length > 0;
+    return this.stream.observed || this.listeners.listenerCount(type) > 0;
   }
 
   emit(event: CircuitEvent, origin?: Origin): void {
@@ -133,14 +129,10 @@ export class EventBus {
   }
 
   private deliver(event: CircuitEvent): void {
-    for (const listener of this.listenersOf(event.type)) {
+    for (const listener of this.listeners.listeners(event.type) as Listener[]) {
       this.safely(`A listener for '${event.type}'`, () => listener(event), event);
     }
     this.stream.next(event);
-  }
-
-  private listenersOf(type: string): readonly Listener[] {
-    return this.listeners.get(type) ?? [];
   }
 
   /** At most once a minute for each function, as it may throw on every call. */

@@ -1,7 +1,7 @@
 import type { BreakerPermit } from '../breaker/state.js';
 import type { Outcome } from '../options/options.js';
 import { breakerPermitFor } from './breaker-permit.js';
-import type { Attempt, Call, Permit, Refusal, Sink, Ticket, Timed } from './contracts.js';
+import type { Attempt, Call, Permit, Refusal, Sink, Timed } from './contracts.js';
 import { queueOf } from './queue/queue.js';
 import { type Applicant, Waiter } from './queue/waiter.js';
 import { FULL, OPEN } from './refusal.js';
@@ -19,7 +19,7 @@ const NO_PERMITS: Permit[] = [];
  * One attempt's way in, and the permits that it holds. It takes a permit from the breaker and from
  * every resource, or from none of them, so it holds nothing while it waits.
  */
-export class Admission implements Ticket, Applicant {
+export class Admission implements Applicant {
   breakerPermit?: BreakerPermit = undefined;
   outOfTime = false;
   waiting = false;
@@ -125,8 +125,7 @@ export class Admission implements Ticket, Applicant {
     // A listener has heard of a change of state just now, and may have cancelled the call.
     if (attempt.call.cancellation) return this.cancelled();
     if (refusal) return this.turnedAway(refusal, now);
-    const { permits } = this;
-    const last = permits.length > 0 ? permits[permits.length - 1] : undefined;
+    const last = this.permits.at(-1);
     if (last?.confirm) this.awaitConfirmation(last);
     else this.admit(now);
   }

@@ -11,9 +11,8 @@ import {
 import type { Cancellation } from './cancellation.js';
 import type { Attempt, Call, Refusal, Result, Sink, Stage, Timed } from './contracts.js';
 import { launchWithFault } from './fault.js';
-import { lateResult } from './late-result.js';
 import { callerError, refuse } from './refusal.js';
-import { hasFailed, outcomeOf, recordedAs, resultOf } from './result.js';
+import { hasFailed, lateResult, outcomeOf, recordedAs, resultOf } from './result.js';
 import { ABANDON_AFTER, Scope } from './scope.js';
 import { afterWaitingAnswers, clearTimerLazily, microtask } from './timers.js';
 

@@ -41,22 +41,18 @@ export function cutOffEarly(call: Call): (() => void) | undefined {
     const { circuit, cutoff, lastError: cause } = call;
     if (!cutoff || call.answered || call.cancellation) return;
     // The call has outlived that attempt, but there may be a deadline further in.
-    if (!applies(cutoff, runningFrom(call.enclosing))) return schedule();
+    if (!applies(cutoff, call.enclosing!.whileRunning())) return schedule();
     const timeoutMs = Math.max(0, Math.round(cutoff.at - startedAt));
     const reason = new CallTimeoutError(circuit.name, { key: circuit.key, timeoutMs, cause });
     call.expire({ reason, since: cutoff.since, cutoff });
   }
 
-  function cancel(): void {
-    clearTimeout(timer);
-  }
-
   schedule();
   if (!call.cutoff) return undefined;
   call.cancellable = true;
-  call.track({ cancel });
+  call.track({ cancel: () => clearTimeout(timer) });
   return () => {
-    cancel();
+    clearTimeout(timer);
     call.cutoff = undefined;
   };
 }
@@ -69,18 +65,9 @@ function cutoffBefore(deadline: Deadline, now: number): Deadline {
 }
 
 function earliestDeadline(enclosing: Scope | undefined, cutoff?: Deadline): Deadline | undefined {
-  const scopes = runningFrom(enclosing);
-  let earliest: Deadline | undefined;
-  const consider = (deadline: Deadline | undefined): void => {
-    const isEarlier = deadline && deadline.at < (earliest?.at ?? Infinity);
-    if (isEarlier && applies(deadline, scopes)) earliest = deadline;
-  };
-  consider(cutoff);
-  for (const scope of scopes) {
-    consider(scope.cutoff);
-    consider(timeoutOf(scope));
-  }
-  return earliest;
+  const scopes = enclosing?.whileRunning() ?? [];
+  const all = [cutoff, ...scopes.flatMap((scope) => [scope.cutoff, timeoutOf(scope)])];
+  return all.filter((one) => one && applies(one, scopes)).sort((a, b) => a!.at - b!.at)[0];
 }
 
 function timeoutOf(owner: Scope): Deadline | undefined {
@@ -91,10 +78,3 @@ function timeoutOf(owner: Scope): Deadline | undefined {
 
 const applies = ({ owner }: Deadline, scopes: Scope[]): boolean =>
   owner.timeoutMs > 0 && scopes.includes(owner);
-
-/** Innermost first. A cancellation does not pass through an attempt that has ended. */
-function runningFrom(innermost: Scope | undefined): Scope[] {
-  const scopes: Scope[] = [];
-  for (let scope = innermost; scope?.running; scope = scope.parent) scopes.push(scope);
-  return scopes;
-}

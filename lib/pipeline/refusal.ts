@@ -1,6 +1,5 @@
 import { BulkheadFullError, CircuitOpenError, ThrottledError } from '../errors.js';
-import { BurstHint } from './burst-hint.js';
-import type { Call, Refusal, Result } from './contracts.js';
+import type { Call, CircuitContext, Refusal, Result } from './contracts.js';
 
 export const OPEN: Refusal = { reason: 'open' };
 export const FULL: Refusal = { reason: 'bulkhead' };
@@ -47,4 +46,29 @@ function errorFor({ circuit, lastError: cause }: Call, { reason, retryAfterMs }:
   if (reason === 'bulkhead') return new BulkheadFullError(name, { key, cause });
   if (reason !== 'open') return new ThrottledError(name, { key, cause, retryAfterMs });
   return new CircuitOpenError(name, { key, cause, retryAfterMs: circuit.retryAfterMs() });
+}
+
+/** So many refusals this close together come from a loop in the app, and not from its clients. */
+const BURST_CALLS = 20;
+const BURST_MS = 2;
+
+const BURST_HINT =
+  'many calls that were made at once have been refused, as they could not wait. ' +
+  'If they are a batch or a job, give them a maxWait, and they will be paced instead.';
+
+/** Tells of `maxWait` when a batch loses calls for the lack of it. */
+class BurstHint {
+  private since = -Infinity;
+  private count = 0;
+  private told = false;
+
+  constructor(private readonly circuit: CircuitContext) {}
+
+  refused(): void {
+    if (this.told || this.circuit.breaker.override) return;
+    const now = performance.now();
+    if (now > this.since + BURST_MS) [this.since, this.count] = [now, 0];
+    this.told = ++this.count >= BURST_CALLS;
+    if (this.told) this.circuit.warn(BURST_HINT);
+  }
 }

@@ -7,8 +7,9 @@ import {
   isRefused,
 } from '../classify/classify.js';
 import { discard } from '../classify/response.js';
-import { FailedResultError } from '../errors.js';
+import { CallTimeoutError, FailedResultError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
+import { countAsOne } from './attribution.js';
 import type { Cancellation } from './cancellation.js';
 import type { Attempt, CircuitContext, Result } from './contracts.js';
 
@@ -75,4 +76,24 @@ export const isAnswer = ({ outcome, refused }: Result): boolean => !hasFailed(ou
 export function drop({ value, attempt }: Result): void {
   void discard(value);
   attempt?.stop?.();
+}
+
+/**
+ * The result of a cooperative attempt whose work has ended after its cancellation. A value is the
+ * answer, as the work has taken effect. An error is put down to the cancellation.
+ */
+export function lateResult(attempt: Attempt, threw: boolean, value: unknown): Result {
+  const { circuit, cancellation } = attempt.call;
+  if (!threw) return resultOf(circuit, false, value, attempt);
+  const reason = withCause((cancellation ?? attempt.scope.cancellation!).reason, value);
+  return cancellation ? cancelledBy({ reason }) : resultOf(circuit, true, reason, attempt);
+}
+
+/** A timeout is copied, since other calls share it and `cause` may well be that very error. */
+function withCause(reason: unknown, cause: unknown): unknown {
+  if (!(reason instanceof CallTimeoutError)) return reason;
+  const { circuit, key, timeoutMs } = reason;
+  const copy = new CallTimeoutError(circuit, { key, timeoutMs, cause });
+  countAsOne(copy, reason);
+  return copy;
 }

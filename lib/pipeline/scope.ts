@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { getEventListeners, setMaxListeners } from 'node:events';
 import { follow } from './abort-watch.js';
 import { type Cancellation, forNested, type Running, spread } from './cancellation.js';
-import { isOpen, openStreamsIn } from './open-streams.js';
+import { isOpen, openStreamsIn } from './one-shot.js';
 import { QueueTime } from './queue-time.js';
 
 /** How long work that ignores its signal keeps its slot, and its hold over nested calls. */
@@ -103,15 +103,9 @@ export class Scope {
 
   /** Counts a wait towards `queuedMs`, here and further out. Returns a function for its end. */
   nestedCallWaits(): () => void {
-    const times: QueueTime[] = [];
-    // oxlint-disable-next-line typescript/no-this-alias -- a chain can be too long for recursion
-    for (let scope: Scope | undefined = this; scope?.running; scope = scope.parent) {
-      times.push((scope.queueTime ??= new QueueTime()));
-    }
+    const times = this.whileRunning().map((scope) => (scope.queueTime ??= new QueueTime()));
     for (const time of times) time.enter();
-    return () => {
-      for (const time of times) time.leave();
-    };
+    return () => times.forEach((time) => time.leave());
   }
 
   /** Runs `work` with this as its async context, if it needs one. */
@@ -126,6 +120,13 @@ export class Scope {
     let scope: Scope | undefined = this;
     while (scope && !matches(scope)) scope = scope.parent;
     return scope;
+  }
+
+  /** Itself and those around it. A cancellation does not pass through an attempt that has ended. */
+  whileRunning(): Scope[] {
+    const chain: Scope[] = this.running ? [this] : [];
+    for (const { parent } of chain) if (parent?.running) chain.push(parent);
+    return chain;
   }
 
   /** For work that only the enclosing attempt can cancel, whose signal also outlasts this one. */

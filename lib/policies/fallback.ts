@@ -1,11 +1,11 @@
 import { types } from 'node:util';
 import * as v from 'valibot';
 import { failureKindOf } from '../classify/classify.js';
+import { CircuitError } from '../errors.js';
 import type { OptionDefinitions, Schema } from '../options/definition.js';
 import { callback, invalid, syncCallback, type UserFunction } from '../options/values.js';
 import type { Call, CircuitContext, Result } from '../pipeline/contracts.js';
 import { cutOffEarly } from '../pipeline/deadline.js';
-import { noteForFallback } from '../pipeline/refused-calls.js';
 import { isAnswer } from '../pipeline/result.js';
 import { definePolicy } from './policy.js';
 
@@ -89,3 +89,24 @@ function methodNamed(name: string, prototype: object, place: string): UserFuncti
     return (this as Methods)[name]!(error, ...args);
   };
 }
+
+/** What a refusal's error does not say about the call that it ended. */
+export interface RefusedCall {
+  readonly circuit: CircuitContext;
+  /** Whether an earlier attempt ran, so that it was a retry that was refused. */
+  readonly hasRun: boolean;
+}
+
+/**
+ * Notes whose refusal a fallback is about to get. The error alone cannot tell, since a nested call
+ * may have thrown it, even one on the same circuit.
+ */
+function noteForFallback(call: Call, { refused, attempt, error }: Result): void {
+  const isOwn = refused && !attempt && error !== call.lastError;
+  const note = isOwn ? { circuit: call.circuit, hasRun: call.attempts > 0 } : undefined;
+  if (error instanceof CircuitError) CircuitError.setNote(error, note);
+}
+
+/** For a fallback's error: its call, if that call itself was refused. */
+export const refusedCallOf = (error: unknown): RefusedCall | undefined =>
+  error instanceof CircuitError ? (CircuitError.noteOf(error) as RefusedCall) : undefined;

@@ -1,10 +1,10 @@
-import { adaptive } from './adaptive/index.js';
+import { adaptive } from './adaptive/limiter.js';
 import { bulkhead } from './bulkhead.js';
 import { fallback } from './fallback.js';
 import { hedge } from './hedge/index.js';
 import { maxWait } from './max-wait.js';
 import { cost } from './rate-limit/cost.js';
-import { rateLimit } from './rate-limit/index.js';
+import { rateLimit } from './rate-limit/quota.js';
 import { retry } from './retry.js';
 
 /**

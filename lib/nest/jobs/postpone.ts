@@ -1,8 +1,7 @@
 // The main entry must load without bullmq, so this folder uses only its types.
 import type { Job } from 'bullmq';
 import { type CircuitError, isRefusal } from '../../errors.js';
-import { type RefusedCall, refusedCallOf } from '../../pipeline/refused-calls.js';
-import { postponingFallbacks } from '../../policies/fallback.js';
+import { postponingFallbacks, type RefusedCall, refusedCallOf } from '../../policies/fallback.js';
 import { delayFor } from './delay.js';
 import { QueueKeys, type TickOptions } from './queue-keys.js';
 import { concurrencyOf } from './worker.js';

@@ -1,10 +1,8 @@
-import type { Call, CircuitContext, Refusal } from '../contracts.js';
+import type { CircuitContext, Refusal, Ticket } from '../contracts.js';
 import { Heap } from './heap.js';
 
-/** What the queue needs of an attempt that is not admitted yet. */
-export interface Applicant {
-  readonly call: Call;
-  readonly nested: boolean;
+/** An attempt that is not admitted yet. */
+export interface Applicant extends Ticket {
   outOfTime: boolean;
   /** Asks for admission, in its caller's async context. A refusal comes back to the queue. */
   askAgain(): void;

@@ -2,6 +2,7 @@
 // caller's. It goes from a promise to its one handler's promise, and through a promise's own
 // `resolve`, but through no other callback, such as those that join our stages. So the answer
 // travels through the stages by callbacks, and is then passed on by the handler of the work's promise.
+import type { AttemptFacts, Work } from '../contracts.js';
 import { microtask } from '../timers.js';
 
 /** Hears how work has ended, and may give the answer on that. */
@@ -79,5 +80,17 @@ export class Answer<Value> {
     if (this.state === 'error') throw this.value;
     this.state = 'open';
     return isChained ? this.promise : STAY_PENDING;
+  }
+}
+
+/**
+ * Runs the work. Whatever it returns or throws comes as a promise. A query builder starts its work
+ * in `then()`, which is thereby called in the same async context.
+ */
+export function promiseOf(work: Pick<Work, 'run'>, attempt: AttemptFacts): Promise<unknown> {
+  try {
+    return Promise.resolve(work.run(attempt));
+  } catch (error) {
+    return Promise.reject(error);
   }
 }

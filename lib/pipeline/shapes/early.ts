@@ -2,9 +2,9 @@
 // has to run though nobody subscribes. What it returns may also be cold, and must then be left alone.
 import { concat, defer, EMPTY, finalize, isObservable, NEVER, Observable, Subject } from 'rxjs';
 import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
+import type { Scope } from '../scope.js';
 import { afterMicrotasks } from '../timers.js';
 import { callObservable, ObservableCall, toStream } from './observable.js';
-import { resume } from './resume.js';
 
 /** What is known of a method: whether it has ever returned a hot Observable. Unset until it runs. */
 export interface Habit {
@@ -98,4 +98,16 @@ export function callObservableMethod(
     subscribed = true;
     return (joined?.answer ?? callObservable(circuit, plan, work)).subscribe(subscriber);
   });
+}
+
+/** The method has run already, in `scope`, so its first attempt must not run it again. */
+export function resume(work: Work, result: unknown, scope: Scope): Work {
+  let used = false;
+  const run: Work['run'] = (attempt) => {
+    if (used) return work.run(attempt);
+    used = true;
+    if (scope.cancellationDelivered || scope.nested?.size) attempt.scope!.nest(scope);
+    return result;
+  };
+  return { self: work.self, args: work.args, signal: work.signal, run };
 }

@@ -5,7 +5,7 @@ import type { AttemptFacts, CallPlan, CircuitContext, Timed, Work } from '../con
 import { outcomeOf, recordedAs, resultOf } from '../result.js';
 import { Scope } from '../scope.js';
 import { readClock } from '../timers.js';
-import { promiseOf } from './promise-of.js';
+import { promiseOf } from './answer.js';
 
 /**
  * Whether a closed breaker is all that a call meets. Any policy is a stage or a resource, so a new

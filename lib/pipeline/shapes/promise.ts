@@ -1,9 +1,8 @@
 import { discard } from '../../classify/response.js';
 import { BaseCall } from '../call.js';
 import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
-import { Answer, type Listener } from './answer.js';
+import { Answer, type Listener, promiseOf } from './answer.js';
 import { callPlainly, meetsOnlyBreaker } from './fast-path.js';
-import { promiseOf } from './promise-of.js';
 
 /**
  * Calls work that gives a promise. A first attempt that need not wait is run from here, and not

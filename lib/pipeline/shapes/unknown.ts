@@ -1,12 +1,11 @@
 import { defer, isObservable, type Observable } from 'rxjs';
 import type { Attempt, CallPlan, CircuitContext, Work } from '../contracts.js';
 import { isAsyncIterator } from '../one-shot.js';
-import { callObservableMethod, isHot } from './early.js';
+import { callObservableMethod, isHot, resume } from './early.js';
 import { callObservable, toStream } from './observable.js';
 import { PromiseCall } from './promise.js';
-import { promiseOf } from './promise-of.js';
+import { promiseOf } from './answer.js';
 import { callIterable } from './reader.js';
-import { resume } from './resume.js';
 import { toIterable } from './source.js';
 
 export type Kind = 'promise' | 'observable' | 'iterable';

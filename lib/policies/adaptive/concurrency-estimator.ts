@@ -9,7 +9,8 @@
 // are lost if we refuse them, so theirs may take up to half of the timeout.
 import { Estimator } from './estimator.js';
 import { Trial } from './load-effect.js';
-import { NOISE_MS, RECENT_ANSWERS, type SentCall, type Traffic } from './traffic.js';
+import type { SentCall } from './sent-call.js';
+import { NOISE_MS, RECENT_ANSWERS, type Traffic } from './traffic.js';
 
 /** More would swamp a small server before its first answer, and fewer would cost a round each. */
 export const INITIAL_LIMIT = 8;
@@ -121,7 +122,7 @@ export class ConcurrencyEstimator extends Estimator {
     // A call from before the cut has turned out not to be among those that were accepted.
     const isStale = call.background && call.serial <= this.cutAfter && this.trigger === 'shedding';
     if (isStale) this.fallTo(this.traffic.inFlight, this.slowStartUntil);
-    const failsAgainAlone = call.background && call.load === 1 && call.attemptNumber > 1;
+    const failsAgainAlone = call.background && call.load === 1 && call.attempt.number > 1;
     this.weigh(call, failsAgainAlone ? 'saysNothing' : 'plain', now);
   }
 

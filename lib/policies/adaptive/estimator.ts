@@ -1,6 +1,7 @@
 import { Observation, Trial } from './load-effect.js';
 import { Rejections } from './rejections.js';
-import type { SentCall, Traffic } from './traffic.js';
+import type { SentCall } from './sent-call.js';
+import type { Traffic } from './traffic.js';
 
 /** A limit lets go of live calls when it has refused none for this long, and for this many rounds. */
 const CALM_MS = 5000;

@@ -7,7 +7,8 @@ import { type ConcurrencyEstimator, INITIAL_LIMIT } from './concurrency-estimato
 import { Hold } from './hold.js';
 import { LONGEST_WAIT } from './probe-schedule.js';
 import type { RateEstimator } from './rate-estimator.js';
-import { IDLE_MS, type SentCall, type Traffic } from './traffic.js';
+import type { SentCall } from './sent-call.js';
+import { IDLE_MS, type Traffic } from './traffic.js';
 
 /** The most that a job starts with where a bulkhead or a quota says what the dependency takes. */
 const MOST_DECLARED = 100;
@@ -87,7 +88,8 @@ export class Job {
     this.hold.succeeded(sentAt);
   }
 
-  failed({ background, call, attemptNumber, load }: SentCall, error: unknown, now: number): void {
+  failed({ background, attempt, load }: SentCall, error: unknown, now: number): void {
+    const { call, number: attemptNumber } = attempt;
     const isInRun = ++this.failuresInARow >= RUN;
     if (!background) this.provenAt = -Infinity;
     if (attemptNumber === 1 && !isInRun) this.loneFailures.set(call, now);

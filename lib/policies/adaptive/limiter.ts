@@ -1,8 +1,9 @@
-import type { Cause, Incident, Transition } from '../../breaker/state.js';
+import type { Cause, Transition } from '../../breaker/state.js';
 import { failureKindOf } from '../../classify/classify.js';
 import { CallTimeoutError } from '../../errors.js';
 import type { CircuitSnapshot } from '../../events/snapshot.js';
 import type { Outcome } from '../../options/options.js';
+import { flag } from '../../options/values.js';
 import type {
   Call,
   CircuitContext,
@@ -13,13 +14,15 @@ import type {
 } from '../../pipeline/contracts.js';
 import { OPEN } from '../../pipeline/refusal.js';
 import { readClock } from '../../pipeline/timers.js';
-import type { PolicyState } from '../policy.js';
-import { Limits } from './limits.js';
-import type { options } from './options.js';
-import { AdaptivePermit, canWait } from './permit.js';
+import { definePolicy, type PolicyState } from '../policy.js';
+import { Limits, outageOf } from './limits.js';
+import { canWait, SentCall } from './sent-call.js';
 import { PileUpWatch } from './pile-up.js';
 import { AdaptiveRules, namesRule } from './rules.js';
 import { IDLE_MS, Traffic } from './traffic.js';
+
+/** Its default is `false` for a user who names a classic rule, which the settings work out. */
+const options = { adaptive: { level: 'circuit', schema: flag(), default: true } } as const;
 
 const UNANSWERED: Cause = { trigger: 'unanswered', reason: 'calls are not being answered' };
 const ANSWERED: Cause = { trigger: 'probe', reason: 'an answer came' };
@@ -28,7 +31,7 @@ const ANSWERED: Cause = { trigger: 'probe', reason: 'an answer came' };
  * Follows a key's calls, and keeps them within what the dependency can take. A healthy key has only
  * its traffic and the watch for a pile-up. On a classic circuit, it only paces the calls that can wait.
  */
-export class AdaptiveLimiter implements Resource, PolicyState {
+class AdaptiveLimiter implements Resource, PolicyState {
   traffic = new Traffic();
   /** Made at the first failure, pile-up or job. */
   limits?: Limits = undefined;
@@ -50,12 +53,9 @@ export class AdaptiveLimiter implements Resource, PolicyState {
     if (now < this.traffic.sentAt - IDLE_MS) this.startOver();
     // Refusing a nested call would waste the call that made it, for which the others may be waiting.
     if (ticket.nested) return undefined;
-    const { outage } = this;
-    const refusal = ticket.background
-      ? this.needLimits().roomInJob(ticket, outage, now)
-      : undefined;
+    const refusal = ticket.background ? this.needLimits().roomInJob(ticket, now) : undefined;
     if (refusal || canWait(ticket)) return refusal;
-    if (outage || !this.limitsLiveCalls) return undefined;
+    if (outageOf(this.circuit) || !this.limitsLiveCalls) return undefined;
     if (now >= this.watch.nextLookAt && this.opensOnPileUp(ticket.call, now)) return OPEN;
     return this.limits?.roomForLive(ticket, now);
   }
@@ -64,8 +64,8 @@ export class AdaptiveLimiter implements Resource, PolicyState {
     // A limit may come on while it runs, and must then know the calls that it makes.
     ticket.attempt.scope.needsContext = true;
     if (beyondLimit) return {};
-    const permit = new AdaptivePermit(this, ticket, this.traffic, now);
-    this.limits?.sent(permit, this.outage);
+    const permit = new SentCall(this, ticket, this.traffic, now);
+    this.limits?.sent(permit);
     return permit;
   }
 
@@ -75,7 +75,7 @@ export class AdaptiveLimiter implements Resource, PolicyState {
   }
 
   /** Hears how an attempt that it admitted has ended. */
-  ended(call: AdaptivePermit, outcome: Outcome, error: unknown): void {
+  ended(call: SentCall, outcome: Outcome, error: unknown): void {
     const now = readClock();
     const elapsedMs = now - call.sentAt - call.attempt.scope.queuedMs;
     // Taken out, our own stalls would hide from a job the queue that grew meanwhile.
@@ -104,13 +104,6 @@ export class AdaptiveLimiter implements Resource, PolicyState {
 
   snapshot(): Partial<CircuitSnapshot> {
     return { limit: this.limits?.shown() };
-  }
-
-  /** Present while only probes are sent. */
-  private get outage(): Incident | undefined {
-    const { breaker } = this.circuit;
-    const incident = breaker.closed ? undefined : breaker.phase.incident;
-    return incident?.unconfirmed ? undefined : incident;
   }
 
   private get limitsLiveCalls(): boolean {
@@ -143,25 +136,28 @@ export class AdaptiveLimiter implements Resource, PolicyState {
     return opens;
   }
 
-  private succeeded(call: AdaptivePermit, ms: number, now: number): void {
+  private succeeded(call: SentCall, ms: number, now: number): void {
     const { traffic, limits } = this;
     // A nested call may be what holds the others up, as a statement of a transaction with a lock is.
     if (!call.nested) {
       // A queue grows bit by bit, so a leap is the dependency's new speed.
-      const hasLeapt = traffic.isLeap(call, ms, now) && (limits?.slots.takesLeap() ?? true);
+      const hasLeapt = traffic.isLeap(call.sentAt, ms, now) && (limits?.slots.takesLeap() ?? true);
       if (hasLeapt) traffic.startOver(ms);
       traffic.succeeded(call, ms, limits?.slots.confirmed === true, now);
-      this.watch.succeeded(call);
+      this.watch.succeeded(call.serial);
       if (this.rules.isHung) this.circuit.breaker.close(ANSWERED, now);
     }
-    limits?.succeeded(call, ms, this.outage, now);
+    limits?.succeeded(call, ms, now);
   }
 
-  private failed(call: AdaptivePermit, error: unknown, ms: number, now: number): void {
+  private failed(call: SentCall, error: unknown, ms: number, now: number): void {
     const kind = failureKindOf(error);
     if (kind === 'timeout') this.watch.timedOut();
     if (kind === 'timeout' && !(error instanceof CallTimeoutError)) this.traffic.clientTimedOut(ms);
     const isOfUse = call.background || this.limitsLiveCalls || this.limits;
-    if (isOfUse) this.needLimits().failed(call, { kind, error, ms }, this.outage, now);
+    if (isOfUse) this.needLimits().failed(call, error, kind, ms, now);
   }
 }
+
+/** Finds out how much the dependency can take. It also decides when to open and to probe. */
+export const adaptive = definePolicy({ options, enabledBy: 'adaptive', resource: AdaptiveLimiter });

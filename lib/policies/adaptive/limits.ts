@@ -5,20 +5,18 @@ import { ConcurrencyEstimator } from './concurrency-estimator.js';
 import { Job } from './job.js';
 import { LimitReport } from './limit-report.js';
 import { RateEstimator } from './rate-estimator.js';
-import type { SentCall, Traffic } from './traffic.js';
+import type { SentCall } from './sent-call.js';
+import type { Traffic } from './traffic.js';
 
 const NO_SLOT: Refusal = { reason: 'adaptive' };
 
-export interface Failure {
-  readonly kind: FailureKind;
-  readonly error: unknown;
-  readonly ms: number;
+/** Present while only probes are sent, which say nothing about how many calls may be in flight. */
+export function outageOf({ breaker }: CircuitContext): Incident | undefined {
+  const { incident } = breaker.phase;
+  return incident?.unconfirmed ? undefined : incident;
 }
 
-/**
- * A key's two estimators: which of them hears of what, and which calls keep to them. An `outage` is
- * given while only probes are sent, which say nothing about how many calls may be in flight.
- */
+/** A key's two estimators: which of them hears of what, and which calls keep to them. */
 export class Limits {
   readonly slots: ConcurrencyEstimator;
   readonly rate: RateEstimator;
@@ -39,10 +37,10 @@ export class Limits {
     return this.slots.confirmed || this.rate.confirmed;
   }
 
-  roomInJob(ticket: Ticket, outage: Incident | undefined, now: number): Refusal | undefined {
+  roomInJob(ticket: Ticket, now: number): Refusal | undefined {
     this.review(now);
     this.job ??= new Job(this.circuit, this.traffic, this.slots, this.rate);
-    const refusal = this.job.roomFor(ticket, outage, now);
+    const refusal = this.job.roomFor(ticket, outageOf(this.circuit), now);
     if (refusal?.reason === 'adaptive') this.report.heldBack(ticket.outOfTime, now);
     return refusal;
   }
@@ -58,28 +56,28 @@ export class Limits {
     return isFull ? NO_SLOT : { reason: 'adaptive', retryAfterMs: Math.ceil(ms) };
   }
 
-  sent(call: SentCall, outage: Incident | undefined): void {
-    if (!outage) this.slots.sent(call);
+  sent(call: SentCall): void {
+    if (!outageOf(this.circuit)) this.slots.sent(call);
     this.rate.sent(call);
     this.job?.sent(call);
   }
 
-  succeeded(call: SentCall, ms: number, outage: Incident | undefined, now: number): void {
+  succeeded(call: SentCall, ms: number, now: number): void {
     this.job?.succeeded(call, now);
     this.rate.succeeded(call);
-    if (!outage) this.slots.succeeded(call, ms, this.job?.keptFree(now) ?? 0);
+    if (!outageOf(this.circuit)) this.slots.succeeded(call, ms, this.job?.keptFree(now) ?? 0);
   }
 
-  failed(call: SentCall, failure: Failure, outage: Incident | undefined, now: number): void {
+  failed(call: SentCall, error: unknown, kind: FailureKind, ms: number, now: number): void {
     const { slots, rate } = this;
-    const { kind } = failure;
-    this.job?.failed(call, failure.error, now);
+    const outage = outageOf(this.circuit);
+    this.job?.failed(call, error, now);
     // An error that no rule knows may be a caller's own, so only a job slows down for it. And a
     // dependency that answers 429 when it has had too much turns live calls away for other reasons.
     const mayBeLoad = call.background || (kind === 'failure' && rate.limit === Infinity);
     if (kind === 'throttled') rate.rejected(call, now);
     else if (mayBeLoad && !outage && !this.job?.hasOnlyBadItems) slots.rejected(call, now);
-    if (kind === 'timeout' && !outage) slots.timedOut(call, failure.ms, now);
+    if (kind === 'timeout' && !outage) slots.timedOut(call, ms, now);
     if (this.confirmed) this.report.begin(now);
   }
 

@@ -6,7 +6,7 @@
 //
 // A job's load hardly varies by itself, and looking can mislead. So every limit is also a trial: if
 // the trouble is no less at half the load, the limit is of no use.
-import type { SentCall } from './traffic.js';
+import type { SentCall } from './sent-call.js';
 
 /** In standard deviations. The test is repeated at each rejection, so less would be met by chance. */
 const SIGNIFICANT = 3.5;

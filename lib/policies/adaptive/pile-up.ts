@@ -5,7 +5,7 @@
 // It follows no single call. Now and then, as a call comes, it notes how things stand, and compares
 // that with the notes that are old enough to be overdue.
 import type { EventLoopLag } from '../../pipeline/event-loop-lag.js';
-import type { SentCall, Traffic } from './traffic.js';
+import type { Traffic } from './traffic.js';
 
 /** The growth that is more than chance: where calls will time out, and where they may be slow work. */
 const GROWTH = { withTimeout: 3, without: 20 };
@@ -37,7 +37,7 @@ export class PileUpWatch {
   private timeouts = 0;
   private newestAnswered = 0;
 
-  succeeded({ serial }: SentCall): void {
+  succeeded(serial: number): void {
     this.answers++;
     if (serial > this.newestAnswered) this.newestAnswered = serial;
   }

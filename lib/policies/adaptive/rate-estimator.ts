@@ -9,7 +9,8 @@
 import { Estimator } from './estimator.js';
 import { LONGEST_WAIT } from './probe-schedule.js';
 import { TokenBucket } from './token-bucket.js';
-import { IDLE_MS, type SentCall, type Traffic } from './traffic.js';
+import type { SentCall } from './sent-call.js';
+import { IDLE_MS, type Traffic } from './traffic.js';
 
 /** A 429 says what is wrong, so a job takes only a few for chance. */
 const USUAL_429S = 0.02;

@@ -1,26 +1,3 @@
-import type { Call } from '../../pipeline/contracts.js';
-
-/** One call that was let through. */
-export interface SentCall {
-  /** Its number in the order of sending. */
-  readonly serial: number;
-  /** The same among the calls of its flow. */
-  readonly position: number;
-  readonly sentAt: number;
-  /** The calls in flight when it was sent, with itself. */
-  readonly load: number;
-  /** The time since the call before it. */
-  readonly gapMs: number;
-  /** Whether it can wait. */
-  readonly background: boolean;
-  readonly flow: Flow;
-  readonly call: Call;
-  /** Counts from 1 within its call. */
-  readonly attemptNumber: number;
-  /** Our own timeout, or 0. */
-  readonly timeoutMs: number;
-}
-
 /** Few enough answers to follow a queue as it grows, and enough that no single one decides. */
 export const RECENT_ANSWERS = 8;
 /** With fewer, a queue that grows slowly would become usual. With more, a slower dependency would not. */
@@ -145,7 +122,12 @@ export class Traffic {
   }
 
   /** Under a limit, an answer's time is our own queue and must not become usual. */
-  succeeded(call: SentCall, ms: number, isLimited: boolean, now: number): void {
+  succeeded(
+    call: { sentAt: number; load: number },
+    ms: number,
+    isLimited: boolean,
+    now: number,
+  ): void {
     if (Number.isNaN(this.meanMs)) this.startOver(ms);
     // A shorter timeout was a gateway's or a pool's.
     if (this.clientTimeout && ms > this.clientTimeout.ms) this.clientTimeout.ms = Infinity;
@@ -166,7 +148,7 @@ export class Traffic {
     return this.answeredAt < time + Math.max(1.1 * this.usualMs || 0, (now - time) / 5);
   }
 
-  isLeap({ sentAt }: SentCall, ms: number, now: number): boolean {
+  isLeap(sentAt: number, ms: number, now: number): boolean {
     return ms > 2 * this.meanMs && ms > NOISE_MS && this.isSilentSince(sentAt, now);
   }
 

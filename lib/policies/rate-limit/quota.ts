@@ -6,9 +6,9 @@ import type {
   Resource,
   Ticket,
 } from '../../pipeline/contracts.js';
-import type { PolicyState } from '../policy.js';
+import { definePolicy, type PolicyState } from '../policy.js';
 import { tooLarge } from './cost.js';
-import { type options, type WindowSettings, windowsOf } from './options.js';
+import { options, type WindowSettings, windowsOf } from './options.js';
 import { Reservations, throttled } from './reservations.js';
 import { SharedWindow } from './shared-window.js';
 import { Window } from './window.js';
@@ -31,7 +31,7 @@ const spend = (windows: readonly Window[], ticket: Ticket, now: number): Permit 
     : allOf(windows.map((window) => window.spend(ticket.call, now)));
 
 /** Has room for an attempt if every window of one key has, and then spends in all of them. */
-export class Quota implements Resource, PolicyState {
+class Quota implements Resource, PolicyState {
   private windows: Window[] = [];
   /** Those that are not shared. */
   private local: Window[] = [];
@@ -195,3 +195,6 @@ export class Quota implements Resource, PolicyState {
     return spend(this.windows, ticket, now);
   }
 }
+
+/** Keeps attempts within a quota, on this instance or across the fleet. */
+export const rateLimit = definePolicy({ options, enabledBy: 'rateLimit', resource: Quota });

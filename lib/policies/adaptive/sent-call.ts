@@ -1,29 +1,29 @@
 import type { Outcome } from '../../options/options.js';
-import type { Attempt, Call, Permit, Ticket } from '../../pipeline/contracts.js';
-import { type Flow, IDLE_MS, type SentCall, type Traffic } from './traffic.js';
-
-interface Issuer {
-  ended(permit: AdaptivePermit, outcome: Outcome, error: unknown): void;
-}
+import type { Attempt, Permit, Ticket } from '../../pipeline/contracts.js';
+import { type Flow, IDLE_MS, type Traffic } from './traffic.js';
 
 /** A call whose wait is over comes when it must, as a request does. */
 export const canWait = ({ background, nested, outOfTime }: Ticket): boolean =>
   background && !nested && !outOfTime;
 
-/** One attempt, from its sending until its first answer. Making it counts the call as sent. */
-export class AdaptivePermit implements Permit, SentCall {
+/** One attempt, from its sending until its first answer. Making it counts it as sent. */
+export class SentCall implements Permit {
   readonly attempt: Attempt;
+  /** Whether it can wait. */
   readonly background: boolean;
   readonly nested: boolean;
+  /** The time since the call before it. */
   readonly gapMs: number;
   readonly flow: Flow;
+  /** Its number in the order of sending, among the calls of its flow and among all. */
   readonly position: number;
   readonly serial: number;
+  /** The calls in flight when it was sent, with itself. */
   readonly load: number;
   private recorded = false;
 
   constructor(
-    private readonly issuer: Issuer,
+    private readonly issuer: { ended(call: SentCall, outcome: Outcome, error: unknown): void },
     ticket: Ticket,
     traffic: Traffic,
     readonly sentAt: number,
@@ -38,16 +38,9 @@ export class AdaptivePermit implements Permit, SentCall {
     this.load = traffic.inFlight;
   }
 
-  get call(): Call {
-    return this.attempt.call;
-  }
-
+  /** Our own timeout, or 0. */
   get timeoutMs(): number {
-    return this.call.options.timeout || 0;
-  }
-
-  get attemptNumber(): number {
-    return this.attempt.number;
+    return this.attempt.call.options.timeout || 0;
   }
 
   /** The length of a stream says nothing of a queue, so its first item ends it here. */
