@@ -84,17 +84,11 @@ export class CircuitBreakerAdminModule {
       imports: [TrailingSlashModule, ...(options.imports ?? [])],
       controllers: [CircuitBreakerAdminController],
       providers: [
-        { provide: Timeline, ...withCatalog(PLACE, (catalog) => new Timeline(catalog)) },
-        {
-          provide: Views,
-          ...withCatalog(PLACE, (catalog, timeline: Timeline) => new Views(catalog, timeline), [
-            Timeline,
-          ]),
-        },
-        {
-          provide: Operations,
-          ...withCatalog(PLACE, (catalog) => new Operations(catalog, settings)),
-        },
+        withCatalog(PLACE, Timeline, (catalog) => new Timeline(catalog)),
+        withCatalog(PLACE, Views, (catalog, timeline: Timeline) => new Views(catalog, timeline), [
+          Timeline,
+        ]),
+        withCatalog(PLACE, Operations, (catalog) => new Operations(catalog, settings)),
       ],
     };
   }

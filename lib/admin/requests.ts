@@ -1,8 +1,8 @@
-import { BadRequestException, type HttpException, NotFoundException } from '@nestjs/common';
+import { BadRequestException, NotFoundException, type Type } from '@nestjs/common';
 import * as v from 'valibot';
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { fields, flag, parse, whole } from '../options/values.js';
+import { fields, flag, parse, type Schema, whole } from '../options/values.js';
 
 const MAX_PAGE = 1000;
 const MAX_CHARTS = 200;
@@ -16,10 +16,7 @@ export interface Request {
 }
 
 /** Turns the error of a check into an HTTP answer with the same words. */
-export function orHttpError<T>(
-  HttpError: new (message: string) => HttpException,
-  check: () => T,
-): T {
+export function orHttpError<T>(HttpError: Type<Error>, check: () => T): T {
   try {
     return check();
   } catch (error) {
@@ -30,7 +27,7 @@ export function orHttpError<T>(
 export const findCircuit = (catalog: Catalog, name: string): NamedCircuit =>
   orHttpError(NotFoundException, () => catalog.get(name));
 
-export const readQuery = <T>(schema: v.GenericSchema<unknown, T>, query: object): T =>
+export const readQuery = <T>(schema: Schema<T>, query: object): T =>
   orHttpError(BadRequestException, () => parse(schema, { ...query }, 'The query'));
 
 const paging = {
@@ -47,10 +44,7 @@ const records = { circuit: v.optional(v.string('a text')), ...paging };
 export const overridesQuery = fields(records);
 
 /** A browser may know a locale or a time zone that Node does not. `use` throws for those. */
-function known(
-  use: (name: string) => unknown,
-  otherwise: string,
-): v.GenericSchema<unknown, string> {
+function known(use: (name: string) => unknown, otherwise: string): Schema<string> {
   function isKnown(name: unknown): boolean {
     try {
       return typeof name === 'string' && Boolean(use(name));
@@ -70,6 +64,7 @@ export const historyQuery = fields({
 });
 
 const NAMES = `a JSON list of up to ${MAX_CHARTS} names`;
+const names = v.pipe(v.array(v.string('a name'), NAMES), v.maxLength(MAX_CHARTS, NAMES));
 
 export const timelineQuery = v.object({ minutes: v.optional(whole(1, 60), 60) });
 
@@ -77,14 +72,7 @@ export const circuitQuery = v.object({ limit: v.optional(whole(0, MAX_PAGE), MAX
 
 export const listQuery = v.object({
   search: paging.search,
-  charts: v.optional(
-    v.pipe(
-      v.string(NAMES),
-      v.parseJson(undefined, NAMES),
-      v.array(v.string('a name'), NAMES),
-      v.maxLength(MAX_CHARTS, NAMES),
-    ),
-  ),
+  charts: v.optional(v.pipe(v.string(NAMES), v.parseJson(undefined, NAMES), names)),
 });
 
 /** The items that the query asks for, and how many match its search, in any letter case. */

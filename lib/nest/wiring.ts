@@ -84,27 +84,23 @@ export const root = (options: DynamicModule): Wiring => ({
   ],
 });
 
+const registryOfFeature = (
+  catalog: Catalog,
+  given: unknown,
+  modules: ModulesContainer,
+  registry: unknown,
+): Promise<unknown> => declareFeature(catalog, given, modules).then(() => registry);
+
 /** It exports the registry anew, so that the importer's constructors wait for its circuits. */
 export const feature = (options: DynamicModule): Wiring => ({
   imports: options.imports ?? [],
   providers: [
     ...(options.providers ?? []),
-    {
-      provide: CircuitBreakerRegistry,
-      ...withCatalog(
-        `${PLACE}.forFeature()`,
-        async (
-          catalog,
-          given: unknown,
-          modules: ModulesContainer,
-          registry: CircuitBreakerRegistry,
-        ) => {
-          await declareFeature(catalog, given, modules);
-          return registry;
-        },
-        [FEATURE_OPTIONS, ModulesContainer, { token: ROOT_REGISTRY, optional: true }],
-      ),
-    },
+    withCatalog(`${PLACE}.forFeature()`, CircuitBreakerRegistry, registryOfFeature, [
+      FEATURE_OPTIONS,
+      ModulesContainer,
+      { token: ROOT_REGISTRY, optional: true },
+    ]),
   ],
   exports: [CircuitBreakerRegistry],
 });

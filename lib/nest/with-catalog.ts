@@ -1,12 +1,14 @@
 import type { FactoryProvider } from '@nestjs/common';
 import { Catalog } from '../circuits/catalog.js';
 
-/** The factory of a provider in an add-on module, which names what is missing without `forRoot`. */
+/** A provider in an add-on module, which names what is missing without `forRoot`. */
 export const withCatalog = <Provided>(
   place: string,
+  provide: FactoryProvider['provide'],
   create: (catalog: Catalog, ...injected: any[]) => Provided,
   inject: FactoryProvider['inject'] = [],
-): Pick<FactoryProvider<Provided>, 'inject' | 'useFactory'> => ({
+): FactoryProvider<Provided> => ({
+  provide,
   inject: [{ token: Catalog, optional: true }, ...inject],
   useFactory(catalog: unknown, ...injected: unknown[]) {
     if (catalog instanceof Catalog) return create(catalog, ...injected);

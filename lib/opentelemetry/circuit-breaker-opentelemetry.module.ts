@@ -29,9 +29,7 @@ function report(catalog: Catalog): OnModuleInit & OnApplicationShutdown {
 @Module({})
 export class CircuitBreakerOpenTelemetryModule {
   static register(): DynamicModule {
-    return {
-      module: CircuitBreakerOpenTelemetryModule,
-      providers: [{ provide: PLACE, ...withCatalog(PLACE, report) }],
-    };
+    const providers = [withCatalog(PLACE, PLACE, report)];
+    return { module: CircuitBreakerOpenTelemetryModule, providers };
   }
 }

@@ -1,8 +1,7 @@
 // A bare number is milliseconds, while many libraries and providers count in seconds. So `per: 60`
 // is valid, and allows a thousand times what was meant.
 import * as v from 'valibot';
-import type { Schema } from './definition.js';
-import { isRecord, tidy } from './values.js';
+import { isRecord, type Schema, tidy } from './values.js';
 
 interface BareSeconds {
   readonly option: string;

@@ -1,6 +1,5 @@
 import type * as v from 'valibot';
-
-export type Schema<Output> = v.GenericSchema<unknown, Output>;
+import type { Schema } from './values.js';
 
 /** A circuit has an option for all its calls, and a call for itself. With `both`, the call's wins. */
 export type Level = 'circuit' | 'call' | 'both';

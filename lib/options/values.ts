@@ -3,8 +3,9 @@
 import { inspect, types } from 'node:util';
 import ms from 'ms';
 import * as v from 'valibot';
-import type { Schema } from './definition.js';
 import { isTypo } from './typo.js';
+
+export type Schema<Output> = v.GenericSchema<unknown, Output>;
 
 /** The longest delay that a timer can hold. */
 export const MAX_DURATION = 2 ** 31 - 1;

@@ -1,6 +1,5 @@
 import * as v from 'valibot';
-import type { Schema } from '../options/definition.js';
-import { duration, parse, syncCallback } from '../options/values.js';
+import { duration, parse, type Schema, syncCallback } from '../options/values.js';
 import type { CircuitContext } from '../pipeline/contracts.js';
 
 export const DEFAULT_DELAY = 200;

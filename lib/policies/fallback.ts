@@ -2,8 +2,14 @@ import { types } from 'node:util';
 import * as v from 'valibot';
 import { failureKindOf } from '../classify/classify.js';
 import { CircuitError } from '../errors.js';
-import type { OptionDefinitions, Schema } from '../options/definition.js';
-import { callback, invalid, syncCallback, type UserFunction } from '../options/values.js';
+import type { OptionDefinitions } from '../options/definition.js';
+import {
+  callback,
+  invalid,
+  type Schema,
+  syncCallback,
+  type UserFunction,
+} from '../options/values.js';
 import type { Call, CircuitContext, Result } from '../pipeline/contracts.js';
 import { cutOffEarly } from '../pipeline/deadline.js';
 import { isAnswer } from '../pipeline/result.js';

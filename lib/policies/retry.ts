@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { isAftermath } from '../classify/classify.js';
 import { forbidsRetry, retryAfterOf } from '../classify/retry-hints.js';
-import type { OptionDefinitions, Schema } from '../options/definition.js';
+import type { OptionDefinitions } from '../options/definition.js';
 import type { RetryOptions } from '../options/options.js';
 import {
   duration,
@@ -9,6 +9,7 @@ import {
   flag,
   growthFactor,
   isRecord,
+  type Schema,
   syncCallback,
   whole,
 } from '../options/values.js';

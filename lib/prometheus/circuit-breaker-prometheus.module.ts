@@ -127,10 +127,7 @@ function publish(catalog: Catalog, registry: Registry): OnApplicationShutdown {
 export class CircuitBreakerPrometheusModule {
   static register(options: CircuitBreakerPrometheusOptions = {}): DynamicModule {
     const { registry = defaultRegistry } = parse(optionsSchema, options, PLACE);
-    const factory = withCatalog(PLACE, (catalog) => publish(catalog, registry));
-    return {
-      module: CircuitBreakerPrometheusModule,
-      providers: [{ provide: Symbol(PLACE), ...factory }],
-    };
+    const provider = withCatalog(PLACE, Symbol(PLACE), (catalog) => publish(catalog, registry));
+    return { module: CircuitBreakerPrometheusModule, providers: [provider] };
   }
 }

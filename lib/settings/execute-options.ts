@@ -1,6 +1,5 @@
 import * as v from 'valibot';
-import type { Schema } from '../options/definition.js';
-import { isBlank, isRecord, parse } from '../options/values.js';
+import { isBlank, isRecord, parse, type Schema } from '../options/values.js';
 import { CALL_OPTIONS } from './definitions.js';
 import { executeSchema, signalSchema } from './schema.js';
 

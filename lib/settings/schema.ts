@@ -1,6 +1,5 @@
 import * as v from 'valibot';
 import { notingSeconds } from '../options/bare-seconds.js';
-import type { Schema } from '../options/definition.js';
 import {
   anyObject,
   duration,
@@ -10,6 +9,7 @@ import {
   isRecord,
   orFalse,
   percentageOrNone,
+  type Schema,
   syncCallback,
   text,
   type UserFunction,

@@ -1,6 +1,6 @@
-import { byId, partsOf, fromTemplate, write } from './dom.js';
-import { columnsOf, legendOf, peakOf, percent, Plot } from './plot.js';
-import { Rows } from './rows.js';
+import { byId, partsOf, write } from './dom.js';
+import { columnsOf, drawPlot, peakOf, percent, showLegend } from './plot.js';
+import { showRows } from './rows.js';
 import { counted, dotted, moment, number } from './words.js';
 
 const MINUTE = 60_000;
@@ -11,12 +11,6 @@ const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: 'short' });
 export const RANGES = { 5: 1, 15: 3, 60: 10 };
 
 const parts = partsOf(byId('chart'));
-const plot = new Plot(parts.area);
-const ticks = new Rows(
-  parts.ticks,
-  (_, index) => index,
-  () => fromTemplate('tick'),
-);
 let shown;
 /** Where the pointer is, as a share of the width. */
 let pointed;
@@ -39,7 +33,7 @@ export function showChart(answer, minutes) {
   const points = answer.points.map((point) => ({ ...point, at: Date.parse(point.at) }));
   const columns = columnsOf(points, stepMs, slots, answer);
   const top = roundUp(peakOf(columns));
-  plot.draw(columns, slots, top);
+  drawPlot(parts, columns, slots, top);
   write(parts.source, `Calls a second on ${instance}`);
   write(parts.top, number(top));
   write(parts.middle, number(top / 2));
@@ -51,32 +45,32 @@ export function showChart(answer, minutes) {
   }
   showTimes(points.at(-1).at + stepMs, minutes);
   shown = { columns, slots };
-  showLegend();
+  showPointed();
 }
 
 function showTimes(end, minutes) {
   const [span, every] = [minutes * MINUTE, RANGES[minutes] * MINUTE];
   const times = Array.from({ length: span / every }, (_, i) => end - (end % every) - i * every);
-  ticks.show(times, ({ root }, time) => {
+  showRows(parts.ticks, times, ({ root }, time) => {
     root.style.left = `min(${percent(1 - (end - time) / span)}, 100% - 1rem)`;
     write(root, CLOCK.format(time));
   });
 }
 
-function showLegend() {
+function showPointed() {
   const { columns, slots } = shown;
   const column = columns.find(({ slot }) => slot === Math.floor(pointed * slots));
   const keys = column?.openKeys && `${counted(column.openKeys, 'key')} open`;
   const limited = column?.limited && 'limited';
   write(parts.when, column ? dotted(moment(column.at), column.state, limited, keys) : 'Now');
-  for (const [series, text] of legendOf(columns, column)) write(parts[series], text);
+  showLegend(parts, columns, column);
   parts.cursor.hidden = !column;
   if (column) parts.cursor.style.left = percent((column.slot + 0.5) / slots);
 }
 
 function pointAt(share) {
   pointed = share;
-  if (shown) showLegend();
+  if (shown) showPointed();
 }
 
 for (const type of ['pointermove', 'pointerdown', 'pointerleave']) {

@@ -1,6 +1,8 @@
+import { offerActions } from './actions.js';
 import { elsewhere } from './api.js';
+import { confirmOnClick } from './dialog.js';
 import { write } from './dom.js';
-import { waitingText } from './load.js';
+import { showLoad } from './load.js';
 import { age, counted, dotted, joined, keyName, moment, number } from './words.js';
 
 const SAME_MOMENT_MS = 2000;
@@ -52,7 +54,7 @@ function firstOpening({ openCause, openedAt }) {
   return earlier && `It first opened at ${moment(openedAt)}`;
 }
 
-export function since(circuit) {
+function since(circuit) {
   const { since: stateSince, awaitingCall, limit, limitCause, paced } = circuit;
   const openedAt = openSince(circuit);
   if (awaitingCall) return `Opened at ${moment(openedAt)}, and no call has failed since`;
@@ -62,7 +64,7 @@ export function since(circuit) {
   return limit ? 'Limited' : `Closed since ${moment(stateSince)}`;
 }
 
-export function reasonText({ reason, openCause, limitCause, key }) {
+function reasonText({ reason, openCause, limitCause, key }) {
   if (openCause)
     return joined(', ', openCause.reason, openCause.drill && 'under an injected fault');
   if (reason || !limitCause) return reason;
@@ -70,7 +72,7 @@ export function reasonText({ reason, openCause, limitCause, key }) {
   return joined(' ', ofAnotherKey, limitCause.reason);
 }
 
-export function nextStep({ state, override, retryAfterMs, awaitingCall, limit, keys }) {
+function nextStep({ state, override, retryAfterMs, awaitingCall, limit, keys }) {
   if (override) return `Stays ${override} until it is reset`;
   if (awaitingCall) return 'It closes once enough calls have come';
   if (state === 'closed')
@@ -82,13 +84,13 @@ export function nextStep({ state, override, retryAfterMs, awaitingCall, limit, k
 export const failureText = ({ name, message, at }) => `${name}: ${message} (${age(at)} ago)`;
 
 /** A failure from before the outage is shown only if failures opened it, and not a hang or a person. */
-export function causingFailure(circuit) {
+function causingFailure(circuit) {
   const { lastFailure, openCause, override, failing } = circuit;
   const during = !override && Date.parse(lastFailure?.at) > Date.parse(openSince(circuit));
   return lastFailure && (openCause?.failed || during || failing) && failureText(lastFailure);
 }
 
-export function limitText({ limit, keys }) {
+function limitText({ limit, keys }) {
   if (!limit) return keys?.limited && `${counted(keys.limited, 'key')} limited`;
   const atOnce = limit.concurrency && `${counted(Math.ceil(limit.concurrency), 'call')} at once`;
   const paced = limit.rate && `${counted(limit.rate, 'call')} a second`;
@@ -119,10 +121,13 @@ function faultsText(circuit) {
   );
 }
 
-/** What a circuit's card and its own view both say of it. */
+/** What a circuit's card and its own view both show of it. */
 export function showStatus(parts, circuit) {
   const { critical, enforce, failing, override, oldestOpenKey: first } = circuit;
+  write(parts.name, circuit.name);
   showBadge(parts, circuit);
+  offerActions(parts.buttons, circuit);
+  confirmOnClick(parts.buttons, circuit);
   write(parts.tags, dotted(critical && 'Critical', !enforce && 'Dry run'));
   write(parts.since, first ? lasted('Keys open', openSince(first)) : since(circuit));
   write(parts.reason, first ? `${keyName(first.key)}: ${reasonText(first)}` : reasonText(circuit));
@@ -133,8 +138,14 @@ export function showStatus(parts, circuit) {
   write(parts.warning, failing && `${forced}, and most of its calls fail`);
   write(parts.elsewhere, elsewhere.get(circuit.name));
   write(parts.limit, limitText(circuit));
-  write(parts.waiting, waitingText(circuit));
+  showLoad(parts, circuit);
   write(parts.fault, faultsText(circuit));
   const { refusedShare } = circuit;
   write(parts.refusing, refusedShare && `${refusedShare}% of its latest calls were refused`);
+}
+
+/** The same in brief, for a key's row. */
+export function showKeyStatus(row, key) {
+  write(row.why, dotted(reasonText(key), limitText(key), faultText(key), causingFailure(key)));
+  write(row.when, dotted(since(key), nextStep(key)));
 }

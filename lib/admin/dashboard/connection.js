@@ -2,7 +2,7 @@ import { server } from './api.js';
 import { byId, write } from './dom.js';
 import { clearOutcome } from './outcome.js';
 import { refreshNow } from './poll.js';
-import { Rows } from './rows.js';
+import { showRows } from './rows.js';
 import { dotted, joined, moment } from './words.js';
 
 const SHARING = {
@@ -11,11 +11,6 @@ const SHARING = {
 };
 
 const picker = byId('instance');
-const choices = new Rows(
-  picker,
-  (name) => name,
-  (name) => ({ root: new Option(name, name) }),
-);
 /** The process that was last shown, and whether contact with it has been lost. */
 let run;
 
@@ -39,10 +34,8 @@ export function showConnection(error, shownAt) {
 
 function showSource({ instance, startedAt, store, readOnly, allowFaults }) {
   const several = server.heard.size > 1;
-  choices.show(
-    [...server.heard.keys()].sort((a, b) => a.localeCompare(b)),
-    () => {},
-  );
+  const names = [...server.heard.keys()].sort((a, b) => a.localeCompare(b));
+  showRows(picker, names, ({ root }, name) => write(root, (root.value = name)), String);
   picker.value = server.instance;
   picker.hidden = !several;
   const alone = several && !store && 'No store: each instance decides alone';

@@ -1,19 +1,12 @@
-import { offerActions } from './actions.js';
 import { circuitPath } from './api.js';
-import { confirmOnClick } from './dialog.js';
 import { RANGES, showChart } from './chart.js';
 import { conditionOf, failureText, keyCountText, showStatus } from './condition.js';
 import { byId, circuitLink, partsOf, write } from './dom.js';
 import { refreshKeyTable } from './keys.js';
-import { bulkheadText, QuotaList } from './load.js';
-import { showOptions } from './options.js';
+import { showRows } from './rows.js';
 import { counted, dotted, number } from './words.js';
 
 const parts = partsOf(byId('story'));
-const quotas = new QuotaList(parts.quotas);
-let circuit;
-
-confirmOnClick(parts.buttons, () => ({ circuit }));
 
 /** The link's own, or else the shortest that holds all that the server has. */
 function minutesFor(wanted, { startedAt, now }) {
@@ -35,10 +28,13 @@ export async function refreshDetail(read, route) {
 
   const minutes = minutesFor(route.minutes, answer);
   const timeline = await read(`${path}/timeline`, { minutes });
-  circuit = answer.circuit;
+  const { circuit } = answer;
   showCircuit(answer);
   showChart(timeline, minutes);
-  showOptions(answer.options);
+  showRows(byId('options'), flatten(answer.options), (row, [name, value]) => {
+    write(row.name, name);
+    write(row.value, String(value));
+  });
   for (const link of byId('ranges').children) {
     link.href = circuitLink(circuit.name, { minutes: link.dataset.minutes });
     link.ariaCurrent = String(Number(link.dataset.minutes) === minutes);
@@ -47,23 +43,24 @@ export async function refreshDetail(read, route) {
   return circuit;
 }
 
-function showCircuit({ openedBy }) {
+function showCircuit({ circuit, openedBy }) {
   const { name, keys, window, totals, lastFailure } = circuit;
   document.title = dotted(name, conditionOf(circuit).label);
-  write(parts.name, name);
   showStatus(parts, circuit);
-  offerActions(parts.buttons, circuit);
   write(parts.keyCount, (keys?.open || keys?.awaitingCall) && keyCountText(circuit));
   write(parts.openedBy, openedBy?.length && `Opened by ${openedBy.join(', ')}`);
-  write(
-    parts.older,
-    lastFailure && !parts.failure.textContent && `Last failure: ${failureText(lastFailure)}`,
-  );
-  write(parts.load, bulkheadText(circuit));
-  quotas.show(circuit);
+  const older = lastFailure && !parts.failure.textContent;
+  write(parts.older, older && `Last failure: ${failureText(lastFailure)}`);
   const judged = `Of the last ${counted(window.calls, 'call')}, ${number(window.failures)} failed`;
   write(parts.window, window.calls && judged);
   for (const [total, value] of Object.entries(totals)) {
     if (parts[total]) write(parts[total], number(value));
   }
+}
+
+/** A nested option is named by its path, as in `retry.attempts` or `rateLimit.0.limit`. */
+function flatten(options, prefix = '') {
+  return Object.entries(options).flatMap(([name, value]) =>
+    value instanceof Object ? flatten(value, `${prefix}${name}.`) : [[prefix + name, value]],
+  );
 }

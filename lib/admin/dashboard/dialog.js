@@ -11,12 +11,10 @@ const form = dialog.querySelector('form');
 /** What the dialog is open for. */
 let pending;
 
-/** Makes the action buttons under `root` open the dialog. `target` gives the circuit and, for a key, the key. */
-export function confirmOnClick(root, target) {
+/** Makes the action buttons under `root` open the dialog. `key` is given for one of the circuit's keys. */
+export function confirmOnClick(root, circuit, key) {
   for (const button of root.querySelectorAll('[data-action]')) {
-    button.addEventListener('click', () =>
-      openDialog({ action: button.dataset.action, ...target() }),
-    );
+    button.onclick = () => openDialog({ action: button.dataset.action, circuit, key });
   }
 }
 

@@ -1,5 +1,5 @@
 import { elsewhere } from './api.js';
-import { circuitLink, fromTemplate, write } from './dom.js';
+import { circuitLink, write } from './dom.js';
 import { Table } from './table.js';
 import { subject } from './words.js';
 
@@ -14,19 +14,11 @@ function draw(row, { circuit, key, tone, when, what, text }) {
   write(row.text, text);
 }
 
-export const historyTable = new Table('history', {
-  idOf: (_, index) => index,
-  create: () => fromTemplate('history-row'),
-  draw,
-});
+export const historyTable = new Table('history', draw);
 
 export async function refreshHistory(read, query) {
-  const { store, openElsewhere = [] } = await historyTable.refresh(read, 'history', {
-    ...query,
-    rows: true,
-    locale,
-    timeZone,
-  });
+  const asked = { ...query, rows: true, locale, timeZone };
+  const { store, openElsewhere = [] } = await historyTable.refresh(read, 'history', asked);
   elsewhere.clear();
   for (const [circuit, text] of openElsewhere) elsewhere.set(circuit, text);
   const alone = 'Redis is unavailable, so this is only what this instance has seen.';

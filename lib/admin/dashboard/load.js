@@ -1,6 +1,6 @@
 // How full a circuit's bulkhead, queue and quotas are.
-import { fromTemplate, write } from './dom.js';
-import { Rows } from './rows.js';
+import { write } from './dom.js';
+import { showRows } from './rows.js';
 import { counted, joined, duration, number } from './words.js';
 
 const WAITS_FOR = {
@@ -10,7 +10,7 @@ const WAITS_FOR = {
   'rate-limit': 'the quota',
 };
 
-export function bulkheadText({ bulkhead, keys }) {
+function bulkheadText({ bulkhead, keys }) {
   if (!bulkhead) return undefined;
   const { active, queued, maxConcurrent } = bulkhead;
   // Each key has slots of its own, so their sum has no single limit.
@@ -31,20 +31,11 @@ export function quotaText({ limit, perMs, used, weighted, shared }) {
   return joined(', ', `Quota: ${share}`, shared && 'for the whole fleet');
 }
 
-/** A meter for each window of `rateLimit`. */
-export class QuotaList {
-  constructor(holder) {
-    this.rows = new Rows(
-      holder,
-      (_, index) => index,
-      () => fromTemplate('quota'),
-    );
-  }
-
-  show({ quota = [], keys }) {
-    this.rows.show(quota, ({ text, meter }, window) => {
-      write(text, joined(', ', quotaText(window), keys && 'on the busiest key'));
-      meter.value = window.used / window.limit;
-    });
-  }
+export function showLoad(parts, circuit) {
+  write(parts.waiting, waitingText(circuit));
+  write(parts.load, bulkheadText(circuit));
+  showRows(parts.quotas, circuit.quota ?? [], ({ text, meter }, window) => {
+    write(text, joined(', ', quotaText(window), circuit.keys && 'on the busiest key'));
+    meter.value = window.used / window.limit;
+  });
 }

@@ -22,9 +22,7 @@ let historyFrom;
 let detailTime;
 
 /** The style sheet shows the sections that belong to the view. */
-function showView(view) {
-  document.body.dataset.view = view;
-}
+const showView = (view) => (document.body.dataset.view = view);
 
 async function refresh(read, withHistory) {
   const { circuit } = route;

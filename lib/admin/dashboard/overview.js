@@ -1,17 +1,18 @@
-import { createCard, drawCard, refreshKeys } from './card.js';
+import { drawCard, refreshKeys } from './card.js';
 import { conditionOf } from './condition.js';
 import { byId, write } from './dom.js';
 import { countOverrides } from './overrides.js';
 import { refreshNow, refreshAfterTyping } from './poll.js';
-import { Rows } from './rows.js';
+import { holdOrder, releaseOrder, rowsIn, showRows } from './rows.js';
 import { counted, number } from './words.js';
 
 const PAGE_SIZE = 48;
 /** Servers and proxies limit the length of a URL. */
-const CHART_QUERY = { names: 48, length: 4000 };
+const MAX_QUERY = 4000;
 const byName = new Intl.Collator(undefined, { numeric: true });
 
-const cards = new Rows(byId('circuits'), ({ name }) => name, createCard);
+const cards = byId('circuits');
+const nameOf = ({ name }) => name;
 let answer = { circuits: [] };
 let limit = PAGE_SIZE;
 
@@ -33,21 +34,18 @@ export async function refreshOverview(read) {
   showCards();
   // Which cards there are is known only after the first answer.
   if (asked.length === 0 && chartsWanted().length > 0) return refreshOverview(read);
-  for (const card of cards.byId.values()) await refreshKeys(card, read);
+  for (const card of rowsIn(cards).values()) await refreshKeys(card, read);
   return answer.circuits;
 }
 
 /** The cards from the top of the window on. */
 function chartsWanted() {
   let length = 0;
-  return [...cards.byId]
+  return [...rowsIn(cards)]
     .filter(([, { root }]) => root.getBoundingClientRect().bottom > -innerHeight)
     .map(([name]) => name)
-    .slice(0, CHART_QUERY.names)
-    .filter(
-      (name) =>
-        (length += new URLSearchParams({ name }).toString().length + 4) < CHART_QUERY.length,
-    );
+    .slice(0, PAGE_SIZE)
+    .filter((name) => (length += new URLSearchParams({ name }).toString().length + 4) < MAX_QUERY);
 }
 
 function showCards() {
@@ -55,7 +53,8 @@ function showCards() {
   const matching = answer.circuits.filter(
     ({ name, foundKey }) => foundKey ?? name.toLowerCase().includes(wanted),
   );
-  cards.show(cards.holdOrder(matching).slice(0, limit), (card, one) => drawCard(card, one, answer));
+  const first = holdOrder(cards, matching, nameOf).slice(0, limit);
+  showRows(cards, first, (card, one) => drawCard(card, one, answer), nameOf);
   byId('empty').hidden = matching.length > 0;
   byId('more').hidden = matching.length <= limit;
   write(byId('more'), `Show more (${matching.length - limit} left)`);
@@ -78,7 +77,7 @@ function showSummary(circuits) {
 }
 
 byId('filter').addEventListener('input', () => {
-  cards.release();
+  releaseOrder();
   showCards();
   refreshAfterTyping();
 });

@@ -1,5 +1,5 @@
-import { fromTemplate } from './dom.js';
-import { Rows } from './rows.js';
+import { write } from './dom.js';
+import { showRows } from './rows.js';
 import { counted, number } from './words.js';
 
 const SERIES = { successes: 'succeeded', failures: 'failed', refused: 'refused' };
@@ -26,48 +26,34 @@ export function columnsOf(points, stepMs, slots, { startedAt, now }) {
 
 export const peakOf = (columns) => Math.max(0, ...columns.map(({ rates }) => sum(rates)));
 
-/** The rates of the newest step that has any, or of the one given, in words. */
-export function legendOf(columns, column = columns.findLast(({ partial }) => !partial)) {
-  const rates = column?.rates ?? columns.at(-1).rates;
-  return Object.entries(SERIES).map(([series, verb], i) => [
-    series,
-    `${number(rates[i])}/s ${verb}`,
-  ]);
+/** The rates of the step that is given, or else of the newest that has any. */
+export function showLegend(parts, columns, column = columns.findLast(({ partial }) => !partial)) {
+  const { rates } = column ?? columns.at(-1);
+  Object.entries(SERIES).forEach(([series, verb], i) =>
+    write(parts[series], `${number(rates[i])}/s ${verb}`),
+  );
 }
 
 /** Stacked bars of calls a second, hatched where the server kept nothing. */
-export class Plot {
-  constructor(holder) {
-    const { root, bars, gaps } = fromTemplate('plot');
-    holder.prepend(root);
-    this.bars = bars;
-    this.gaps = new Rows(
-      gaps,
-      (_, index) => index,
-      () => fromTemplate('gap'),
-    );
-  }
+export function drawPlot(parts, columns, slots, top) {
+  const scale = HEIGHT / (top || 1);
+  const width = slots > SLOTS_WITH_ROOM_BETWEEN ? 1 : 0.8;
+  const totals = Object.entries(SERIES).map(([series, verb], i) => {
+    const bar = ({ slot, rates, partial }) => {
+      const y = HEIGHT - sum(rates.slice(0, i)) * scale;
+      return rates[i] && !partial ? `M${slot} ${y}v${-rates[i] * scale}h${width}V${y}z` : '';
+    };
+    parts.bars.children[i].setAttribute('d', columns.map(bar).join(''));
+    return `${counted(sum(columns.map((column) => column[series])), 'call')} ${verb}`;
+  });
+  parts.bars.setAttribute('viewBox', `0 0 ${slots} ${HEIGHT}`);
+  parts.bars.setAttribute('aria-label', `In this chart: ${totals.join(', ')}`);
 
-  draw(columns, slots, top) {
-    const scale = HEIGHT / (top || 1);
-    const width = slots > SLOTS_WITH_ROOM_BETWEEN ? 1 : 0.8;
-    const totals = Object.entries(SERIES).map(([series, verb], i) => {
-      const bar = ({ slot, rates, partial }) => {
-        const y = HEIGHT - sum(rates.slice(0, i)) * scale;
-        return rates[i] && !partial ? `M${slot} ${y}v${-rates[i] * scale}h${width}V${y}z` : '';
-      };
-      this.bars.children[i].setAttribute('d', columns.map(bar).join(''));
-      return `${counted(sum(columns.map((column) => column[series])), 'call')} ${verb}`;
-    });
-    this.bars.setAttribute('viewBox', `0 0 ${slots} ${HEIGHT}`);
-    this.bars.setAttribute('aria-label', `In this chart: ${totals.join(', ')}`);
-
-    const gaps = columns
-      .map(({ slot }, i) => [i > 0 ? columns[i - 1].slot + 1 : 0, slot])
-      .filter(([start, end]) => start < end);
-    this.gaps.show(gaps, ({ root }, [start, end]) => {
-      root.style.left = percent(start / slots);
-      root.style.width = percent((end - start) / slots);
-    });
-  }
+  const gaps = columns
+    .map(({ slot }, i) => [i > 0 ? columns[i - 1].slot + 1 : 0, slot])
+    .filter(([start, end]) => start < end);
+  showRows(parts.gaps, gaps, ({ root }, [start, end]) => {
+    root.style.left = percent(start / slots);
+    root.style.width = percent((end - start) / slots);
+  });
 }

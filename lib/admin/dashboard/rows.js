@@ -1,49 +1,46 @@
+// Lists whose rows keep their elements from one round to the next, and do not move under the pointer.
+import { fromTemplate } from './dom.js';
 import { keepFocus } from './focus.js';
 
 /** A finger has no hover, so a press holds the order for this long. */
 const HOLD = 30_000;
 
 const canHover = matchMedia('(hover: hover)');
+const shown = new WeakMap();
+let pressed;
 
-/** The children of an element, one for each item. They do not move under the pointer. */
-export class Rows {
-  byId = new Map();
-  heldUntil = 0;
+addEventListener('pointerdown', (event) => {
+  if (event.target.closest('dialog')) return;
+  pressed = { path: event.composedPath(), until: performance.now() + HOLD };
+});
 
-  /** `create` makes the parts of a row from its first item. */
-  constructor(parent, idOf, create) {
-    Object.assign(this, { parent, idOf, create });
-    parent.addEventListener('pointerdown', () => (this.heldUntil = performance.now() + HOLD));
-  }
+export const releaseOrder = () => (pressed = undefined);
 
-  /** Those that are shown keep their positions while the pointer is among them. */
-  holdOrder(items) {
-    const hovered = canHover.matches && this.parent.matches(':hover');
-    const held = hovered || performance.now() < this.heldUntil;
-    if (!held) return items;
-    if (document.querySelector('dialog').open) this.heldUntil = performance.now() + HOLD;
-    const indexes = new Map([...this.byId.keys()].map((id, index) => [id, index]));
-    const indexOf = (item) => indexes.get(this.idOf(item)) ?? indexes.size;
-    return items.toSorted((a, b) => indexOf(a) - indexOf(b));
-  }
+/** The parts of each of a list's rows, by its id. */
+export const rowsIn = (list) => shown.get(list) ?? new Map();
 
-  release() {
-    this.heldUntil = 0;
-  }
+/** Those that are shown keep their positions while the pointer is among them. */
+export function holdOrder(list, items, idOf) {
+  const isPressed = pressed?.path.includes(list) && performance.now() < pressed.until;
+  if (isPressed && document.querySelector('dialog').open) pressed.until = performance.now() + HOLD;
+  if (!isPressed && !(canHover.matches && list.matches(':hover'))) return items;
+  const indexes = new Map([...rowsIn(list).keys()].map((id, index) => [id, index]));
+  const indexOf = (item) => indexes.get(idOf(item)) ?? indexes.size;
+  return items.toSorted((a, b) => indexOf(a) - indexOf(b));
+}
 
-  show(items, draw) {
-    const rows = items.map((item, index) => {
-      const id = this.idOf(item, index);
-      const row = this.byId.get(id) ?? this.create(item);
-      row.item = item;
-      draw(row, item);
-      return [id, row];
-    });
-    this.byId = new Map(rows);
-    const wanted = rows.map(([, { root }]) => root);
-    const { children } = this.parent;
-    const same = children.length === wanted.length && wanted.every((one, i) => one === children[i]);
-    if (!same) this.parent.replaceChildren(...wanted);
-    keepFocus();
-  }
+/** Gives a list a row for each item, made from the template that its `data-row` names. */
+export function showRows(list, items, draw, idOf = (_, index) => index) {
+  const rows = items.map((item, index) => {
+    const row = rowsIn(list).get(idOf(item, index)) ?? fromTemplate(list.dataset.row);
+    draw(row, item);
+    return [idOf(item, index), row];
+  });
+  shown.set(list, new Map(rows));
+  const wanted = rows.map(([, { root }]) => root);
+  const { children } = list;
+  const same = children.length === wanted.length && wanted.every((one, i) => one === children[i]);
+  if (same) return;
+  list.replaceChildren(...wanted);
+  keepFocus();
 }

@@ -1,7 +1,7 @@
 import { byId, partsOf, fromTemplate, write } from './dom.js';
 import { keepFocus } from './focus.js';
 import { refreshNow, refreshAfterTyping } from './poll.js';
-import { Rows } from './rows.js';
+import { holdOrder, releaseOrder, showRows } from './rows.js';
 import { number } from './words.js';
 
 const PAGE_SIZE = 20;
@@ -10,13 +10,12 @@ const PAGE_SIZE = 20;
 export class Table {
   offset = 0;
 
-  /** `field` is where an answer has its rows, and the id of the table's body. */
-  constructor(field, { idOf, create, draw, holdOrder }) {
-    Object.assign(this, { field, draw, holdOrder });
+  /** `field` is where an answer has its rows, and the id of the table's body. With `idOf`, rows hold their order. */
+  constructor(field, draw, idOf) {
+    Object.assign(this, { field, draw, idOf });
     this.parts = partsOf(byId(`${field}-section`));
     this.pager = fromTemplate('pager');
     this.parts.root.append(this.pager.root);
-    this.rows = new Rows(byId(field), idOf, create);
     this.pager.previous.addEventListener('click', () => this.turn(-PAGE_SIZE));
     this.pager.next.addEventListener('click', () => this.turn(PAGE_SIZE));
     this.parts.search?.addEventListener('input', refreshAfterTyping);
@@ -39,29 +38,30 @@ export class Table {
       this.show(answer);
       return answer;
     }
-    this.moveTo(Math.max(0, this.offset - PAGE_SIZE));
+    this.moveTo(this.offset - PAGE_SIZE);
     return this.refresh(read, path, more);
   }
 
   show({ total, [this.field]: items }) {
-    const { parts, pager, rows, offset } = this;
+    const { parts, pager, offset, idOf } = this;
+    const body = byId(this.field);
     parts.empty.hidden = total > 0;
     pager.root.hidden = total <= PAGE_SIZE;
     pager.previous.disabled = offset === 0;
     pager.next.disabled = offset + PAGE_SIZE >= total;
     const range = `${number(offset + 1)}–${number(offset + items.length)} of ${number(total)}`;
     write(pager.range, range);
-    rows.show(this.holdOrder ? rows.holdOrder(items) : items, this.draw);
+    showRows(body, idOf ? holdOrder(body, items, idOf) : items, this.draw, idOf);
     keepFocus();
   }
 
   turn(by) {
-    this.moveTo(Math.max(0, this.offset + by));
+    this.moveTo(this.offset + by);
     refreshNow();
   }
 
   moveTo(offset) {
-    this.offset = offset;
-    this.rows.release();
+    this.offset = Math.max(0, offset);
+    releaseOrder();
   }
 }

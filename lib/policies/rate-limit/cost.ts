@@ -1,11 +1,12 @@
 import * as v from 'valibot';
-import type { OptionDefinitions, Schema } from '../../options/definition.js';
+import type { OptionDefinitions } from '../../options/definition.js';
 import {
   decimal,
   invalid,
+  placeOf,
+  type Schema,
   syncCallback,
   type UserFunction,
-  placeOf,
 } from '../../options/values.js';
 import type { Call, CircuitContext } from '../../pipeline/contracts.js';
 import { callerError } from '../../pipeline/refusal.js';
