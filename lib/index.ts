@@ -33,8 +33,8 @@ export type {
 export type { OptionsInEffect } from './options/in-effect.js';
 export type { Circuit } from './circuits/circuit.js';
 export type { AttemptContext } from './circuits/function-work.js';
-export type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from './events/events.js';
-export type { CircuitSnapshot } from './events/snapshot.js';
+export type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from './types/events.js';
+export type { CircuitSnapshot } from './types/snapshot.js';
 export { type AxiosLike, protectAxios } from './clients/axios.js';
 export { protectFetch, type ProtectFetchOptions } from './clients/fetch.js';
 export type { ProtectOptions } from './clients/protect.js';

@@ -1,17 +1,14 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { Partition } from '../circuits/partition.js';
 import { awaitsKeyedCall, openKeys, overrideStart, takeSnapshot } from '../circuits/readings.js';
-import { iso, toWallTime } from '../events/reports.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import { iso, toWallTime, windowCounts } from '../events/reports.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 
 const FAULTY_KEYS_NAMED = 3;
 
 /** A circuit that is forced closed cannot open, so this is all that shows its trouble. */
-function isFailing({ breaker: { override, window } }: Partition): boolean {
-  if (override !== 'closed') return false;
-  window.expire(performance.now());
-  return window.failures * 2 > window.calls;
-}
+const isFailing = (partition: Partition): boolean =>
+  partition.breaker.override === 'closed' && windowCounts(partition).failureRate > 50;
 
 /** Keys that are failing come before those that were opened by hand, and then the oldest. */
 export const byUrgency = ({ episode: a }: Partition, { episode: b }: Partition): number =>

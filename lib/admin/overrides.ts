@@ -1,7 +1,7 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { hasBeenCalled } from '../circuits/readings.js';
 import { iso } from '../events/reports.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 
 /** An override or an injected fault that is in force. */
 interface Row extends Pick<CircuitSnapshot, 'key' | 'override' | 'reason' | 'fault'> {

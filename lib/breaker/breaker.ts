@@ -2,8 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { CoreSettings } from '../options/core.js';
 import type { Outcome } from '../options/options.js';
 import { Counts } from './counts.js';
-import { openDuration } from './open-duration.js';
-import { type BreakerRules, CLASSIC_RULES, type ProbeSchedule } from './rules.js';
+import { type BreakerRules, CLASSIC_RULES, openDuration, type ProbeSchedule } from './rules.js';
 import {
   type BreakerPermit,
   type Cause,
@@ -15,7 +14,7 @@ import {
   type Phase,
   type Transition,
 } from './state.js';
-import { createWindow, type Window } from './window.js';
+import { createWindow } from './window.js';
 
 const CLOSED: Phase = { state: 'closed' };
 const NO_GENERATION = -1;
@@ -38,7 +37,7 @@ interface Recovery {
  */
 export class Breaker {
   override?: Override = undefined;
-  private counts: Counts;
+  counts: Counts;
   /** As it was when last asked for. `phaseAt` moves it on. */
   phase = CLOSED;
   private generation = 0;
@@ -50,15 +49,6 @@ export class Breaker {
     public rules: BreakerRules = CLASSIC_RULES,
   ) {
     this.counts = new Counts(settings);
-  }
-
-  get window(): Window {
-    return this.counts.window;
-  }
-
-  /** Failures in a row. */
-  get streak(): number {
-    return this.counts.streak;
   }
 
   /** Needs no time, since only an outcome or an order leads into or out of closed. */
@@ -116,10 +106,6 @@ export class Breaker {
   /** Whether it sends a probe while earlier ones are unanswered. */
   get probesOverlap(): boolean {
     return this.recovery?.schedule.overlaps ?? false;
-  }
-
-  countRefusal(): void {
-    if (this.phase.incident) this.phase.incident.refused++;
   }
 
   /** Its call is on its way, after any wait for a limiter. */

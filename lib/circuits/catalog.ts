@@ -1,7 +1,6 @@
 import type { ParsedOptions } from '../settings/definitions.js';
-import { circuitSchema, nameSchema } from '../settings/schema.js';
-import { notedSeconds, secondsWarning } from '../options/bare-seconds.js';
-import { parse, placeOf } from '../options/values.js';
+import { secondsWarnings } from '../options/bare-seconds.js';
+import { placeOf } from '../options/values.js';
 import { EventBus, type Log } from '../events/event-bus.js';
 import { History } from '../history/history.js';
 import { Runtime } from '../pipeline/runtime.js';
@@ -43,7 +42,6 @@ export class Catalog implements AppServices, StoreHost {
     this.store = store?.connect(this);
     this.history.store = this.store?.history;
     this.runtime.quotas = this.store?.quotas;
-    this.warnOfSeconds(defaults, 'The defaults of CircuitBreakerModule');
   }
 
   get(name: string): NamedCircuit {
@@ -55,17 +53,10 @@ export class Catalog implements AppServices, StoreHost {
     throw new RangeError(`${placeOf(name)} is not known. Known circuits: ${known}.`);
   }
 
-  /** Checks options that came straight from the user. */
-  check(name: string, options: unknown, place: string): Declared {
-    parse(nameSchema, name, place, 'name');
-    return { options: parse(circuitSchema, options, placeOf(name)), place };
-  }
-
   /** Creates the circuit, or adds to its options. They are judged together, once all are in. */
   declare(name: string, declarations: readonly Declared[]): NamedCircuit {
-    for (const { options, place } of declarations) {
-      this.warnOfSeconds(options, `${placeOf(name)} in ${place}`);
-    }
+    for (const { written, place } of declarations)
+      this.warnOfSeconds(`${placeOf(name)} in ${place}`, written);
     const known = this.circuits.get(name);
     if (known) {
       known.declare(declarations);
@@ -101,7 +92,7 @@ export class Catalog implements AppServices, StoreHost {
     this.bus.close();
   }
 
-  private warnOfSeconds(options: ParsedOptions, place: string): void {
-    for (const found of notedSeconds(options)) this.bus.warn(secondsWarning(place, found));
+  warnOfSeconds(place: string, written: unknown): void {
+    for (const warning of secondsWarnings(place, written)) this.bus.warn(warning);
   }
 }

@@ -15,7 +15,7 @@ import { keyText } from './key.js';
 import { injectFault, probeNow } from './local-actions.js';
 import type { NamedCircuit } from './named-circuit.js';
 import { optionsInEffect, takeSnapshot } from './readings.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 import type { ManualAction } from './store.js';
 
 /** The items that a stream's fallback stands for. */

@@ -1,5 +1,5 @@
 import { iso, toWallTime } from '../events/reports.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 import type { FaultSettings } from '../settings/schema.js';
 import type { Fault } from '../pipeline/contracts.js';
 

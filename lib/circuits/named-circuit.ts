@@ -118,9 +118,10 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   /** An outage that was ordered for the whole circuit costs what its keys refuse, too. */
   countRefusal(partition: Partition): void {
-    const { root } = this;
-    partition.breaker.countRefusal();
-    if (partition !== root && this.control.holdsKeysOpen()) root.breaker.countRefusal();
+    const isOfWhole = partition !== this.root && this.control.holdsKeysOpen();
+    const [own, whole] = [partition.breaker.phase.incident, this.root.breaker.phase.incident];
+    if (own) own.refused++;
+    if (whole && isOfWhole) whole.refused++;
   }
 
   changed(partition: Partition, transition: Transition): void {

@@ -7,6 +7,8 @@ import { quote, placeOf } from '../options/values.js';
 /** Circuit options, and where in the user's code they stand. */
 export interface Declared {
   readonly options: ParsedOptions;
+  /** As the user wrote them, which shows the numbers that had no unit. */
+  readonly written: unknown;
   readonly place: string;
   /** The root module's `circuits` win over a feature's. Any other two must agree. */
   readonly by?: 'root' | 'feature';

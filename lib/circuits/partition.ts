@@ -17,7 +17,7 @@ import { type CoreSettings, PACES_WAITERS } from '../options/core.js';
 import type { Outcome } from '../options/options.js';
 import type { PolicyState } from '../policies/policy.js';
 import type { Settings } from '../settings/definitions.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 import { NO_RESOURCES, resourcesFor, rulesOf } from './resources.js';
 import type { EventBus } from '../events/event-bus.js';
 import { failureKindOf } from '../classify/classify.js';

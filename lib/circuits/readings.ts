@@ -1,6 +1,6 @@
 // What snapshots, metrics, the health check and the admin routes read from a circuit.
 import { iso, snapshotOf } from '../events/reports.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 import { type OptionsInEffect, toJson } from '../options/in-effect.js';
 import type { ManualControl } from './manual-control.js';
 import type { NamedCircuit } from './named-circuit.js';

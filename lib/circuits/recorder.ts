@@ -1,6 +1,6 @@
 // Turns one circuit's events into periods. A period ends with a recovery, or when another cause
 // takes over, so that none has two causes.
-import type { CircuitEventOf } from '../events/events.js';
+import type { CircuitEventOf } from '../types/events.js';
 import type { History } from '../history/history.js';
 import { type Action, isByHand, type Period } from '../history/period.js';
 import { Thinning } from '../history/thinning.js';

@@ -3,10 +3,16 @@ import { causesOf, isObject, partsOf } from './causes.js';
 import { FAMILIES } from './families/index.js';
 import { isShopifyFailure } from './families/shopify.js';
 import { isSupabaseFailure } from './families/supabase.js';
-import type { Fields, Judge } from './family.js';
+import {
+  type Fields,
+  gravest,
+  isFailure,
+  type Judge,
+  type KnownFailure,
+  type Verdict,
+} from './verdict.js';
 import { statusOfResponse } from './response.js';
 import { isTimeout } from './timeouts.js';
-import { gravest, isFailure, type KnownFailure, type Verdict } from './verdict.js';
 
 /** The most errors that are judged for one call, which ends any cycle. */
 const MAX_JUDGED = 1000;

@@ -8,7 +8,7 @@ import { http } from './families/http.js';
 import { isOutOfCredit } from './families/llm.js';
 import { shopifyRetryAfterMs } from './families/shopify.js';
 import { slackRetryAfterMs } from './families/slack.js';
-import type { Fields } from './family.js';
+import type { Fields } from './verdict.js';
 import { NUMBER, parseMilliseconds, parseRetryAfter } from './header-times.js';
 import { headerOf } from './headers.js';
 import { quotaResetsOf } from './quota-headers.js';

@@ -1,3 +1,4 @@
+// What the families of errors are asked, and what they can answer.
 import type { Outcome } from '../options/options.js';
 
 /** A failure that a rule knows: one that asks for fewer calls, one of time, or any other. */
@@ -36,3 +37,23 @@ const GRAVEST_FIRST = [
 /** Among several errors the gravest decides, and one that no family knows may be a failure. */
 export const gravest = (verdicts: (Verdict | undefined)[]): Verdict | undefined =>
   GRAVEST_FIRST.find((verdict) => verdicts.includes(verdict));
+
+/** Any object that was thrown or returned. The fields that are named are those looked into. */
+export interface Fields {
+  readonly [name: string | symbol]: unknown;
+  readonly cause?: Fields;
+  readonly config?: Fields;
+  readonly data?: Fields;
+  readonly extensions?: Fields;
+  readonly response?: Fields;
+}
+
+/** Knows the errors of some clients by their shape, and says nothing about any other. */
+export type Family = (error: Fields, judge: Judge) => Verdict | undefined;
+
+/** Judges any value with all that it wraps. Gives nothing if no family knows it. */
+export type Judge = (error: unknown) => Verdict | undefined;
+
+/** Many clients leave `name` as `'Error'`, or give all their errors the same one. */
+export const isNamed = (error: Fields, names: ReadonlySet<unknown>): boolean =>
+  names.has(error.name) || names.has(error.constructor?.name);

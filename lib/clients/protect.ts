@@ -1,7 +1,6 @@
 import * as v from 'valibot';
 import type { Catalog } from '../circuits/catalog.js';
 import { Circuit } from '../circuits/circuit.js';
-import { bareSecondsIn, secondsWarning } from '../options/bare-seconds.js';
 import type { ExecuteOptions } from '../options/options.js';
 import { amountOrFunction, computeCost } from '../policies/rate-limit/cost.js';
 import { executeSchema } from '../settings/schema.js';
@@ -77,9 +76,8 @@ export function protector(place: string, circuit: Circuit, options: ProtectOptio
   const { key = ({ origin }: URL): string => origin, cost, ...repeatable } = options;
   const { timeout } = parse(executeSchema, repeatable, place);
   const named = Circuit.namedOf(circuit);
-  for (const found of bareSecondsIn(repeatable)) {
-    named.bus.warn(secondsWarning(`${named.place} in ${place}`, found));
-  }
+  const catalog = named.app as Catalog;
+  catalog.warnOfSeconds(`${named.place} in ${place}`, repeatable);
   const once = { ...repeatable, retry: false, hedge: false as const };
 
   function circuitFor({ url }: Outgoing): Circuit {
@@ -121,7 +119,7 @@ export function protector(place: string, circuit: Circuit, options: ProtectOptio
   };
 
   return {
-    isActive: () => (named.app as Catalog).enabled && !named.runtime.closed.aborted,
+    isActive: () => catalog.enabled && !named.runtime.closed.aborted,
     timeout: () => timeout ?? named.settings.timeout,
     protect,
   };

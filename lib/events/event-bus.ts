@@ -3,7 +3,7 @@ import { Subject } from 'rxjs';
 import { detached } from '../pipeline/scope.js';
 import type { EventLoopLag } from '../pipeline/event-loop-lag.js';
 import { ListenerLoopGuard, type Origin } from './listener-loop-guard.js';
-import type { CircuitEvent, CircuitEventOf } from './events.js';
+import type { CircuitEvent, CircuitEventOf } from '../types/events.js';
 import { summarize, withStack } from './failure-summary.js';
 import { PerMinute } from './per-minute.js';
 

@@ -1,7 +1,7 @@
 import type { Breaker } from '../breaker/breaker.js';
 import type { CircuitTrigger, Transition } from '../breaker/state.js';
-import type { CircuitEvent, CircuitEventBase, CircuitEventOf } from './events.js';
-import type { CircuitSnapshot, CircuitTotals, FailureSummary } from './snapshot.js';
+import type { CircuitEvent, CircuitEventBase, CircuitEventOf } from '../types/events.js';
+import type { CircuitSnapshot, CircuitTotals, FailureSummary } from '../types/snapshot.js';
 
 /** `at` is on the wall clock. `isUnknown` is for a real error that no built-in rule knows. */
 export type Failure = Omit<FailureSummary, 'at'> & { at: number; isUnknown: boolean };
@@ -51,7 +51,8 @@ function causedOpening({ failure, episode }: Source, trigger: CircuitTrigger): b
   return trigger === 'failures-in-a-row' || trigger === 'failure-rate';
 }
 
-export function windowCounts({ breaker: { window } }: Source): CircuitSnapshot['window'] {
+export function windowCounts({ breaker }: Source): CircuitSnapshot['window'] {
+  const { window } = breaker.counts;
   window.expire(performance.now());
   const { calls, failures, slow } = window;
   return { calls, failures, slow, failureRate: calls && (failures * 100) / calls };

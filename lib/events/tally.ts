@@ -1,5 +1,5 @@
 import type { Outcome } from '../options/options.js';
-import type { CircuitTotals } from './snapshot.js';
+import type { CircuitTotals } from '../types/snapshot.js';
 
 export const TOTAL_OF: Record<string, keyof CircuitTotals | undefined> = {
   refused: 'refused',

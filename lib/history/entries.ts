@@ -1,5 +1,5 @@
 // The history as a list of entries, which is how `registry.history()` gives it.
-import type { HistoryEntry } from '../events/events.js';
+import type { HistoryEntry } from '../types/events.js';
 import { groupBy } from './group-by.js';
 import { iso, present, toWallTime } from '../events/reports.js';
 import { type Incident, incidentsOf } from './incidents.js';

@@ -1,5 +1,5 @@
 import { entriesOf } from './entries.js';
-import type { HistoryEntry, HistoryQuery } from '../events/events.js';
+import type { HistoryEntry, HistoryQuery } from '../types/events.js';
 import type { Action, Address, HistoryRecords, Period, StampedEntry } from './period.js';
 import { present } from '../events/reports.js';
 

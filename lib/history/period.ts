@@ -1,5 +1,5 @@
 // What the history stores. Times are on this process's monotonic clock, and a store converts them.
-import type { CircuitEventOf, HistoryEntry } from '../events/events.js';
+import type { CircuitEventOf, HistoryEntry } from '../types/events.js';
 
 export interface Address {
   readonly circuit: string;

@@ -63,6 +63,11 @@ const observed =
 const gauge = observed('gauge');
 const counter = observed('counter');
 
+function total(name: 'timeouts' | 'retries' | 'fallbacks', help: string): Observed {
+  const reading = perCircuit(({ tally }) => tally.totals[name]);
+  return counter(name, 'call', help, reading);
+}
+
 export const OBSERVED: readonly Observed[] = [
   gauge(
     'state',
@@ -113,24 +118,9 @@ export const OBSERVED: readonly Observed[] = [
     'Times that the circuit itself opened from closed. Keys and kill switches are left out.',
     perCircuit(({ outages }) => outages),
   ),
-  counter(
-    'timeouts',
-    'call',
-    'Attempts that ran past their timeout.',
-    perCircuit(({ tally }) => tally.totals.timeouts),
-  ),
-  counter(
-    'retries',
-    'call',
-    'Attempts after the first.',
-    perCircuit(({ tally }) => tally.totals.retries),
-  ),
-  counter(
-    'fallbacks',
-    'call',
-    'Calls that a fallback answered.',
-    perCircuit(({ tally }) => tally.totals.fallbacks),
-  ),
+  total('timeouts', 'Attempts that ran past their timeout.'),
+  total('retries', 'Attempts after the first.'),
+  total('fallbacks', 'Calls that a fallback answered.'),
   gauge(
     'bulkhead.active',
     'call',

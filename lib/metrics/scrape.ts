@@ -1,6 +1,6 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { policyTotals } from '../circuits/readings.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 import { microtask } from '../pipeline/timers.js';
 
 /** Emptied at the end of each tick. */

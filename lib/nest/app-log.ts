@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
 import type { Log } from '../events/event-bus.js';
-import type { CircuitEvent, HistoryEntry } from '../events/events.js';
+import type { CircuitEvent, HistoryEntry } from '../types/events.js';
 
 /** What a line is about: an event, or else at most a circuit. */
 type Subject = CircuitEvent | HistoryEntry | { type?: undefined; circuit?: string };

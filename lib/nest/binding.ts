@@ -54,7 +54,7 @@ export function check(declaration: Declaration, prototype: object): Checked {
   }
   const plan = new Plan({ ...impliedByPlace(declaration, prototype.constructor, own), ...own });
   const { place } = declaration;
-  return { declaration, name, options, place, own, plan, key, signal, returns };
+  return { declaration, name, options, written: given, place, own, plan, key, signal, returns };
 }
 
 /** The defaults of a method that Nest itself calls. They win over those of its circuit. */

@@ -5,7 +5,7 @@ import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { awaitsKeyedCall, hasBeenCalled, openKeys, takeSnapshot } from '../circuits/readings.js';
 import type { Period } from '../history/period.js';
 import { present } from '../events/reports.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 import type { Terminus } from './terminus.js';
 
 const optionsSchema = fields({

@@ -7,11 +7,12 @@ import { Catalog } from '../circuits/catalog.js';
 import { Circuit } from '../circuits/circuit.js';
 import { takeSnapshot } from '../circuits/readings.js';
 import { EVENT_TYPES } from '../events/event-bus.js';
-import type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from '../events/events.js';
+import type { CircuitEvent, CircuitEventOf, HistoryEntry, HistoryQuery } from '../types/events.js';
 import { MAX_HISTORY } from '../history/history.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 import { AppLog } from './app-log.js';
 import { Bindings } from './bindings.js';
+import { checked } from './features.js';
 import { EventLog } from './logging.js';
 import { UnusedOptions } from './unused-options.js';
 
@@ -66,7 +67,7 @@ export class CircuitBreakerRegistry {
   getOrCreate(name: string, options?: CircuitOptions): Circuit {
     const catalog = this.#catalog;
     const known = catalog.circuits.get(name);
-    if (!known) catalog.declare(name, [catalog.check(name, options ?? {}, 'getOrCreate()')]);
+    if (!known) catalog.declare(name, [checked(name, options ?? {}, 'getOrCreate()')]);
     else if (options) this.#unused.check(known, options);
     return Circuit.of(catalog.get(name));
   }

@@ -12,14 +12,23 @@ export type Listed = Declared & { readonly name: string };
 export const { ConfigurableModuleClass: FeatureModule, MODULE_OPTIONS_TOKEN: FEATURE_OPTIONS } =
   new ConfigurableModuleBuilder<object>().build();
 
+/** Checks one circuit's name and options. */
+export function checked(
+  name: string,
+  written: unknown,
+  place: string,
+  by?: Declared['by'],
+): Listed {
+  parse(nameSchema, name, place, 'name');
+  const where = placeOf(name) + (by === 'feature' ? ` in ${place}` : '');
+  return { name, options: parse(circuitSchema, written, where), written, place, by };
+}
+
 /** Checks the root's or a feature's options by name. */
 export const listed = (circuits: unknown, place: string, by: Declared['by']): Listed[] =>
-  Object.entries(parse(anyObject, circuits, place, 'circuits')).map(([name, options = {}]) => ({
-    name: parse(nameSchema, name, place, 'name'),
-    options: parse(circuitSchema, options, placeOf(name) + (by === 'root' ? '' : ` in ${place}`)),
-    place,
-    by,
-  }));
+  Object.entries(parse(anyObject, circuits, place, 'circuits')).map(([name, written = {}]) =>
+    checked(name, written, place, by),
+  );
 
 /** What `forFeature` was given, which can be read before any provider is made. */
 export const plainFeatures = (modules: ModulesContainer): Listed[] =>

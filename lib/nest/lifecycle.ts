@@ -30,6 +30,7 @@ export function createCatalog(
   bindings: Bindings,
   discovery: DiscoveryService,
   modules: ModulesContainer,
+  written?: { defaults?: unknown },
 ): Catalog {
   if (discovery.getProviders().filter(({ token }) => token === Catalog).length > 1) {
     throw new Error(
@@ -40,6 +41,7 @@ export function createCatalog(
   const catalog = new Catalog(defaults, enabled ? (store as CircuitStore) : undefined, log);
   catalog.enabled = enabled;
   catalog.allowFaults = allowFaults;
+  catalog.warnOfSeconds(`The defaults of ${PLACE}`, written?.defaults);
   new EventLog(catalog, log).listen();
 
   const prototypes = wrappersOf(discovery)

@@ -1,5 +1,5 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
-import type { CircuitEventBase, CircuitEventOf } from '../events/events.js';
+import type { CircuitEventBase, CircuitEventOf } from '../types/events.js';
 import { counted, limitInWords, words } from '../events/words.js';
 import type { Opening, Period } from '../history/period.js';
 import { LISTED_PER_MINUTE } from '../history/thinning.js';

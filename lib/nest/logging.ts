@@ -1,5 +1,5 @@
 import type { Catalog } from '../circuits/catalog.js';
-import type { CircuitEventOf } from '../events/events.js';
+import type { CircuitEventOf } from '../types/events.js';
 import { floodEntry } from '../history/entries.js';
 import { isOrdered, isSummary, type Period } from '../history/period.js';
 import { PerMinute } from '../events/per-minute.js';

@@ -64,7 +64,7 @@ export const root = (options: DynamicModule): Wiring => ({
     {
       provide: Catalog,
       useFactory: createCatalog,
-      inject: [ROOT_SETTINGS, Bindings, DiscoveryService, ModulesContainer],
+      inject: [ROOT_SETTINGS, Bindings, DiscoveryService, ModulesContainer, MODULE_OPTIONS_TOKEN],
     },
     CircuitBreakerRegistry,
     { provide: ROOT_REGISTRY, useExisting: CircuitBreakerRegistry },

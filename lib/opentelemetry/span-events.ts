@@ -1,6 +1,6 @@
 import { type Attributes, type AttributeValue, trace } from '@opentelemetry/api';
 import type { EventBus } from '../events/event-bus.js';
-import type { CircuitEventOf } from '../events/events.js';
+import type { CircuitEventOf } from '../types/events.js';
 
 const OF_A_CALL = ['refused', 'wait', 'timeout', 'retry', 'hedge', 'fallback'] as const;
 

@@ -1,8 +1,10 @@
 import type { Breaker } from '../breaker/breaker.js';
-import type { BreakerPermit, LimitTrigger } from '../breaker/state.js';
+import type { BreakerPermit } from '../breaker/state.js';
 import type { CoreCallOptions, CoreSettings } from '../options/core.js';
 import type { InEffect, OptionDefinitions } from '../options/definition.js';
 import type { Outcome } from '../options/options.js';
+import type { CircuitEventBase, CircuitEventOf } from '../types/events.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 import type { Cancellation, Running } from './cancellation.js';
 import type { RetryBudget } from './retry-budget.js';
 import type { Runtime } from './runtime.js';
@@ -129,7 +131,7 @@ export interface KeyQueue {
   readonly queued: number;
   /** Those of them that take one of its `places`, which a nested call does not. */
   readonly placed: number;
-  waiting(): Waiting | undefined;
+  waiting(): CircuitSnapshot['waiting'];
   /** A call that was turned away might be admitted once this tick is over. */
   wake(): void;
   attemptEnded(): void;
@@ -141,12 +143,6 @@ export interface KeyQueue {
   offer(lender: object): void;
   /** Has all that wait for this lender ask, as their terms have changed. */
   review(lender: object): void;
-}
-
-export interface Waiting {
-  calls: number;
-  longestMs: number;
-  reason: Refusal['reason'];
 }
 
 /** A call's own options laid over its circuit's, and the stages that they switch on. */
@@ -254,26 +250,14 @@ export interface Work {
   run(attempt: AttemptFacts): unknown;
 }
 
-/** What happened to a call, for the totals and the events. */
-export type CallNote =
-  | { type: 'refused'; reason: Refusal['reason'] | 'cancelled' }
-  | { type: 'timeout'; timeoutMs: number }
-  | { type: 'retry'; attempt: number; delayMs: number; error: unknown }
-  | { type: 'wait'; reason: Refusal['reason'] }
-  | { type: 'hedge'; attempt: number }
-  | { type: 'fallback'; error: unknown };
+/** Events, without the fields that their circuit adds. */
+type Facts<Event> = Event extends unknown ? Omit<Event, keyof CircuitEventBase> : never;
 
-/** What an adaptive circuit lets through. */
-export interface Limit {
-  /** Calls in flight. With a fraction, the last slot is in use for that share of the time. */
-  concurrency?: number;
-  /** Calls a second. */
-  rate?: number;
-}
-
-export type LimitChange =
-  | { type: 'limited'; trigger: LimitTrigger; reason: string; limit: Limit }
-  | { type: 'unlimited'; reason: string; durationMs: number; refused: number };
+export type CallNote = Facts<
+  CircuitEventOf<'refused' | 'timeout' | 'retry' | 'wait' | 'hedge' | 'fallback'>
+>;
+export type LimitChange = Facts<CircuitEventOf<'limited' | 'unlimited'>>;
+export type Limit = NonNullable<CircuitSnapshot['limit']>;
 
 export interface Fault {
   readonly failureRate: number;

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 import type { OptionDefinitions } from '../options/definition.js';
 import { duration, fields, orFalse, whole } from '../options/values.js';
 import type {

@@ -1,6 +1,6 @@
 import type { BreakerRules } from '../breaker/rules.js';
 import type { Transition } from '../breaker/state.js';
-import type { CircuitSnapshot } from '../events/snapshot.js';
+import type { CircuitSnapshot } from '../types/snapshot.js';
 import type { OptionDefinitions } from '../options/definition.js';
 import type { CircuitContext, Resource, Stage } from '../pipeline/contracts.js';
 

@@ -167,7 +167,7 @@ class Retries implements Sink {
       namesNoDelay.has(policy) &&
       this.isPaced &&
       breaker.closed &&
-      (running > 0 || breaker.streak <= 1)
+      (running > 0 || breaker.counts.streak <= 1)
     );
   }
 

@@ -2,7 +2,9 @@ import type { Redis } from 'ioredis';
 import { SCRIPT } from './fleet.generated.js';
 import { keyOf, KEYS } from './format.js';
 import type { StoreSettings } from './settings.js';
-import { REDIS_TIMEOUT_MS, withTimeout } from './timeout.js';
+
+/** The longest wait for any answer from Redis. */
+export const REDIS_TIMEOUT_MS = 1000;
 
 /** A client may drop a command without ever settling it, so the wait for a late one has an end. */
 const OVERDUE_MS = 3000;
@@ -165,4 +167,12 @@ export class Connection {
       if (!settled) this.overdue = { answer, until: performance.now() + OVERDUE_MS };
     });
   }
+}
+
+export function withTimeout<T>(ms: number, answer: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    // After our event loop has stalled, timers run before an answer that has arrived is read.
+    const timer = setTimeout(() => setImmediate(reject, new Error(`no answer in ${ms} ms`)), ms);
+    void answer.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }

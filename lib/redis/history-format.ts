@@ -1,6 +1,6 @@
 // How the history is stored. docs/reference/fleet-format.md describes it, and script/history.lua writes it.
 import * as v from 'valibot';
-import type { HistoryEntry } from '../events/events.js';
+import type { HistoryEntry } from '../types/events.js';
 import { type Period, PERIOD_KINDS, type StampedEntry, subjectOf } from '../history/period.js';
 import type { RedisClock } from './clock.js';
 import { json, time } from './format.js';

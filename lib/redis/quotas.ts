@@ -2,11 +2,10 @@ import { createHash } from 'node:crypto';
 import type { QuotaLedger, QuotaReply, QuotaRequest } from '../pipeline/quota-ledger.js';
 import type { EventBus } from '../events/event-bus.js';
 import { summarize } from '../events/failure-summary.js';
-import type { Connection, Script } from './connection.js';
+import { type Connection, type Script, withTimeout } from './connection.js';
 import { QUOTA_SCRIPT } from './fleet.generated.js';
 import { type Address, idOf, keyOf } from './format.js';
 import type { RequestLoop } from './request-loop.js';
-import { withTimeout } from './timeout.js';
 
 /**
  * The longest wait for a reservation. With less, a hiccup of Redis would put every instance on

@@ -4,7 +4,13 @@ import type { ManualAction, StoreHost, StoreSession } from '../circuits/store.js
 import { summarize } from '../events/failure-summary.js';
 import { iso, present } from '../events/reports.js';
 import { Actions } from './actions.js';
-import { Connection, type ConnectionListener, ignore } from './connection.js';
+import {
+  Connection,
+  type ConnectionListener,
+  ignore,
+  REDIS_TIMEOUT_MS,
+  withTimeout,
+} from './connection.js';
 import { Decisions } from './decisions.js';
 import { type Entries, RECENT_MS, type Reply, updateSchema } from './format.js';
 import { type Fleet, Participant } from './participant.js';
@@ -13,7 +19,6 @@ import { Reader } from './reader.js';
 import { type RequestListener, RequestLoop } from './request-loop.js';
 import type { StoreSettings } from './settings.js';
 import { SharedHistory } from './shared-history.js';
-import { REDIS_TIMEOUT_MS, withTimeout } from './timeout.js';
 import { Usage } from './usage.js';
 import { Votes } from './votes.js';
 

@@ -1,5 +1,5 @@
 import type { Entries, PageCursor, Reply, Update } from './format.js';
-import { REDIS_TIMEOUT_MS } from './timeout.js';
+import { REDIS_TIMEOUT_MS } from './connection.js';
 
 const UNKNOWN = -1;
 const FIRST_PAGE = { pass: 1, cursor: '0' };

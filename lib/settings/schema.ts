@@ -1,5 +1,4 @@
 import * as v from 'valibot';
-import { notingSeconds } from '../options/bare-seconds.js';
 import {
   anyObject,
   duration,
@@ -35,26 +34,22 @@ export const MAX_REASON_LENGTH = 500;
 export const reasonSchema = v.optional(v.string('a text'));
 export const signalSchema = v.optional(v.instance(AbortSignal, 'an AbortSignal'));
 
-export const circuitSchema = notingSeconds(
-  fields(entriesOf(CIRCUIT_OPTIONS)) as Schema<ParsedOptions>,
-);
+export const circuitSchema = fields(entriesOf(CIRCUIT_OPTIONS)) as Schema<ParsedOptions>;
 
 export const executeSchema = fields({
   ...entriesOf(CALL_OPTIONS),
   signal: signalSchema,
 }) as Schema<GivenCallOptions & { signal?: AbortSignal }>;
 
-export const decoratorSchema = notingSeconds(
-  fields({
-    name: v.optional(nameSchema),
-    ...entriesOf(OPTIONS, ({ schema, onDecorator }) => onDecorator?.schema ?? schema),
-    key: v.optional(syncCallback<UserFunction>()),
-    signal: v.optional(syncCallback<UserFunction>()),
-    returns: v.optional(
-      word(['promise', 'observable', 'iterable'], "'promise', 'observable' or 'iterable'"),
-    ),
-  }),
-);
+export const decoratorSchema = fields({
+  name: v.optional(nameSchema),
+  ...entriesOf(OPTIONS, ({ schema, onDecorator }) => onDecorator?.schema ?? schema),
+  key: v.optional(syncCallback<UserFunction>()),
+  signal: v.optional(syncCallback<UserFunction>()),
+  returns: v.optional(
+    word(['promise', 'observable', 'iterable'], "'promise', 'observable' or 'iterable'"),
+  ),
+});
 
 const HOUR = 3_600_000;
 

@@ -1,5 +1,5 @@
 import { MANUAL_ACTIONS } from '../../circuits/store.js';
-import type { CircuitAction } from '../../events/events.js';
+import type { CircuitAction } from '../../types/events.js';
 import type { Action } from '../../history/period.js';
 import { type Incident, isOverride } from '../../history/incidents.js';
 import { toWallTime } from '../../events/reports.js';

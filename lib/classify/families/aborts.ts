@@ -1,6 +1,5 @@
 import { read } from '../causes.js';
-import { type Fields, isNamed } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import { type Fields, isNamed, type Verdict } from '../verdict.js';
 
 const ABORTS = new Set([
   'AbortError',

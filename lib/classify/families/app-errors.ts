@@ -1,8 +1,7 @@
 import { HttpException } from '@nestjs/common';
 import { CallTimeoutError, FailedResultError, isRefusal } from '../../errors.js';
 import { isObject } from '../causes.js';
-import type { Fields, Judge } from '../family.js';
-import { isFailure, type Verdict, verdictOfStatus } from '../verdict.js';
+import { type Fields, isFailure, type Judge, type Verdict, verdictOfStatus } from '../verdict.js';
 import { statusOfMessage } from './rpc.js';
 
 /** What the app itself throws to answer its own caller, and this library's errors. */

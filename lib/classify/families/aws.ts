@@ -1,6 +1,5 @@
 import { read } from '../causes.js';
-import type { Fields } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import type { Fields, Verdict } from '../verdict.js';
 
 /** Beside every name with "Throttl" in it. Most come with a 400 or 403. */
 const THROTTLING = new Set<unknown>([

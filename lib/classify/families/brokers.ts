@@ -1,5 +1,4 @@
-import type { Fields } from '../family.js';
-import { type Verdict, verdictOfStatus } from '../verdict.js';
+import { type Fields, type Verdict, verdictOfStatus } from '../verdict.js';
 
 const AMQP_REFUSALS = new Set<unknown>([
   311, // CONTENT_TOO_LARGE

@@ -1,5 +1,4 @@
-import type { Fields, Judge } from '../family.js';
-import { type Verdict, verdictOfStatus } from '../verdict.js';
+import { type Fields, type Judge, type Verdict, verdictOfStatus } from '../verdict.js';
 import { GRPC_CANCELLED, isBadMessage, statusOfMessage } from './rpc.js';
 
 /** A stream that the server reset, and `AbortSignal.timeout()`, are reported as `canceled` too. */

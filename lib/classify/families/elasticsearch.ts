@@ -1,6 +1,5 @@
 import { read } from '../causes.js';
-import type { Fields } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import type { Fields, Verdict } from '../verdict.js';
 
 /** Elasticsearch and OpenSearch, where there is no status. */
 export function elasticsearch({ name, message, options }: Fields): Verdict | undefined {

@@ -1,6 +1,5 @@
 import { partsOf, read } from '../causes.js';
-import type { Fields, Judge } from '../family.js';
-import { gravest, type Verdict } from '../verdict.js';
+import { type Fields, gravest, type Judge, type Verdict } from '../verdict.js';
 
 /** The other types, such as `NOT_FOUND`, are about the request. */
 const GRAPHQL_TYPES = new Map<unknown, Verdict>([

@@ -1,8 +1,7 @@
 import { read } from '../causes.js';
-import type { Fields } from '../family.js';
+import { type Fields, type Verdict, verdictOfStatus } from '../verdict.js';
 import { headerOf, headersOf } from '../headers.js';
 import { isQuotaSpent } from '../quota-headers.js';
-import { type Verdict, verdictOfStatus } from '../verdict.js';
 
 /** "Retry With". */
 const COSMOS_WRITE_CONFLICT = 449;

@@ -1,4 +1,4 @@
-import type { Family } from '../family.js';
+import type { Family } from '../verdict.js';
 import { aborts } from './aborts.js';
 import { appErrors } from './app-errors.js';
 import { aws } from './aws.js';

@@ -1,7 +1,6 @@
 import { read } from '../causes.js';
 import { errorBodyOf } from '../error-body.js';
-import { type Fields, isNamed } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import { type Fields, isNamed, type Verdict } from '../verdict.js';
 
 /** What OpenAI and Anthropic send in place of a status, once a stream has begun. */
 const STREAMED = new Map<unknown, Verdict>([

@@ -1,5 +1,4 @@
-import { type Fields, isNamed } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import { type Fields, isNamed, type Verdict } from '../verdict.js';
 
 const CODES = new Set<unknown>([
   'EAI_AGAIN',

@@ -1,5 +1,4 @@
-import type { Fields, Judge } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import type { Fields, Judge, Verdict } from '../verdict.js';
 
 /** Too many recipients, or an attachment that cannot be read. */
 const UNSENDABLE = new Set<unknown>([

@@ -1,5 +1,4 @@
-import { type Fields, isNamed, type Judge } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import { type Fields, isNamed, type Judge, type Verdict } from '../verdict.js';
 
 const NAMES = new Set([
   // TypeORM

@@ -1,6 +1,5 @@
 import { partsOf } from '../causes.js';
-import { type Fields, isNamed, type Judge } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import { type Fields, isNamed, type Judge, type Verdict } from '../verdict.js';
 
 /** Of ioredis, and of node-redis. */
 const REPLIES = new Set(['ReplyError', 'ErrorReply', 'SimpleError', 'BlobError']);

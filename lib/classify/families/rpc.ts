@@ -1,7 +1,6 @@
 import { HttpStatus } from '@nestjs/common';
 import { read } from '../causes.js';
-import type { Fields } from '../family.js';
-import { type Verdict, verdictOfStatus } from '../verdict.js';
+import { type Fields, type Verdict, verdictOfStatus } from '../verdict.js';
 
 export const GRPC_CANCELLED = 1;
 const GRPC_RESOURCE_EXHAUSTED = 8;

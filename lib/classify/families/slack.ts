@@ -1,6 +1,5 @@
 import { read } from '../causes.js';
-import type { Fields } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import type { Fields, Verdict } from '../verdict.js';
 
 const RATE_LIMITED = 'slack_webapi_rate_limited_error';
 

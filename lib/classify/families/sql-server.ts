@@ -1,5 +1,4 @@
-import type { Fields } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import type { Fields, Verdict } from '../verdict.js';
 
 const BAD_DATA = new Set(
   [

@@ -1,6 +1,5 @@
 import { read } from '../causes.js';
-import type { Fields } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import type { Fields, Verdict } from '../verdict.js';
 
 /** SQLSTATE's classes for bad data and for constraints, and SQLite's codes for the same. */
 const CLASSES = /^(2[23][0-9A-Z]{3}|SQLITE_(CONSTRAINT\w*|MISMATCH|RANGE|TOOBIG))$/;

@@ -1,5 +1,4 @@
-import type { Fields } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import type { Fields, Verdict } from '../verdict.js';
 
 /** Stripe may send its rate limit with a 400. */
 export const stripe = (error: Fields): Verdict | undefined =>

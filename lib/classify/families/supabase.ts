@@ -1,6 +1,5 @@
 import { isObject, read } from '../causes.js';
-import type { Fields, Judge } from '../family.js';
-import { type Verdict, verdictOfStatus } from '../verdict.js';
+import { type Fields, type Judge, type Verdict, verdictOfStatus } from '../verdict.js';
 
 /** The statuses behind PostgREST's own codes are all 4xx, but for these. */
 const POSTGREST_OUTAGES = /^PGRST(0\d\d|11[12]|121|300|X00)$/;

@@ -1,6 +1,5 @@
 import { isObject } from '../causes.js';
-import type { Fields } from '../family.js';
-import type { Verdict } from '../verdict.js';
+import type { Fields, Verdict } from '../verdict.js';
 
 /** undici finds these as it writes the request, so `fetch` reports them like a network error. */
 const UNDICI_CODES = new Set<unknown>([

@@ -3,7 +3,7 @@
 // long. Only the first of a line asks again, and only when something has changed or its refusal named
 // a time. So one timer serves any number of waiters, and nothing polls.
 import { MAX_DURATION } from '../../options/values.js';
-import type { CircuitContext, KeyQueue, QueueTerms, Refusal, Waiting } from '../contracts.js';
+import type { CircuitContext, KeyQueue, QueueTerms, Refusal } from '../contracts.js';
 import { OPEN } from '../refusal.js';
 import { detached } from '../scope.js';
 import { microtask, readClock } from '../timers.js';
@@ -73,7 +73,7 @@ export class Queue implements KeyQueue {
     return this.expiries.size - this.waiters;
   }
 
-  waiting(): Waiting | undefined {
+  waiting(): ReturnType<KeyQueue['waiting']> {
     if (this.waiters === 0) return undefined;
     let since = Infinity;
     for (const { items } of [this.nested, this.background]) {

@@ -1,7 +1,7 @@
 import type { Cause, Transition } from '../../breaker/state.js';
 import { failureKindOf } from '../../classify/classify.js';
 import { CallTimeoutError } from '../../errors.js';
-import type { CircuitSnapshot } from '../../events/snapshot.js';
+import type { CircuitSnapshot } from '../../types/snapshot.js';
 import type { Outcome } from '../../options/options.js';
 import { flag } from '../../options/values.js';
 import type {

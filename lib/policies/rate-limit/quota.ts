@@ -1,4 +1,4 @@
-import type { CircuitSnapshot } from '../../events/snapshot.js';
+import type { CircuitSnapshot } from '../../types/snapshot.js';
 import type {
   CircuitContext,
   Permit,
