@@ -1,7 +1,7 @@
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { waitingForProbe } from '../circuits/local-actions.js';
 import { hasBeenCalled } from '../circuits/readings.js';
-import type { ManualAction } from '../circuits/store.js';
+import type { CircuitAction } from '../types/events.js';
 
 /** Whether a change alters how this instance treats calls, and what else its author should know. */
 interface Effect {
@@ -42,8 +42,15 @@ function effectOfReset(circuit: NamedCircuit, key: string | undefined): Effect {
 export function effectOf(
   circuit: NamedCircuit,
   key: string | undefined,
-  action: ManualAction['action'],
+  action: CircuitAction | 'end-fault',
 ): Effect {
+  if (action === 'probe-now') return effectOfProbe(circuit, key);
+  if (action === 'inject') return keptForLater(circuit, key) ?? applied();
+  if (action === 'end-fault') {
+    return circuit.faults.own(key)
+      ? applied()
+      : noEffect('It has no fault of its own on this instance.');
+  }
   const { overrides } = circuit.control;
   const whole = overrides.get(undefined);
   if (key !== undefined && whole) {
@@ -67,18 +74,7 @@ export function effectOf(
     : applied();
 }
 
-export function effectOfFault(
-  circuit: NamedCircuit,
-  key: string | undefined,
-  starts: boolean,
-): Effect {
-  if (starts) return keptForLater(circuit, key) ?? applied();
-  return circuit.faults.own(key)
-    ? applied()
-    : noEffect('It has no fault of its own on this instance.');
-}
-
-export function effectOfProbe(circuit: NamedCircuit, key: string | undefined): Effect {
+function effectOfProbe(circuit: NamedCircuit, key: string | undefined): Effect {
   if (waitingForProbe(circuit, key).length > 0) return applied();
   const breaker = circuit.peek(key)?.breaker;
   if (!breaker) return noEffect(unusedKeyNote(circuit, key!));

@@ -5,16 +5,15 @@ import {
   NotFoundException,
 } from '@nestjs/common';
 import * as v from 'valibot';
-import { faultSchema, MAX_REASON_LENGTH } from '../settings/schema.js';
-import { exactFields, parse, text } from '../options/values.js';
+import { faultSchema, type FaultSettings, MAX_REASON_LENGTH } from '../settings/schema.js';
+import { exactFields, parse, type Schema, text } from '../options/values.js';
 import type { Catalog } from '../circuits/catalog.js';
 import { shorten } from '../events/failure-summary.js';
 import { shownKeyText } from '../circuits/key.js';
 import { injectFault, probeNow } from '../circuits/local-actions.js';
-import type { NamedCircuit } from '../circuits/named-circuit.js';
-import { MANUAL_ACTIONS, type ManualAction } from '../circuits/store.js';
+import { MANUAL_ACTIONS } from '../circuits/store.js';
 import { describe } from './describe.js';
-import { effectOf, effectOfFault, effectOfProbe } from './effect.js';
+import { effectOf } from './effect.js';
 import { findCircuit, orHttpError, type Request } from './requests.js';
 
 export type Actor = (request: unknown) => string | undefined;
@@ -37,8 +36,10 @@ const changeFields = {
 const changeSchema = exactFields(changeFields);
 const injectSchema = exactFields({ ...changeFields, fault: faultSchema });
 
+type Change = v.InferOutput<typeof changeSchema> & { fault?: FaultSettings };
+
 /** A missing body is refused too: it may be one that no parser has read, with a key in it. */
-const readBody = <T>(schema: v.GenericSchema<unknown, T>, body: unknown): T =>
+const readBody = <T>(schema: Schema<T>, body: unknown): T =>
   orHttpError(BadRequestException, () => parse(schema, body, 'The request', 'the body'));
 
 /** What the routes that change a circuit do and answer. */
@@ -58,41 +59,32 @@ export class Operations {
     const action = orHttpError(NotFoundException, () =>
       parse(actionSchema, request.params.action, 'The path', 'the action'),
     );
-    if (action === 'inject') return this.inject(circuit, request);
-    const change = readBody(changeSchema, request.body);
+    const change: Change = readBody(
+      action === 'inject' ? injectSchema : changeSchema,
+      request.body,
+    );
     const key = shownKeyText(change.key);
     const by = { reason: change.reason, actor: this.actorOf(request) };
-    if (action !== 'probe-now') return this.applyShared(circuit, key, { action, ...by });
-
-    const effect = effectOfProbe(circuit, key);
-    probeNow(circuit, key, by);
-    return { circuit: describe(circuit, circuit.peek(key)), ...effect };
-  }
-
-  /** An action that a store passes on to the fleet. */
-  private async applyShared(
-    circuit: NamedCircuit,
-    key: string | undefined,
-    manual: ManualAction,
-  ): Promise<object> {
-    if (manual.action === 'trip' && circuit.partition(key).breaker.override) {
-      throw new ConflictException('The circuit is forced, so it cannot trip. Reset it first.');
-    }
-    const effect = effectOf(circuit, key, manual.action);
-    orHttpError(ConflictException, () => circuit.obey(key, manual));
-    const result = describe(circuit, circuit.partition(key));
-    return { circuit: result, ...effect, synced: await this.catalog.store?.synced() };
-  }
-
-  private inject(circuit: NamedCircuit, request: Request): object {
-    const { fault, reason, key: given } = readBody(injectSchema, request.body);
-    const key = shownKeyText(given);
-    const effect = effectOfFault(circuit, key, fault !== false);
-    const by = { reason, actor: this.actorOf(request) };
-    orHttpError(this.catalog.allowFaults ? ConflictException : ForbiddenException, () =>
-      injectFault(circuit, key, fault, by),
+    const effect = effectOf(
+      circuit,
+      key,
+      action === 'inject' && !change.fault ? 'end-fault' : action,
     );
-    return { circuit: describe(circuit, circuit.peek(key)), ...effect };
+    const answer = (): object => ({ circuit: describe(circuit, circuit.peek(key)), ...effect });
+    if (action === 'probe-now') {
+      probeNow(circuit, key, by);
+    } else if (action === 'inject') {
+      const Refusal = this.catalog.allowFaults ? ConflictException : ForbiddenException;
+      orHttpError(Refusal, () => injectFault(circuit, key, change.fault!, by));
+    } else {
+      if (action === 'trip' && circuit.partition(key).breaker.override) {
+        throw new ConflictException('The circuit is forced, so it cannot trip. Reset it first.');
+      }
+      orHttpError(ConflictException, () => circuit.obey(key, { action, ...by }));
+      // A store passes these on to the fleet.
+      return { ...answer(), synced: await this.catalog.store?.synced() };
+    }
+    return answer();
   }
 
   /** A mistake in `actor` must not keep an action from being taken. */

@@ -98,29 +98,29 @@ export function countAsOne(copy: object, original: object): void {
   if (cancellation) cancellations.set(copy, cancellation);
 }
 
-/** What an attempt that has ended counts as for its circuit. */
+/**
+ * What an attempt that has ended counts as for its circuit. A failure is ignored if it has counted
+ * already, or was another call's, or our own stall's.
+ */
 export function countedOutcome(
   circuit: CircuitContext,
   attempt: FailedAttempt,
   result: Result,
 ): Outcome {
-  if (result.outcome !== 'failure') return result.outcome;
-  return failureCounts(circuit, attempt, result.value) ? 'failure' : 'ignored';
-}
-
-/** Whether a failure counts: not if it has already, or was another call's, or our own stall's. */
-function failureCounts(circuit: CircuitContext, attempt: FailedAttempt, value: unknown): boolean {
+  const { outcome, value } = result;
+  if (outcome !== 'failure') return outcome;
   for (const error of causesOf(value)) {
     // Equal texts say nothing of where they came from, so only a context can tell.
     const traceable = isObject(error) || attempt.scope?.needsContext;
-    if (traceable && cameFromInside(attempt, countOf(circuit, error))) return false;
+    if (traceable && cameFromInside(attempt, countOf(circuit, error))) return 'ignored';
     if (!isObject(error)) continue;
     const { chargedTo, reaches = 0 } = cancellations.get(error) ?? {};
-    if (attempt.serial <= reaches && !encloses(attempt, chargedTo)) return false;
-    if (mostlyStalled(circuit, attempt) && !types.isProxy(error) && isTimeout(error)) return false;
+    if (attempt.serial <= reaches && !encloses(attempt, chargedTo)) return 'ignored';
+    if (mostlyStalled(circuit, attempt) && !types.isProxy(error) && isTimeout(error))
+      return 'ignored';
   }
   markCounted(circuit, attempt, value);
-  return true;
+  return 'failure';
 }
 
 /**

@@ -81,7 +81,7 @@ export abstract class Estimator {
   protected weigh(call: SentCall, as: 'expected' | 'plain' | 'saysNothing', now: number): void {
     const { traffic, ofJob } = this;
     const isUnlimited = !call.background && !this.confirmed;
-    if (isUnlimited && this.observe(call)) {
+    if (isUnlimited && (this.observation ??= new Observation()).followsLoad(call)) {
       this.confirm(now);
       return this.cut(0, false, now);
     }
@@ -109,11 +109,6 @@ export abstract class Estimator {
     }
     this.trial ??= new Trial(this.limit);
     this.cut(rise.share, isUnlimited, now);
-  }
-
-  /** Returns whether live calls should keep to a limit. */
-  protected observe(call: SentCall): boolean {
-    return (this.observation ??= new Observation()).followsLoad(call);
   }
 
   protected confirm(now: number): void {

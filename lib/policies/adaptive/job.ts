@@ -1,6 +1,6 @@
 import type { Incident } from '../../breaker/state.js';
 import { retryAfterOf } from '../../classify/retry-hints.js';
-import type { Call, CircuitContext, Refusal, Ticket } from '../../pipeline/contracts.js';
+import type { CircuitContext, Refusal, Ticket } from '../../pipeline/contracts.js';
 import { timeLeft } from '../../pipeline/deadline.js';
 import { LiveSlots } from '../../pipeline/queue/kept-room.js';
 import { type ConcurrencyEstimator, INITIAL_LIMIT } from './concurrency-estimator.js';
@@ -33,8 +33,6 @@ export class Job {
   hasOnlyBadItems = false;
   private readonly liveSlots = new LiveSlots();
   private readonly hold = new Hold();
-  /** For each item whose first failure stood alone, when that was. */
-  private readonly loneFailures = new WeakMap<Call, number>();
   private failuresInARow = 0;
   private provenAt = -Infinity;
   /** Until when one of its calls is known to wait for room. */
@@ -89,16 +87,13 @@ export class Job {
   }
 
   failed({ background, attempt, load }: SentCall, error: unknown, now: number): void {
-    const { call, number: attemptNumber } = attempt;
     const isInRun = ++this.failuresInARow >= RUN;
     if (!background) this.provenAt = -Infinity;
-    if (attemptNumber === 1 && !isInRun) this.loneFailures.set(call, now);
-    const failsAlone = (this.loneFailures.get(call) ?? Infinity) < this.traffic.answeredAt;
     const isProven = now < this.provenAt + PROOF_MS;
-    const isRetry = background && attemptNumber > 1;
+    const isRetry = background && attempt.number > 1;
     this.hasOnlyBadItems = isRetry && (this.hasOnlyBadItems || (isProven && load === 1));
     if (this.hasOnlyBadItems) this.slots.restart(INITIAL_LIMIT);
-    this.blamesItem = background && (failsAlone || isProven || this.hasOnlyBadItems);
+    this.blamesItem = background && (isProven || this.hasOnlyBadItems);
     const isHeld = this.hold.asked(retryAfterOf(error), this.failuresInARow > RUN, now);
     // Bad items lie together, so the next tries come from all over the queue.
     if (isHeld || isInRun) this.circuit.queue?.shuffle();

@@ -10,12 +10,6 @@ import type { SentCall } from './sent-call.js';
 
 /** In standard deviations. The test is repeated at each rejection, so less would be met by chance. */
 const SIGNIFICANT = 3.5;
-/** Gaps that vary by less than this share are even. */
-const EVEN = 0.1;
-/** A shorter stretch of them may be one caller's loop. */
-const EVEN_FOR_MS = 1000;
-/** Clearly more than half, which one dead node of two would be. */
-const MOSTLY = 0.55;
 const LEAST_CALLS = 20;
 /** With fewer calls, an effect that is shared with other instances would never show. */
 const MEMORY = 1000;
@@ -40,14 +34,6 @@ class Measure {
     return this.sum / this.calls;
   }
 
-  get deviation(): number {
-    return Math.sqrt(Math.max(0, this.squares / this.calls - this.mean ** 2));
-  }
-
-  get share(): number {
-    return this.rejections / this.calls;
-  }
-
   sent(value: number): void {
     this.sum += value;
     this.squares += value ** 2;
@@ -63,11 +49,11 @@ class Measure {
 
   /** By how many standard errors the rejected calls stand higher, if by more than `least`. */
   score(least: number): number {
-    const weight = this.rejections * (1 - this.share);
-    const difference = (this.ofRejected - this.rejections * this.mean) / weight;
-    return weight >= 1 && difference > least
-      ? (difference * Math.sqrt(weight)) / this.deviation
-      : 0;
+    const { calls, mean, rejections } = this;
+    const weight = rejections * (1 - rejections / calls);
+    const difference = (this.ofRejected - rejections * mean) / weight;
+    const deviation = Math.sqrt(Math.max(0, this.squares / calls - mean ** 2));
+    return weight >= 1 && difference > least ? (difference * Math.sqrt(weight)) / deviation : 0;
   }
 }
 
@@ -108,13 +94,6 @@ export class Observation {
     this.seen.set(call, (this.last = {}));
   }
 
-  /** An even load shows nothing by itself. If most of it is rejected, a trial costs little. */
-  get callsForTrial(): boolean {
-    const { deviation, mean, share, calls } = this.haste;
-    const hasLasted = calls * mean ** 2 > EVEN_FOR_MS;
-    return this.isTelling && hasLasted && deviation < -EVEN * mean && share > MOSTLY;
-  }
-
   /** Takes a rejected call. */
   followsLoad(call: SentCall): boolean {
     const { load, haste, nextHaste } = this;
@@ -127,12 +106,9 @@ export class Observation {
     if (seen.nextHaste !== undefined) nextHaste.rejected(seen.nextHaste);
     // A smaller difference than most of a call, or a tenth of the gap, may be a round robin's pattern.
     const score = Math.max(load.score(1 / (3 * load.mean)), haste.score(-haste.mean / 20));
-    return this.isTelling && score > SIGNIFICANT && nextHaste.score(0) < score / 2;
-  }
-
-  /** A job gives way before live calls have to. */
-  private get isTelling(): boolean {
-    return this.haste.calls >= LEAST_CALLS && this.jobShare < 0.2;
+    // A job gives way before live calls have to.
+    const isTelling = haste.calls >= LEAST_CALLS && this.jobShare < 0.2;
+    return isTelling && score > SIGNIFICANT && nextHaste.score(0) < score / 2;
   }
 }
 

@@ -163,10 +163,6 @@ export class RateEstimator extends Estimator {
     return this.cycle.accepted / (this.traffic.sentAt + 1 - this.cycle.cutAt);
   }
 
-  protected override observe(call: SentCall): boolean {
-    return super.observe(call) || (!this.isNoisy && this.observation!.callsForTrial);
-  }
-
   protected get roundMs(): number {
     return 1 / this.bounds().measured;
   }
