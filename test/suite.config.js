@@ -11,6 +11,9 @@ import base from '../vitest.config.js';
 const NEEDS_OWN_PROCESS = /vi\.mock\(|support\/virtual-loop|collectGarbage/;
 const HAS_LONG_FORM = /support\/length/;
 
+/** The workers fill every core, so V8's helper threads and its optimising of WebAssembly only add work. */
+const execArgv = ['--single-threaded-gc', '--liftoff-only'];
+
 /** Consumers and SDKs have commands of their own. */
 const testFiles = readdirSync('test', { withFileTypes: true })
   .filter((entry) => entry.isDirectory() && !['consumers', 'sdks'].includes(entry.name))
@@ -25,15 +28,16 @@ const matching = (pattern, files) =>
 
 export default defineConfig(({ mode }) => {
   const files = mode === 'long' ? matching(HAS_LONG_FORM, testFiles) : testFiles;
-  const solo = matching(NEEDS_OWN_PROCESS, files);
-  const shared = files.filter((file) => !solo.includes(file));
+  const alone = matching(NEEDS_OWN_PROCESS, files);
+  const shared = files.filter((file) => !alone.includes(file));
   const env = { TEST_LENGTH: mode === 'long' ? 'full' : 'short' };
-  const project = (test) => ({ ...base, test: { ...base.test, env, ...test } });
+  const project = (test) => ({ ...base, test: { ...base.test, env, execArgv, ...test } });
 
   return {
     test: {
-      // Tests of Redis and the browser spend much of their time waiting, so a core can serve two.
-      maxWorkers: Math.min(2 * availableParallelism(), 8),
+      // Tests of Redis and the browser spend much of their time waiting, so a core can serve three.
+      maxWorkers: Math.min(3 * availableParallelism(), 8),
+      // They start in the order of their names, and the many small shared files make an even end.
       projects: [
         project({
           name: 'shared',
@@ -41,7 +45,7 @@ export default defineConfig(({ mode }) => {
           isolate: false,
           setupFiles: ['test/support/leaks.ts'],
         }),
-        project({ name: 'solo', include: solo }),
+        project({ name: 'alone', include: alone }),
       ],
     },
   };
