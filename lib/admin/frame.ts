@@ -1,24 +1,18 @@
 import type { CircuitState } from '../breaker/state.js';
 
-export interface Counts {
-  readonly successes: number;
-  readonly failures: number;
-  readonly refused: number;
-}
-
-export interface Condition {
-  readonly state: CircuitState;
-  readonly openKeys: number;
-  /** It or one of its keys had an adaptive limit. */
-  readonly limited?: true;
-}
-
 /** One circuit in one step: its counts, and the worst condition that it was in. */
-export interface Sample extends Counts, Condition {}
+export interface Sample {
+  state: CircuitState;
+  successes: number;
+  failures: number;
+  refused: number;
+  openKeys: number;
+  /** It or one of its keys had an adaptive limit. */
+  limited?: true;
+}
 
-export const NO_COUNTS: Counts = { successes: 0, failures: 0, refused: 0 };
+export const IDLE: Sample = { state: 'closed', successes: 0, failures: 0, refused: 0, openKeys: 0 };
 
-const IDLE: Sample = { state: 'closed', ...NO_COUNTS, openKeys: 0 };
 const STATES = ['closed', 'open', 'half-open'] as const;
 
 /** A row is a header, then the three counts and the open keys. */
@@ -26,12 +20,6 @@ const WIDTH = 5;
 
 /** A header has the state in its two lowest bits, then a bit for `limited`, and then the id. */
 const [STATE_MASK, LIMITED_BIT, ID_SHIFT] = [0b11, 0b100, 3];
-
-export const isHealthy = ({ state, openKeys, limited }: Condition): boolean =>
-  state === 'closed' && openKeys === 0 && !limited;
-
-export const isIdle = (sample: Sample): boolean =>
-  isHealthy(sample) && sample.successes + sample.failures + sample.refused === 0;
 
 /** One step of the timeline, packed. A circuit that was idle in it has no row. */
 export class Frame {

@@ -11,7 +11,7 @@ import type { Catalog } from '../circuits/catalog.js';
 import { shorten } from '../events/failure-summary.js';
 import { shownKeyText } from '../circuits/key.js';
 import { injectFault, probeNow } from '../circuits/local-actions.js';
-import { MANUAL_ACTIONS } from '../circuits/store.js';
+import { MANUAL_ACTIONS } from '../circuits/manual-control.js';
 import { describe } from './describe.js';
 import { effectOf } from './effect.js';
 import { findCircuit, orHttpError, type Request } from './requests.js';

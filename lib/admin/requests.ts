@@ -37,11 +37,7 @@ const paging = {
   limit: v.optional(whole(1, MAX_PAGE), MAX_PAGE),
 };
 
-export const keysQuery = fields(paging);
-
 const records = { circuit: v.optional(v.string('a text')), ...paging };
-
-export const overridesQuery = fields(records);
 
 /** A browser may know a locale or a time zone that Node does not. `use` throws for those. */
 function known(use: (name: string) => unknown, otherwise: string): Schema<string> {
@@ -55,30 +51,32 @@ function known(use: (name: string) => unknown, otherwise: string): Schema<string
   return v.fallback(v.custom<string>(isKnown), otherwise);
 }
 
-export const historyQuery = fields({
-  ...records,
-  fold: v.optional(flag(), false),
-  rows: v.optional(flag(), false),
-  locale: known((locale) => new Intl.Locale(locale), 'en-GB'),
-  timeZone: known((timeZone) => new Intl.DateTimeFormat('en', { timeZone }), 'UTC'),
-});
-
 const NAMES = `a JSON list of up to ${MAX_CHARTS} names`;
 const names = v.pipe(v.array(v.string('a name'), NAMES), v.maxLength(MAX_CHARTS, NAMES));
 
-export const timelineQuery = v.object({ minutes: v.optional(whole(1, 60), 60) });
-
-export const circuitQuery = v.object({ limit: v.optional(whole(0, MAX_PAGE), MAX_PAGE) });
-
-export const listQuery = v.object({
-  search: paging.search,
-  charts: v.optional(v.pipe(v.string(NAMES), v.parseJson(undefined, NAMES), names)),
-});
+/** The parameters of each route. */
+export const QUERIES = {
+  list: v.object({
+    search: paging.search,
+    charts: v.optional(v.pipe(v.string(NAMES), v.parseJson(undefined, NAMES), names)),
+  }),
+  circuit: v.object({ limit: v.optional(whole(0, MAX_PAGE), MAX_PAGE) }),
+  timeline: v.object({ minutes: v.optional(whole(1, 60), 60) }),
+  keys: fields(paging),
+  overrides: fields(records),
+  history: fields({
+    ...records,
+    fold: v.optional(flag(), false),
+    rows: v.optional(flag(), false),
+    locale: known((locale) => new Intl.Locale(locale), 'en-GB'),
+    timeZone: known((timeZone) => new Intl.DateTimeFormat('en', { timeZone }), 'UTC'),
+  }),
+};
 
 /** The items that the query asks for, and how many match its search, in any letter case. */
 export function pageOf<Item>(
   items: readonly Item[],
-  { search, offset, limit }: v.InferOutput<typeof keysQuery>,
+  { search, offset, limit }: v.InferOutput<typeof QUERIES.keys>,
   textsOf: (item: Item) => (string | undefined)[],
 ): { total: number; page: Item[] } {
   // A time may hold a space that no keyboard has.

@@ -2,15 +2,7 @@ import type { OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
 import type { Catalog } from '../circuits/catalog.js';
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import { awaitsKeyedCall, openKeys } from '../circuits/readings.js';
-import {
-  type Condition,
-  type Counts,
-  Frame,
-  isHealthy,
-  isIdle,
-  NO_COUNTS,
-  type Sample,
-} from './frame.js';
+import { Frame, IDLE, type Sample } from './frame.js';
 
 export const STEP_MS = 5000;
 const HOUR = 3_600_000;
@@ -18,13 +10,13 @@ const MAX_BYTES = 16 * 2 ** 20;
 
 const stepAt = (time: number): number => time - (time % STEP_MS);
 
-interface Point extends Sample {
-  /** When its step began. */
-  readonly at: number;
-}
+type Condition = Pick<Sample, 'state' | 'openKeys' | 'limited'>;
+type Counts = Omit<Sample, keyof Condition>;
 
-const HEALTHY: Condition = { state: 'closed', openKeys: 0 };
 const BEST_TO_WORST = ['closed', 'half-open', 'open'];
+
+const isHealthy = ({ state, openKeys, limited }: Condition): boolean =>
+  state === 'closed' && openKeys === 0 && !limited;
 
 function worstOf(a: Condition, b: Condition | undefined): Condition {
   if (!b) return a;
@@ -60,7 +52,7 @@ export class Timeline implements OnModuleInit, OnApplicationShutdown {
 
   constructor(private readonly catalog: Catalog) {
     const note = (circuit: string, trouble: Partial<Condition>): void => {
-      this.worst.set(circuit, worstOf({ ...HEALTHY, ...trouble }, this.worst.get(circuit)));
+      this.worst.set(circuit, worstOf({ ...IDLE, ...trouble }, this.worst.get(circuit)));
     };
     catalog.bus.on('opened', ({ circuit, key }) =>
       note(circuit, key === undefined ? { state: 'open' } : { openKeys: 1 }),
@@ -77,7 +69,7 @@ export class Timeline implements OnModuleInit, OnApplicationShutdown {
   }
 
   /** Oldest first. The last is the step under way, and a step that the process missed has none. */
-  points(circuit: NamedCircuit, spanMs: number): Point[] {
+  points(circuit: NamedCircuit, spanMs: number): (Sample & { at: number })[] {
     this.advance();
     const id = this.tracks.get(circuit)?.id;
     const past = this.frames
@@ -112,7 +104,7 @@ export class Timeline implements OnModuleInit, OnApplicationShutdown {
     for (const circuit of this.catalog.circuits.values()) {
       const condition = conditionOf(circuit);
       const sample = this.sample(circuit, condition);
-      if (isIdle(sample)) continue;
+      if (isHealthy(sample) && sample.successes + sample.failures + sample.refused === 0) continue;
       if (isHealthy(condition)) this.worst.delete(circuit.name);
       else this.worst.set(circuit.name, condition);
       const { id = this.tracks.size } = this.tracks.get(circuit) ?? {};
@@ -125,7 +117,7 @@ export class Timeline implements OnModuleInit, OnApplicationShutdown {
 
   private sample(circuit: NamedCircuit, current: Condition): Sample {
     const { totals } = circuit.tally;
-    const before = this.tracks.get(circuit)?.before ?? NO_COUNTS;
+    const before = this.tracks.get(circuit)?.before ?? IDLE;
     const condition = worstOf(current, this.worst.get(circuit.name));
     return {
       state: condition.state,

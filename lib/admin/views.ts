@@ -12,18 +12,7 @@ import { openElsewhere } from './history/open-elsewhere.js';
 import { rowsOf, textOfRow } from './history/rows.js';
 import { timeFormat } from './history/wording.js';
 import { overridesOf, textsOfOverride } from './overrides.js';
-import {
-  circuitQuery,
-  findCircuit,
-  historyQuery,
-  keysQuery,
-  listQuery,
-  overridesQuery,
-  pageOf,
-  readQuery,
-  type Request,
-  timelineQuery,
-} from './requests.js';
+import { findCircuit, pageOf, QUERIES, readQuery, type Request } from './requests.js';
 import { STEP_MS, type Timeline } from './timeline.js';
 
 const CHART_SPAN = 5 * MINUTE;
@@ -62,7 +51,7 @@ export class Views {
   }
 
   list({ query }: Request): object {
-    const { charts, search } = readQuery(listQuery, query);
+    const { charts, search } = readQuery(QUERIES.list, query);
     const charted = new Set(charts);
     const circuits = [...this.catalog.circuits.values()].map((circuit) => {
       const card = this.describe(circuit);
@@ -74,7 +63,7 @@ export class Views {
   }
 
   async show({ params: { name }, query }: Request): Promise<object> {
-    const { limit } = readQuery(circuitQuery, query);
+    const { limit } = readQuery(QUERIES.circuit, query);
     const circuit = findCircuit(this.catalog, name);
     const open = openKeys(circuit).sort(byUrgency).slice(0, limit);
     const snapshots = open.map((partition) => takeSnapshot(circuit, partition));
@@ -84,7 +73,7 @@ export class Views {
   }
 
   timeline({ params: { name }, query }: Request): object {
-    const { minutes } = readQuery(timelineQuery, query);
+    const { minutes } = readQuery(QUERIES.timeline, query);
     const points = this.samples.points(findCircuit(this.catalog, name), minutes * MINUTE);
     return { stepMs: STEP_MS, points: points.map((point) => ({ ...point, at: iso(point.at) })) };
   }
@@ -92,12 +81,12 @@ export class Views {
   keys({ params: { name }, query }: Request): object {
     const circuit = findCircuit(this.catalog, name);
     const sorted = circuit.keyPartitions().sort((a, b) => rank(a) - rank(b) || byUrgency(a, b));
-    const { total, page } = pageOf(sorted, readQuery(keysQuery, query), ({ key }) => [key]);
+    const { total, page } = pageOf(sorted, readQuery(QUERIES.keys, query), ({ key }) => [key]);
     return { total, keys: page.map((partition) => this.describe(circuit, partition)) };
   }
 
   overrides({ query }: Request): object {
-    const { circuit: name, ...paging } = readQuery(overridesQuery, query);
+    const { circuit: name, ...paging } = readQuery(QUERIES.overrides, query);
     const { catalog } = this;
     const circuits = name === undefined ? catalog.circuits.values() : [findCircuit(catalog, name)];
     const { total, page } = pageOf(overridesOf([...circuits]), paging, textsOfOverride);
@@ -105,7 +94,7 @@ export class Views {
   }
 
   async history({ query }: Request): Promise<object> {
-    const { circuit, fold, rows, locale, timeZone, ...paging } = readQuery(historyQuery, query);
+    const { circuit, fold, rows, locale, timeZone, ...paging } = readQuery(QUERIES.history, query);
     const { history, circuits } = this.catalog;
     if (!rows) {
       const { total, page } = pageOf(await history.read({ circuit }, fold), paging, textsOfEntry);

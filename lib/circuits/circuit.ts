@@ -1,11 +1,12 @@
 import { defer, type Observable, type ObservedValueOf } from 'rxjs';
 import type { CircuitState } from '../breaker/state.js';
+import type { LazyCall } from '../pipeline/contracts.js';
 import { callObservable } from '../pipeline/shapes/observable.js';
 import { callPromise } from '../pipeline/shapes/promise.js';
 import { Plan } from '../settings/call-plan.js';
 import { parseExecuteOptions } from '../settings/execute-options.js';
 import type { OptionsInEffect } from '../options/in-effect.js';
-import { callIterable } from '../pipeline/shapes/reader.js';
+import { Reader } from '../pipeline/shapes/reader.js';
 import type { CircuitOptions, ExecuteOptions, FaultOptions } from '../options/options.js';
 import { circuitSchema, faultSchema, MAX_REASON_LENGTH, reasonSchema } from '../settings/schema.js';
 import { invalid, parse } from '../options/values.js';
@@ -16,7 +17,7 @@ import { injectFault, probeNow } from './local-actions.js';
 import type { NamedCircuit } from './named-circuit.js';
 import { optionsInEffect, takeSnapshot } from './readings.js';
 import type { CircuitSnapshot } from '../types/snapshot.js';
-import type { ManualAction } from './store.js';
+import type { ManualAction } from './manual-control.js';
 
 /** The items that a stream's fallback stands for. */
 export type FallbackItem<Answer> = Answer extends string | ArrayBufferView
@@ -77,10 +78,8 @@ export class Circuit {
     Value | (Fallback extends Observable<unknown> ? ObservedValueOf<Fallback> : Awaited<Fallback>)
   > {
     return defer(() => {
-      const plan = this.#plan(options);
-      if (!this.#named.app.enabled) return this.#work(work)(onlyAttempt(options?.signal));
-      const wrapped = new FunctionWork(this.#work(work), options?.signal);
-      return callObservable(() => this.#partition(), plan, wrapped);
+      const lazy = this.#lazy(work, options);
+      return this.#named.app.enabled ? callObservable(lazy) : work(onlyAttempt(options?.signal));
     }) as Observable<Value>;
   }
 
@@ -89,13 +88,13 @@ export class Circuit {
     work: (context: AttemptContext) => AsyncIterable<Item> | PromiseLike<AsyncIterable<Item>>,
     options?: ExecuteOptions<Fallback>,
   ): AsyncIterableIterator<Item | FallbackItem<Awaited<Fallback>>> {
-    const wrapped = new FunctionWork(this.#work(work), options?.signal);
-    const plan = this.#plan(options);
+    const lazy = this.#lazy(work, options);
     async function* unprotected(): AsyncIterableIterator<Item> {
       yield* await work(onlyAttempt(options?.signal));
     }
-    if (!this.#named.app.enabled) return unprotected();
-    return callIterable(() => this.#partition(), plan, wrapped) as AsyncIterableIterator<Item>;
+    return this.#named.app.enabled
+      ? (new Reader(lazy) as AsyncIterableIterator<Item>)
+      : unprotected();
   }
 
   /** Opens now, keys included, and recovers as usual. It does nothing under an override. */
@@ -172,6 +171,11 @@ export class Circuit {
     const plan = new Plan(parseExecuteOptions(options, place));
     plan.assertConsistent(settings, place);
     return plan;
+  }
+
+  #lazy(given: (context: AttemptContext) => unknown, options?: ExecuteOptions<unknown>): LazyCall {
+    const work = new FunctionWork(this.#work(given), options?.signal);
+    return { circuit: () => this.#partition(), plan: this.#plan(options), work };
   }
 
   #work<Work>(work: Work): Work {

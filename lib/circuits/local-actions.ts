@@ -3,7 +3,7 @@ import type { FaultSettings } from '../settings/schema.js';
 import { quote } from '../options/values.js';
 import type { NamedCircuit } from './named-circuit.js';
 import type { Partition } from './partition.js';
-import type { ManualAction } from './store.js';
+import type { ManualAction } from './manual-control.js';
 
 type By = Pick<ManualAction, 'reason' | 'actor'>;
 

@@ -1,7 +1,21 @@
 import type { Cause, Override } from '../breaker/state.js';
 import type { Partition } from './partition.js';
-import type { ManualAction } from './store.js';
 import { placeOf } from '../options/values.js';
+
+export const MANUAL_ACTIONS = ['trip', 'force-open', 'force-closed', 'reset'] as const;
+
+/** A manual action. One from the fleet names its `instance`. */
+export interface ManualAction {
+  readonly action: (typeof MANUAL_ACTIONS)[number];
+  readonly reason?: string;
+  readonly instance?: string;
+  /** Who took it, where the app says. */
+  readonly actor?: string;
+  /** When it was taken, by this instance's wall clock, if that is not now. */
+  readonly at?: number;
+  /** For a trip, where its length is already set. */
+  readonly wait?: number;
+}
 
 const MEANING: Record<ManualAction['action'], { override?: Override; reason: string }> = {
   trip: { reason: 'tripped by hand' },

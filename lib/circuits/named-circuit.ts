@@ -6,17 +6,17 @@ import { Plan } from '../settings/call-plan.js';
 import type { ParsedOptions, Settings } from '../settings/definitions.js';
 import { merge } from '../settings/settings.js';
 import { invalid, quote, placeOf } from '../options/values.js';
-import { windowsOf } from '../policies/rate-limit/options.js';
+import { windowsIn } from '../policies/rate-limit/options.js';
 import { type DurationObserver, Partition, type PartitionOwner } from './partition.js';
 import type { EventBus } from '../events/event-bus.js';
 import type { History } from '../history/history.js';
 import type { HalfOpenTimers } from './half-open-timers.js';
 import { KeyTable } from './key-table.js';
-import { ManualControl } from './manual-control.js';
+import { type ManualAction, ManualControl } from './manual-control.js';
 import type { Declared, OptionLayers } from './option-layers.js';
 import { actionEvent } from '../events/reports.js';
 import { Recorder } from './recorder.js';
-import type { ManualAction, SharedCircuit, StoreSession } from './store.js';
+import type { SharedCircuit, StoreSession } from './store.js';
 import { Tally } from '../events/tally.js';
 
 export interface AppServices {
@@ -147,9 +147,8 @@ export class NamedCircuit implements PartitionOwner, SharedCircuit {
 
   private resolve(layers: OptionLayers): Settings {
     const settings = layers.resolve();
-    if (this.runtime.quotas || !windowsOf(settings.rateLimit).some((window) => window.shared)) {
+    if (this.runtime.quotas || !windowsIn({ settings }).some(({ shared }) => shared))
       return settings;
-    }
     const allowed = 'false while CircuitBreakerModule has no store, such as a RedisCircuitStore';
     throw invalid(this.place, 'rateLimit.shared', true, allowed);
   }

@@ -206,12 +206,10 @@ export class Partition implements CircuitContext, Keyed {
     const { owner } = this;
     countOutcome(this.totals, outcome);
     countOutcome(owner.tally.totals, outcome);
-    if (outcome === 'failure')
-      this.failure = {
-        ...summarize(error),
-        at: Date.now(),
-        isUnknown: !this.fault && failureKindOf(error) === 'unknown',
-      };
+    if (outcome === 'failure') {
+      const isUnknown = !this.fault && failureKindOf(error) === 'unknown';
+      this.failure = { ...summarize(error), at: Date.now(), isUnknown };
+    }
     const { slowCallDuration } = owner.settings;
     const slow = slowCallDuration !== false && attempt.durationMs() > slowCallDuration;
     for (const observe of owner.app.durationObservers) {

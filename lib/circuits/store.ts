@@ -3,6 +3,7 @@ import type { EventBus, Log } from '../events/event-bus.js';
 import type { History, HistoryStore } from '../history/history.js';
 import type { Tally } from '../events/tally.js';
 import type { QuotaLedger } from '../pipeline/quota-ledger.js';
+import type { ManualAction } from './manual-control.js';
 import type { Partition, PartitionObserver } from './partition.js';
 import type { Recorder } from './recorder.js';
 
@@ -12,22 +13,6 @@ export interface CircuitStore {
   readonly formatVersion: number;
   /** @internal */
   connect(host: StoreHost): StoreSession;
-}
-
-/** @internal */
-export const MANUAL_ACTIONS = ['trip', 'force-open', 'force-closed', 'reset'] as const;
-
-/** @internal A manual action. One from the fleet names its `instance`. */
-export interface ManualAction {
-  readonly action: (typeof MANUAL_ACTIONS)[number];
-  readonly reason?: string;
-  readonly instance?: string;
-  /** Who took it, where the app says. */
-  readonly actor?: string;
-  /** When it was taken, by this instance's wall clock, if that is not now. */
-  readonly at?: number;
-  /** For a trip, where its length is already set. */
-  readonly wait?: number;
 }
 
 /** @internal What a store may do to a named circuit. */

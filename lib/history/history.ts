@@ -31,7 +31,7 @@ export class History {
   private count = 0;
   private lastStamp = -Infinity;
 
-  /** `review` has all that time alone has changed recorded. */
+  /** `review` records what time alone has changed, with no event. */
   constructor(readonly review: () => void) {}
 
   /** Strictly increasing, so that what happens in one instant keeps its order. */
@@ -45,8 +45,9 @@ export class History {
   }
 
   changed(period: Period): void {
-    this.ongoing[period.end === undefined ? 'add' : 'delete'](period);
-    if (period.end !== undefined) keep(this.ended, period, MAX_PERIODS);
+    this.ongoing.delete(period);
+    if (period.end === undefined) this.ongoing.add(period);
+    else keep(this.ended, period, MAX_PERIODS);
     this.store?.changed(period);
     this.onPeriod?.(period);
   }

@@ -61,12 +61,16 @@ export class Thinning {
 
   /** Until then, only this instance shows it. */
   private listIfItLasts(period: Period, opening: Opening): () => void {
-    let listed: (() => void) | undefined;
-    const timer = setTimeout(() => (listed = this.list(period)), BRIEF_MS[opening.type]).unref();
+    let isListed = false;
+    const timer = setTimeout(() => {
+      isListed = true;
+      this.list(period);
+    }, BRIEF_MS[opening.type]).unref();
     this.history.ongoing.add(period);
     return () => {
       const { start, end, endedBy, counts } = period;
-      if (listed || end === undefined) return listed?.();
+      if (isListed) return this.history.changed(period);
+      if (end === undefined) return;
       clearTimeout(timer);
       // One that was cut short may have been the start of real trouble.
       if (endedBy || Math.round(end - start) >= BRIEF_MS[opening.type]) return this.list(period);

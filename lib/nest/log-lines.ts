@@ -1,3 +1,4 @@
+// The log's line for each kind of event.
 import type { NamedCircuit } from '../circuits/named-circuit.js';
 import type { CircuitEventBase, CircuitEventOf } from '../types/events.js';
 import { counted, limitInWords, words } from '../events/words.js';
@@ -39,7 +40,7 @@ const leftOut = ({ unlisted }: Opening): string | false =>
 const reasonOf = ({ trigger, reason }: { trigger: string; reason: string }): string =>
   trigger === 'fleet' ? `the shared state in Redis says ${quoted(reason)}` : reason;
 
-export function openedLine(event: Opening & { type: 'opened' }, circuit: NamedCircuit): string {
+export function opened(event: Opening & { type: 'opened' }, circuit: NamedCircuit): string {
   const { settings, openKeys } = circuit;
   const { key, from, lastFailure, retryAfterMs, window } = event;
   return words(
@@ -56,27 +57,26 @@ export function openedLine(event: Opening & { type: 'opened' }, circuit: NamedCi
 }
 
 /** A summary has a line as it begins, and one with its counts as it ends. */
-export function summaryLine({ circuit, kind, end, counts, keys = [] }: Period): string {
+export function summary({ circuit, kind, end, counts, keys = [] }: Period): string {
   const what =
     kind === 'flood'
       ? `more than ${LISTED_PER_MINUTE} keys had trouble in a minute`
       : 'it was opened or limited only briefly';
   if (end === undefined) return `${placeOf(circuit)}: ${what}. More of the kind are only counted.`;
-  const { opened = 0, limited = 0 } = counts;
   return words(
-    `${placeOf(circuit)}: ${what}. Openings not logged: ${opened}. Limits not logged: ${limited}.`,
+    `${placeOf(circuit)}: ${what}. Openings not logged: ${counts.opened ?? 0}. Limits not logged: ${counts.limited ?? 0}.`,
     keys.length > 0 && `The keys include ${keys.map(quoted).join(', ')}.`,
   );
 }
 
-export const closedLine = (event: CircuitEventOf<'closed'>, { openKeys }: NamedCircuit): string =>
+export const closed = (event: CircuitEventOf<'closed'>, { openKeys }: NamedCircuit): string =>
   words(
     `${subject(event)} closed after ${duration(event.durationMs)}: ${reasonOf(event)}.`,
     `Calls refused: ${event.refused}.`,
     event.key !== undefined && openKeys === 0 && 'No key is open.',
   );
 
-export function limitedLine(
+export function limited(
   event: Opening & { type: 'limited' },
   { settings }: NamedCircuit,
   ageMs: number,
@@ -89,17 +89,17 @@ export function limitedLine(
   );
 }
 
-export const unlimitedLine = (event: CircuitEventOf<'unlimited'>): string =>
+export const unlimited = (event: CircuitEventOf<'unlimited'>): string =>
   words(
     `${subject(event)} is no longer limited, after ${duration(event.durationMs)}: ${event.reason}.`,
     event.refused > 0 && `Calls over the limit: ${event.refused}.`,
   );
 
-export function actionLine(event: CircuitEventOf<'action'>): string {
-  const { action, options, actor, instance, reason } = event;
-  const faultEnded = action === 'inject' && !options;
+export function action(event: CircuitEventOf<'action'>): string {
+  const { options, actor, instance, reason } = event;
+  const faultEnded = event.action === 'inject' && !options;
   const line = words(
-    `${subject(event)} ${faultEnded ? 'had its fault ended' : DONE[action]}`,
+    `${subject(event)} ${faultEnded ? 'had its fault ended' : DONE[event.action]}`,
     options && `with ${options}`,
     actor !== undefined && `by ${quoted(actor)}`,
     instance !== undefined && `on instance ${quoted(instance)}`,
@@ -107,11 +107,11 @@ export function actionLine(event: CircuitEventOf<'action'>): string {
   return `${line}${reason ? `: ${quoted(reason)}` : ''}.`;
 }
 
-export const timeoutLine = (event: CircuitEventOf<'timeout'>): string =>
+export const timeout = (event: CircuitEventOf<'timeout'>): string =>
   `${subject(event)} had a call time out after ${event.timeoutMs} ms. ` +
   'Check the dependency, and that the timeout suits it. This is logged at most once a minute.';
 
-export const storeLine = ({ status, reason = '' }: CircuitEventOf<'store'>): string =>
+export const store = ({ status, reason = '' }: CircuitEventOf<'store'>): string =>
   status === 'up'
     ? 'Redis is available again, and circuits share their state with other instances.'
     : `Redis is unavailable, so this instance goes on with its own circuit state: ${quoted(reason)}. ` +

@@ -4,16 +4,7 @@ import { floodEntry } from '../history/entries.js';
 import { isOrdered, isSummary, type Period } from '../history/period.js';
 import { PerMinute } from '../events/per-minute.js';
 import type { AppLog } from './app-log.js';
-import {
-  actionLine,
-  closedLine,
-  limitedLine,
-  openedLine,
-  storeLine,
-  summaryLine,
-  timeoutLine,
-  unlimitedLine,
-} from './log-lines.js';
+import * as lines from './log-lines.js';
 
 /** Writes a line for each action, and for the start and the end of each period in the history. */
 export class EventLog {
@@ -32,13 +23,13 @@ export class EventLog {
     bus.on('opened', (event) => this.remind(event));
     bus.on('action', (event) => {
       const level = ['reset', 'probe-now', 'configure'].includes(event.action) ? 'log' : 'warn';
-      this.log[level](actionLine(event), event);
+      this.log[level](lines.action(event), event);
     });
     bus.on('timeout', (event) => {
-      if (this.timeouts.isFirst(event.circuit)) this.log.warn(timeoutLine(event), event);
+      if (this.timeouts.isFirst(event.circuit)) this.log.warn(lines.timeout(event), event);
     });
     bus.on('store', (event) =>
-      this.log[event.status === 'up' ? 'log' : 'warn'](storeLine(event), event),
+      this.log[event.status === 'up' ? 'log' : 'warn'](lines.store(event), event),
     );
   }
 
@@ -49,27 +40,24 @@ export class EventLog {
     if (isSummary(period) && (isNew || end !== undefined)) {
       const subject = kind === 'flood' ? floodEntry(period) : { circuit };
       // Without a store, some brief changes have lines of their own, which count the others.
-      if (kind === 'flood' || this.catalog.store) this.log.warn(summaryLine(period), subject);
+      if (kind === 'flood' || this.catalog.store) this.log.warn(lines.summary(period), subject);
     }
     // What an operator does is told by the action's line.
     if (isNew && !isOrdered(period)) this.began(period);
-    if (closing?.type === 'unlimited') this.log.log(unlimitedLine(closing), closing);
+    if (closing?.type === 'unlimited') this.log.log(lines.unlimited(closing), closing);
     if (closing?.type === 'closed' && closing.trigger !== 'manual') {
-      this.log.log(closedLine(closing, this.catalog.get(circuit)), closing);
+      this.log.log(lines.closed(closing, this.catalog.get(circuit)), closing);
     }
   }
 
   private began({ circuit: name, key, start, opening }: Period): void {
     const circuit = this.catalog.get(name);
-    if (opening?.type === 'opened') this.log.warn(openedLine(opening, circuit), opening);
+    if (opening?.type === 'opened') this.log.warn(lines.opened(opening, circuit), opening);
     if (opening?.type !== 'limited') return;
     // The line may have waited to see whether the limit lasts, and a limit moves all the time.
     const age = performance.now() - start;
-    const event = {
-      ...opening,
-      limit: (age >= 1000 && circuit.peek(key)?.limit()) || opening.limit,
-    };
-    this.log.warn(limitedLine(event, circuit, age), event);
+    const limit = (age >= 1000 && circuit.peek(key)?.limit()) || opening.limit;
+    this.log.warn(lines.limited({ ...opening, limit }, circuit, age), { ...opening, limit });
   }
 
   /** Failed probes make a line a minute, so that a long outage is not forgotten. Keys share theirs. */
@@ -77,6 +65,6 @@ export class EventLog {
     const topic = JSON.stringify([event.circuit, event.key !== undefined]);
     if (event.from === 'closed') return void this.reminders.restart(topic);
     if (event.trigger === 'manual' || !this.reminders.isFirst(topic)) return;
-    this.log.warn(openedLine(event, this.catalog.get(event.circuit)), event);
+    this.log.warn(lines.opened(event, this.catalog.get(event.circuit)), event);
   }
 }

@@ -4,7 +4,7 @@ import { Observable } from 'rxjs';
 import type { Work } from '../pipeline/contracts.js';
 import { callObservableMethod } from '../pipeline/shapes/early.js';
 import { callPromise } from '../pipeline/shapes/promise.js';
-import { callIterable } from '../pipeline/shapes/reader.js';
+import { Reader } from '../pipeline/shapes/reader.js';
 import { callUnknown, type Kind } from '../pipeline/shapes/unknown.js';
 import type { Declaration } from './declaration.js';
 import type { Binding } from './binding.js';
@@ -58,10 +58,10 @@ export function protect(method: Method, declaration: Declaration): Method {
     const { plan, returns = declaration.kind } = binding.checked;
     const work: Work = { self: this, args, signal: binding.signalFor(this, args), run };
     if (returns === 'promise') return callPromise(binding.partitionFor(this, args), plan, work);
-    const partition = binding.partitionFor.bind(binding, this, args);
-    if (returns === 'iterable') return callIterable(partition, plan, work);
-    if (!returns) return callUnknown(partition, plan, work, (kind) => (declaration.kind = kind));
-    return callObservableMethod(partition, plan, work, binding.habit);
+    const lazy = { circuit: binding.partitionFor.bind(binding, this, args), plan, work };
+    if (returns === 'iterable') return new Reader(lazy);
+    if (!returns) return callUnknown(lazy, (kind) => (declaration.kind = kind));
+    return callObservableMethod(lazy, binding.habit);
   }
 
   // Decorators that ran before ours have left their marks on the method.

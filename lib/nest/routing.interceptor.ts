@@ -40,6 +40,10 @@ export class RoutingInterceptor extends CircuitBreakerInterceptor {
     const binding = this.bindings.of(declaration, prototype);
     if (!binding) return next.handle();
     const work = { self: undefined, args: [], signal: undefined, run: () => next.handle() };
-    return callObservable(() => binding.circuit.root, binding.checked.plan, work);
+    return callObservable({
+      circuit: () => binding.circuit.root,
+      plan: binding.checked.plan,
+      work,
+    });
   }
 }

@@ -1,3 +1,4 @@
+import { discard } from '../classify/response.js';
 import { CallTimeoutError } from '../errors.js';
 import type { Outcome } from '../options/options.js';
 import { Admission } from './admission.js';
@@ -109,6 +110,8 @@ class SingleAttempt implements Attempt, FailedAttempt, Timed {
   end(threw: boolean, value: unknown): void {
     const { answered, scope } = this;
     const { running } = scope;
+    // Nobody will read a response that comes when its attempt has been given up.
+    if (answered && this.cancelled) void discard(value);
     scope.end();
     if (!answered && !running) {
       this.release();

@@ -250,6 +250,13 @@ export interface Work {
   run(attempt: AttemptFacts): unknown;
 }
 
+/** A call that starts when its answer is read, through the circuit that is right at that moment. */
+export interface LazyCall {
+  circuit(): CircuitContext;
+  readonly plan: CallPlan;
+  readonly work: Work;
+}
+
 /** Events, without the fields that their circuit adds. */
 type Facts<Event> = Event extends unknown ? Omit<Event, keyof CircuitEventBase> : never;
 

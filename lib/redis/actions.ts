@@ -1,5 +1,6 @@
 import type { Partition } from '../circuits/partition.js';
-import type { ManualAction, StoreHost } from '../circuits/store.js';
+import type { ManualAction } from '../circuits/manual-control.js';
+import type { StoreHost } from '../circuits/store.js';
 import type { RequestLoop } from './request-loop.js';
 import type { Decision } from './decisions.js';
 import { actionSchema, type Address, type Entries, idOf, MAX_ENTRIES } from './format.js';

@@ -1,6 +1,6 @@
 // What is stored and sent. docs/reference/fleet-format.md describes it, and script/ is the other side.
 import * as v from 'valibot';
-import { MANUAL_ACTIONS } from '../circuits/store.js';
+import { MANUAL_ACTIONS } from '../circuits/manual-control.js';
 
 export const FORMAT_VERSION = 1;
 

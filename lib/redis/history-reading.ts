@@ -11,12 +11,8 @@ import type { Reader } from './reader.js';
 const LEGACY_OPENING_MS = 100;
 
 /** Every record that can be read, on the local clock. A period may be there in several versions. */
-export function recordsOf(
-  stored: StoredHistory,
-  reader: Reader,
-  clock: RedisClock,
-): HistoryRecords {
-  const { stream, fields, askedAt } = stored;
+export function recordsOf(read: StoredHistory, reader: Reader, clock: RedisClock): HistoryRecords {
+  const { stream, fields, askedAt } = read;
   const now = clock.fromLocal(askedAt);
   const periods: Period[] = [];
   const texts = new Set(stream);

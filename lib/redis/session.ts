@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Partition } from '../circuits/partition.js';
-import type { ManualAction, StoreHost, StoreSession } from '../circuits/store.js';
+import type { ManualAction } from '../circuits/manual-control.js';
+import type { StoreHost, StoreSession } from '../circuits/store.js';
 import { summarize } from '../events/failure-summary.js';
 import { iso, present } from '../events/reports.js';
 import { Actions } from './actions.js';

@@ -46,8 +46,8 @@ export class SharedHistory implements HistoryStore {
 
   onHeartbeat(): void {
     this.local.review();
-    for (const period of this.local.ongoing)
-      if (this.unsent.has(period)) void this.sendPeriod(period);
+    const due = [...this.local.ongoing].filter((period) => this.unsent.has(period));
+    for (const period of due) void this.sendPeriod(period);
     if (this.shared.size > 0) void this.send({});
   }
 

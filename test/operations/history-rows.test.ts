@@ -7,7 +7,7 @@ import { lengthOf } from '../support/length.js';
 import { httpError } from '../support/load.js';
 import { describeWith } from '../support/programs.js';
 import { redisServer } from '../support/redis.js';
-import { virtualShops } from '../support/virtual-shops.js';
+import { HEARTBEAT, virtualShops } from '../support/virtual-shops.js';
 
 async function alone(dep = {}) {
   const { start, advance } = await virtualShops({ dep });
@@ -107,6 +107,19 @@ describe('a row', () => {
       expect.stringContaining('open for 2 s'),
       'Brief changes: This row stands for 2 openings of under 1 s. Calls refused in all: 0.',
       expect.stringContaining('open for 100 ms'),
+    ]);
+  });
+
+  test('says that a dry run lets calls through, but not of a kill switch', async () => {
+    const shop = await alone({ enforce: false });
+    await fail(shop.circuit, 2);
+    await shop.advance(1000);
+    shop.circuit.forceOpen();
+    await fail(shop.circuit, 3);
+    shop.circuit.reset();
+    expect((await told(shop)).slice(1)).toEqual([
+      expect.stringMatching(/^Forced open: .* 3 calls were refused\.$/),
+      expect.stringMatching(/^Was open: .* This is a dry run, so calls go through\.$/),
     ]);
   });
 
@@ -217,6 +230,57 @@ describeWith('redis-server', "a fleet's history", () => {
         `so it was limited to ${String(eastRate)} calls a second on east. It was also limited on west. It was limited for`,
       ),
     ]);
+  });
+
+  test('blames no instance that only followed the votes of those in a drill', async () => {
+    const { start, advance, until } = await onRedis();
+    const shops = [await start('east'), await start('west'), await start('idle')];
+    for (const { circuit } of shops.slice(0, 2)) {
+      circuit.inject({ duration: '1m' });
+      await until(succeed(circuit, 2));
+      await advance(100);
+    }
+
+    expect(await told(shops[0])).toEqual(
+      expect.arrayContaining([
+        expect.stringMatching(/^Opened: It opened with the fleet on idle: “2 instances opened it”/),
+        expect.stringMatching(/^Opened in a drill: .* so it opened on east and west\./),
+      ]),
+    );
+  });
+
+  test('gets what happened while Redis was away, once and in order', async () => {
+    const { start, advance, until } = await onRedis();
+    const [east, west] = [await start('east'), await start('west')];
+    east.wire.cut = true;
+    await until(fail(east.circuit, 2));
+    await advance(4000);
+    await until(succeed(east.circuit));
+    east.circuit.configure({}, 'meanwhile');
+    await until(fail(east.circuit.forKey('acme'), 2));
+    east.wire.cut = false;
+    await advance(20_000);
+    const rows = await told(west);
+    expect(rows).toEqual([
+      expect.stringContaining('it is still open on east'),
+      expect.stringContaining('“meanwhile”'),
+      expect.stringContaining('open for 4 s, until a probe succeeded'),
+    ]);
+    expect(await told(east)).toEqual(rows);
+  });
+
+  test("shares an ongoing period beyond an instance's part once there is room", async () => {
+    const { start, advance } = await onRedis({ maxKeys: 3000 });
+    const [east, west] = [await start('east', { routes: false }), await start('west')];
+    await advance(2 * HEARTBEAT);
+    for (let key = 0; key < 2000; key++) east.circuit.forKey(key).trip();
+    await fail(east.circuit, 2);
+    const outages = () => rowsOf(west, 'search=failures');
+    await advance(2 * HEARTBEAT);
+    expect(await outages()).toEqual([]);
+    east.circuit.forKey(0).reset();
+    await advance(2 * HEARTBEAT);
+    expect(await outages()).toMatchObject([{ ongoingOn: ['east'] }]);
   });
 
   test('does not count the time for which no instance ran', async () => {

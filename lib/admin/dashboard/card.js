@@ -5,7 +5,7 @@ import { circuitLink, write } from './dom.js';
 import { columnsOf, drawPlot, peakOf, showLegend } from './plot.js';
 import { refreshNow } from './poll.js';
 import { showRows } from './rows.js';
-import { keyName, number } from './words.js';
+import { joined, keyName, number } from './words.js';
 
 const KEYS_SHOWN = 5;
 const SLOTS = 60;
@@ -16,7 +16,10 @@ export function drawCard(card, circuit, answer) {
   card.root.ariaLabel = name;
   card.name.href = card.allKeys.href = circuitLink(name);
   showStatus(card, circuit);
-  write(card.foundKey, foundKey && `Key ${keyName(foundKey.key)}: ${conditionOf(foundKey).label}`);
+  write(
+    card.foundKey,
+    foundKey && joined(' ', `Key ${keyName(foundKey.key)}:`, conditionOf(foundKey).label),
+  );
   card.keys.hidden = !keys?.open;
   card.keys.ontoggle = () => refreshNow();
   write(card.keyCount, keys && keyCountText(circuit));

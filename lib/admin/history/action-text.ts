@@ -1,4 +1,4 @@
-import { MANUAL_ACTIONS } from '../../circuits/store.js';
+import { MANUAL_ACTIONS } from '../../circuits/manual-control.js';
 import type { CircuitAction } from '../../types/events.js';
 import type { Action } from '../../history/period.js';
 import { type Incident, isOverride } from '../../history/incidents.js';

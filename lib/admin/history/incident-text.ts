@@ -39,12 +39,11 @@ export function causeText({ periods }: Incident): string {
 }
 
 function openingText(opening: Opening, names: string[]): string {
-  const { reason = '' } = opening;
-  const why = reason.charAt(0).toUpperCase() + reason.slice(1);
+  const why = opening.reason?.replace(/^./, (first) => first.toUpperCase());
   if (opening.type === 'limited') {
     return `${why}, so it was limited to ${on(limitInWords(opening.limit), names)}.`;
   }
-  const { trigger, from, lastFailure } = opening;
+  const { trigger, reason, from, lastFailure } = opening;
   if (isByHand(opening)) return `${on('It was opened by hand', names)}: ${quoted(reason)}.`;
   if (trigger === 'fleet') return `${on('It opened with the fleet', names)}: ${quoted(reason)}.`;
   return words(

@@ -33,7 +33,7 @@ export const on = (text: string, names: readonly string[]): string =>
 
 export function duration(ms: number): string {
   if (ms < 1) return 'a moment';
-  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (Math.round(ms) < 1000) return `${Math.round(ms)} ms`;
   const seconds = Math.round(ms / 1000);
   if (seconds < 120) return `${seconds} s`;
   const minutes = Math.floor(seconds / 60);

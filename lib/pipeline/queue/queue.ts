@@ -17,11 +17,6 @@ const TOO_MANY =
   `${MAX_WAITERS} calls are waiting already, which is the limit of maxWait. ` +
   'Feed a larger job in parts';
 
-/** Of a circuit and all its keys. */
-class WaiterCount {
-  waiters = 0;
-}
-
 const expiresBefore = (one: Waiter, other: Waiter): boolean =>
   one.expiresAt === other.expiresAt ? one.arrival < other.arrival : one.expiresAt < other.expiresAt;
 
@@ -42,7 +37,8 @@ export class Queue implements KeyQueue {
   private readonly expiries = new Heap<'expiryIndex', Waiter>('expiryIndex', expiresBefore);
   /** Lines of borrowers whose lender's slot has come free. */
   private readonly offered: Line[] = [];
-  private readonly allKeys: WaiterCount;
+  /** The waiters of the circuit and all its keys. */
+  private readonly allKeys: { waiters: number };
   private movedAt = 0;
   private askAt = Infinity;
   private awake = false;
@@ -58,7 +54,7 @@ export class Queue implements KeyQueue {
     this.circuit.runtime.shutdown.over ? this.serve() : this.wake();
 
   constructor(private readonly circuit: CircuitContext) {
-    this.allKeys = circuit.root.stateOf(WaiterCount);
+    this.allKeys = circuit.key === undefined ? { waiters: 0 } : queueOf(circuit.root).allKeys;
   }
 
   get waiters(): number {

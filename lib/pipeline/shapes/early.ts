@@ -1,7 +1,7 @@
 // Calling a method may start its work, as with `ClientProxy.emit()` or `from(promise)`. So the method
 // has to run though nobody subscribes. What it returns may also be cold, and must then be left alone.
 import { concat, defer, EMPTY, finalize, isObservable, NEVER, Observable, Subject } from 'rxjs';
-import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
+import type { Attempt, LazyCall, Result, Work } from '../contracts.js';
 import type { Scope } from '../scope.js';
 import { afterMicrotasks } from '../timers.js';
 import { callObservable, ObservableCall, toStream } from './observable.js';
@@ -25,7 +25,8 @@ class EarlyCall {
   private rest: Observable<unknown> = EMPTY;
   readonly answer: Observable<unknown>;
 
-  constructor(circuit: () => CircuitContext, plan: CallPlan, work: Work, habit: Habit) {
+  constructor(lazy: LazyCall, habit: Habit) {
+    const { work } = lazy;
     const { live } = this;
     const subscription = new Observable((subscriber) => {
       const takesOver = ({ threw, value, attempt }: Result): boolean => {
@@ -41,17 +42,11 @@ class EarlyCall {
         if (live.observed || isHot(this.returned)) return this.returned;
         // Its outcome cannot be learned without subscribing, so the call steps aside uncounted.
         attempt.withdraw();
-        const value = callObservable(circuit, plan, resume(work, this.returned, attempt.scope));
+        const value = callObservable(resume(lazy, this.returned, attempt.scope));
         call.settle({ outcome: 'ignored', threw: false, value });
         return NEVER;
       };
-      const call: ObservableCall = new ObservableCall(
-        circuit(),
-        plan,
-        { ...work, run },
-        subscriber,
-        takesOver,
-      );
+      const call: ObservableCall = new ObservableCall(runBy(lazy, run), subscriber, takesOver);
       call.start();
     }).subscribe(live);
     const leave = (): void => {
@@ -70,44 +65,42 @@ class EarlyCall {
  * Calls a method that returns an Observable. A method that is known to return cold ones first gives
  * its caller time to subscribe, so that one permit covers both its run and the subscription.
  */
-export function callObservableMethod(
-  circuit: () => CircuitContext,
-  plan: CallPlan,
-  method: Work,
-  habit: Habit,
-): Observable<unknown> {
+export function callObservableMethod(method: LazyCall, habit: Habit): Observable<unknown> {
   let hot = false;
-  const run: Work['run'] = (attempt) => {
-    const returned = method.run(attempt);
+  const lazy = runBy(method, (attempt) => {
+    const returned = method.work.run(attempt);
     hot = isHot(returned);
     habit.hot ||= hot;
     return returned;
-  };
-  const work = { ...method, run };
+  });
   const waits = habit.hot === false;
-  let early = waits ? undefined : new EarlyCall(circuit, plan, work, habit);
+  let early = waits ? undefined : new EarlyCall(lazy, habit);
   let subscribed = false;
   if (waits) {
     afterMicrotasks(() => {
-      if (!subscribed) early = new EarlyCall(circuit, plan, work, habit);
+      if (!subscribed) early = new EarlyCall(lazy, habit);
     });
   }
   return new Observable((subscriber) => {
     // What refused the call, such as a full bulkhead, may be over when a late subscriber comes.
     const joined = (hot || !subscribed) && !(waits && early?.refused) ? early : undefined;
     subscribed = true;
-    return (joined?.answer ?? callObservable(circuit, plan, work)).subscribe(subscriber);
+    return (joined?.answer ?? callObservable(lazy)).subscribe(subscriber);
   });
 }
 
 /** The method has run already, in `scope`, so its first attempt must not run it again. */
-export function resume(work: Work, result: unknown, scope: Scope): Work {
+export function resume(lazy: LazyCall, result: unknown, scope: Scope): LazyCall {
   let used = false;
-  const run: Work['run'] = (attempt) => {
-    if (used) return work.run(attempt);
+  return runBy(lazy, (attempt) => {
+    if (used) return lazy.work.run(attempt);
     used = true;
     if (scope.cancellationDelivered || scope.nested?.size) attempt.scope!.nest(scope);
     return result;
-  };
-  return { self: work.self, args: work.args, signal: work.signal, run };
+  });
 }
+
+const runBy = (lazy: LazyCall, run: Work['run']): LazyCall => ({
+  ...lazy,
+  work: { ...lazy.work, run },
+});

@@ -2,7 +2,7 @@ import { defer, isObservable, mergeMap, Observable, of, type Subscriber } from '
 import { unwatch, watch } from '../abort-watch.js';
 import { BaseCall } from '../call.js';
 import { readerLeft } from '../cancellation.js';
-import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
+import type { Attempt, LazyCall, Result } from '../contracts.js';
 import { NOTHING } from '../result.js';
 import { IdleWatch } from './idle-watch.js';
 
@@ -23,16 +23,14 @@ export class ObservableCall extends BaseCall {
   private idle?: IdleWatch = undefined;
 
   constructor(
-    circuit: CircuitContext,
-    plan: CallPlan,
-    work: Work,
+    lazy: LazyCall,
     private readonly subscriber: Subscriber<unknown>,
     /** Sees the result first, and says whether it has dealt with it. */
     private readonly takesOver?: (result: Result) => boolean,
   ) {
-    super(circuit, plan, work, true);
+    super(lazy.circuit(), lazy.plan, lazy.work, true);
     this.idleTimeout = this.options.idleTimeout;
-    if (this.idleTimeout) watch(circuit.runtime.closed, this);
+    if (this.idleTimeout) watch(this.circuit.runtime.closed, this);
     subscriber.add(() => this.unsubscribed());
   }
 
@@ -92,12 +90,8 @@ export class ObservableCall extends BaseCall {
   }
 }
 
-/** Admits each subscription on its own, through the circuit that is right at that moment. */
-export const callObservable = (
-  circuit: () => CircuitContext,
-  plan: CallPlan,
-  work: Work,
-): Observable<unknown> =>
+/** Admits each subscription on its own. */
+export const callObservable = (lazy: LazyCall): Observable<unknown> =>
   new Observable((subscriber) => {
-    if (!subscriber.closed) new ObservableCall(circuit(), plan, work, subscriber).start();
+    if (!subscriber.closed) new ObservableCall(lazy, subscriber).start();
   });

@@ -1,7 +1,6 @@
-import { discard } from '../../classify/response.js';
 import { BaseCall } from '../call.js';
 import type { Attempt, CallPlan, CircuitContext, Result, Work } from '../contracts.js';
-import { Answer, type Listener, promiseOf } from './answer.js';
+import { Answer, promiseOf } from './answer.js';
 import { callPlainly, meetsOnlyBreaker } from './fast-path.js';
 
 /**
@@ -14,16 +13,6 @@ export function callPromise(circuit: CircuitContext, plan: CallPlan, work: Work)
   const attempt = call.admitFirst();
   if (!attempt) return call.answer.promise;
   return call.follow(attempt, attempt.scope.enclose(promiseOf, work, attempt));
-}
-
-/** Frees a response that comes when its attempt has been given up. */
-class Ending implements Listener {
-  constructor(private readonly attempt: Attempt) {}
-
-  end(threw: boolean, value: unknown): void {
-    if (this.attempt.answered) void discard(value);
-    this.attempt.end(threw, value);
-  }
 }
 
 export class PromiseCall extends BaseCall {
@@ -56,9 +45,8 @@ export class PromiseCall extends BaseCall {
   /** Waits for an attempt's work, and returns the caller's promise. */
   follow(attempt: Attempt, work: Promise<unknown>): Promise<unknown> {
     const { answer } = this;
-    const ending = new Ending(attempt);
-    if (attempt === this.first && !attempt.scope.cancellable) return answer.chain(work, ending);
-    answer.follow(work, ending);
+    if (attempt === this.first && !attempt.scope.cancellable) return answer.chain(work, attempt);
+    answer.follow(work, attempt);
     return answer.promise;
   }
 

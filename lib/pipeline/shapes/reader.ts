@@ -1,4 +1,4 @@
-import type { CallPlan, CircuitContext, Work } from '../contracts.js';
+import type { LazyCall } from '../contracts.js';
 import { IterableCall } from './iterable.js';
 import type { Step } from './source.js';
 
@@ -12,25 +12,25 @@ const dropped = new FinalizationRegistry<WeakRef<IterableCall>>((held) => {
   void Promise.resolve(call?.pending?.promise).then(leave, leave);
 });
 
-/** What the caller of a stream holds. It behaves as an async generator. */
-class Reader implements AsyncIterableIterator<unknown> {
-  #begin?: () => IterableCall;
+/** What the caller of a stream holds. It behaves as an async generator, and starts at the first `next()`. */
+export class Reader implements AsyncIterableIterator<unknown> {
+  #lazy?: LazyCall;
   #call?: IterableCall;
 
-  constructor(begin: () => IterableCall) {
-    this.#begin = begin;
+  constructor(lazy: LazyCall) {
+    this.#lazy = lazy;
   }
 
   next(sent?: unknown): Promise<Step> {
     if (this.#call) return this.#call.next(sent);
-    if (!this.#begin) return this.return();
-    this.#call = this.#begin();
+    if (!this.#lazy) return this.return();
+    this.#call = new IterableCall(this.#lazy.circuit(), this.#lazy.plan, this.#lazy.work, true);
     dropped.register(this, new WeakRef(this.#call));
     return this.#call.first();
   }
 
   async return(value?: unknown): Promise<Step> {
-    this.#begin = undefined;
+    this.#lazy = undefined;
     await this.#call?.leave();
     return { done: true, value };
   }
@@ -48,11 +48,3 @@ class Reader implements AsyncIterableIterator<unknown> {
     await this.return();
   }
 }
-
-/** The call starts at the first `next()`, through the circuit that is right at that moment. */
-export const callIterable = (
-  circuit: () => CircuitContext,
-  plan: CallPlan,
-  work: Work,
-): AsyncIterableIterator<unknown> =>
-  new Reader(() => new IterableCall(circuit(), plan, work, true));

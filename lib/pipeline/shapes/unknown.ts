@@ -1,17 +1,14 @@
 import { defer, isObservable, type Observable } from 'rxjs';
-import type { Attempt, CallPlan, CircuitContext, Work } from '../contracts.js';
+import type { Attempt, LazyCall, Work } from '../contracts.js';
 import { isAsyncIterator } from '../one-shot.js';
 import { callObservableMethod, isHot, resume } from './early.js';
 import { callObservable, toStream } from './observable.js';
 import { PromiseCall } from './promise.js';
 import { promiseOf } from './answer.js';
-import { callIterable } from './reader.js';
+import { Reader } from './reader.js';
 import { toIterable } from './source.js';
 
 export type Kind = 'promise' | 'observable' | 'iterable';
-
-/** The shapes whose call starts only when the answer is read. */
-const LAZY_SHAPES = { observable: callObservable, iterable: callIterable };
 
 function kindOfResult(result: unknown): Kind {
   if (isObservable(result)) return 'observable';
@@ -24,12 +21,10 @@ class FirstCall extends PromiseCall implements Pick<Work, 'run'> {
   returned?: unknown = undefined;
 
   constructor(
-    private readonly findCircuit: () => CircuitContext,
-    plan: CallPlan,
-    work: Work,
+    private readonly lazy: LazyCall,
     private readonly learn: (kind: Kind) => void,
   ) {
-    super(findCircuit(), plan, work, true);
+    super(lazy.circuit(), lazy.plan, lazy.work, true);
   }
 
   protected override get runner(): Pick<Work, 'run'> {
@@ -45,10 +40,12 @@ class FirstCall extends PromiseCall implements Pick<Work, 'run'> {
       return result;
     }
     attempt.withdraw();
-    const work = resume(this.work, result, attempt.scope);
-    this.returned = isHot(result)
-      ? callObservableMethod(this.findCircuit, this.plan, work, { hot: true })
-      : LAZY_SHAPES[kind](this.findCircuit, this.plan, work);
+    const rest = resume(this.lazy, result, attempt.scope);
+    if (kind === 'iterable') this.returned = new Reader(rest);
+    else
+      this.returned = isHot(result)
+        ? callObservableMethod(rest, { hot: true })
+        : callObservable(rest);
     this.settle({ outcome: 'ignored', threw: false, value: this.returned });
     return undefined;
   }
@@ -58,13 +55,8 @@ class FirstCall extends PromiseCall implements Pick<Work, 'run'> {
  * Calls work that may return a promise, an Observable or an async iterable. If it does not get to
  * show which, being refused or queued, the result is all three.
  */
-export function callUnknown(
-  circuit: () => CircuitContext,
-  plan: CallPlan,
-  work: Work,
-  learn: (kind: Kind) => void,
-): unknown {
-  const call = new FirstCall(circuit, plan, work, learn);
+export function callUnknown(lazy: LazyCall, learn: (kind: Kind) => void): unknown {
+  const call = new FirstCall(lazy, learn);
   const attempt = call.admitFirst();
   if (attempt) void call.follow(attempt, attempt.scope.enclose(promiseOf, call, attempt));
   if (call.returned) return call.returned;
@@ -74,7 +66,7 @@ export function callUnknown(
   promise.catch(() => {});
   let subscriptions = 0;
   const stream: Observable<unknown> = defer(() =>
-    subscriptions++ === 0 ? toStream(promise) : callObservable(circuit, plan, work),
+    subscriptions++ === 0 ? toStream(promise) : callObservable(lazy),
   );
   return Object.assign(stream, {
     // oxlint-disable-next-line unicorn/no-thenable -- being awaitable is the point

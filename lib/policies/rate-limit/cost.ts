@@ -8,10 +8,10 @@ import {
   syncCallback,
   type UserFunction,
 } from '../../options/values.js';
-import type { Call, CircuitContext } from '../../pipeline/contracts.js';
+import type { CircuitContext } from '../../pipeline/contracts.js';
 import { callerError } from '../../pipeline/refusal.js';
 import { definePolicy } from '../policy.js';
-import { type options as rateLimitOptions, windowsOf } from './options.js';
+import { windowsIn } from './options.js';
 
 const ALLOWED = 'a finite number of 0 or more';
 
@@ -50,32 +50,10 @@ export function computeCost(place: string, compute: () => unknown): number {
 
 /** The error for a cost that would never fit. A dry run lets it through, like any other. */
 export function tooLarge(circuit: CircuitContext, cost: number): Error | undefined {
-  const { rateLimit, enforce } = (circuit as CircuitContext<typeof rateLimitOptions>).settings;
-  const window = windowsOf(rateLimit).find(({ weighted, limit }) => weighted && cost > limit);
-  if (!window || !enforce) return undefined;
+  const window = windowsIn(circuit).find(({ weighted, limit }) => weighted && cost > limit);
+  if (!window || !circuit.settings.enforce) return undefined;
   const allowed = `at most ${window.limit}, which is all that rateLimit allows in ${window.per} ms`;
   return invalid(placeOf(circuit.name), 'cost', cost, allowed);
-}
-
-function errorIn(call: Call<typeof options>): unknown {
-  const { circuit, work } = call;
-  const given = call.options.cost;
-  try {
-    // A function runs once for a call, however many attempts it has.
-    call.cost =
-      typeof given === 'function'
-        ? computeCost(placeOf(circuit.name), () => given.call(work.self, ...work.args))
-        : given!;
-    return tooLarge(circuit, call.cost);
-  } catch (error) {
-    return error;
-  }
-}
-
-function warnIfUnused(circuit: CircuitContext): void {
-  const { rateLimit } = (circuit as CircuitContext<typeof rateLimitOptions>).settings;
-  const counted = windowsOf(rateLimit).some(({ weighted }) => weighted);
-  if (rateLimit && !counted) circuit.warn(NOT_WEIGHTED);
 }
 
 /** Works out and checks what a call takes of a `weighted` window, before it joins any queue. */
@@ -83,8 +61,18 @@ export const cost = definePolicy({
   options,
   enabledBy: 'cost',
   stage: (inner) => (call, sink) => {
-    warnIfUnused(call.circuit);
-    const error = errorIn(call);
+    const { circuit, work } = call;
+    const given = call.options.cost!;
+    const windows = windowsIn(circuit);
+    if (windows.length > 0 && !windows.some(({ weighted }) => weighted)) circuit.warn(NOT_WEIGHTED);
+    try {
+      // A function runs once for a call, however many attempts it has.
+      const compute = (): unknown => (given as UserFunction).call(work.self, ...work.args);
+      call.cost = typeof given === 'number' ? given : computeCost(placeOf(circuit.name), compute);
+    } catch (error) {
+      return sink.settle(callerError(error));
+    }
+    const error = tooLarge(circuit, call.cost);
     if (error) sink.settle(callerError(error));
     else inner(call, sink);
   },

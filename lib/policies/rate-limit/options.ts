@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import type { OptionDefinitions } from '../../options/definition.js';
+import type { InEffect, OptionDefinitions } from '../../options/definition.js';
 import { duration, fields, flag, orFalse, whole } from '../../options/values.js';
 
 const MAX_WINDOWS = 8;
@@ -20,9 +20,9 @@ export const options = {
 
 export type WindowSettings = v.InferOutput<typeof oneWindow>;
 
-export const windowsOf = (
-  rateLimit: WindowSettings | WindowSettings[] | false,
-): WindowSettings[] => (rateLimit ? [rateLimit].flat() : []);
+/** The windows of a circuit's `rateLimit`. */
+export const windowsIn = ({ settings }: { readonly settings: object }): WindowSettings[] =>
+  [(settings as InEffect<typeof options, 'circuit'>).rateLimit || []].flat();
 
 /** What an attempt takes of a window. */
 export const amountIn = ({ weighted }: WindowSettings, cost: number): number =>

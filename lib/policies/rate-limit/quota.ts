@@ -8,7 +8,7 @@ import type {
 } from '../../pipeline/contracts.js';
 import { definePolicy, type PolicyState } from '../policy.js';
 import { tooLarge } from './cost.js';
-import { options, type WindowSettings, windowsOf } from './options.js';
+import { options, type WindowSettings, windowsIn } from './options.js';
 import { Reservations, throttled } from './reservations.js';
 import { SharedWindow } from './shared-window.js';
 import { Window } from './window.js';
@@ -90,7 +90,7 @@ class Quota implements Resource, PolicyState {
       unclaimed.delete(window!);
       return window;
     };
-    const all = windowsOf(this.circuit.settings.rateLimit);
+    const all = windowsIn(this.circuit);
     const unchanged = all.map(({ weighted, per }) =>
       claim((old) => !old.weighted === !weighted && old.per === per),
     );
