@@ -94,7 +94,7 @@ export class KeyTable<Member extends Keyed> {
       if (isUnneeded(member) || member.inFlight > 0) return member;
       (member.idle ? failing : open).pushNode(member);
     }
-    if (oldestIn(open)?.idle) return oldestIn(open);
+    if (oldestIn(open)?.idle) return oldestIn(open)!;
     for (let member = oldestIn(failing); member; member = oldestIn(failing)) {
       if (member.idle) return member;
       open.pushNode(member);
