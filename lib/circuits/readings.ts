@@ -1,5 +1,5 @@
 // What snapshots, metrics, the health check and the admin routes read from a circuit.
-import { iso, snapshotOf } from '../events/reports.js';
+import { iso, lastFailure, present, windowCounts } from '../events/reports.js';
 import type { CircuitSnapshot } from '../types/snapshot.js';
 import { type OptionsInEffect, toJson } from '../options/in-effect.js';
 import type { ManualControl } from './manual-control.js';
@@ -8,14 +8,25 @@ import type { Partition } from './partition.js';
 
 /** Of one key, or of the whole circuit with the sums of its keys. */
 export function takeSnapshot(circuit: NamedCircuit, partition = circuit.root): CircuitSnapshot {
-  const fault = circuit.faults.snapshot(partition.key);
+  const { key, breaker } = partition;
+  const isWhole = key === undefined;
+  const { state } = breaker.phaseAt(performance.now());
   const start = outageStart(circuit, partition);
-  const openedAt = start === undefined ? undefined : iso(start);
-  if (partition !== circuit.root) {
-    return snapshotOf(partition, { openedAt, ...partition.policySnapshot(), fault });
-  }
-  const totals = { ...circuit.tally.totals };
-  return snapshotOf(partition, { openedAt, totals, ...policyTotals(circuit), fault });
+  return present({
+    name: circuit.name,
+    key,
+    state,
+    since: iso(partition.since),
+    openedAt: start === undefined ? undefined : iso(start),
+    override: breaker.override,
+    reason: partition.episode?.reason,
+    retryAfterMs: partition.retryAfterMs(),
+    window: windowCounts(partition),
+    totals: { ...(isWhole ? circuit.tally : partition).totals },
+    lastFailure: lastFailure(partition),
+    ...(isWhole ? policyTotals(circuit) : partition.policySnapshot()),
+    fault: circuit.faults.snapshot(key),
+  });
 }
 
 /** The fields that policies add to the whole circuit's snapshot. It visits every key, so it is slow. */

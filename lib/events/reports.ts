@@ -1,22 +1,19 @@
 import type { Breaker } from '../breaker/breaker.js';
 import type { CircuitTrigger, Transition } from '../breaker/state.js';
 import type { CircuitEvent, CircuitEventBase, CircuitEventOf } from '../types/events.js';
-import type { CircuitSnapshot, CircuitTotals, FailureSummary } from '../types/snapshot.js';
+import type { CircuitSnapshot, FailureSummary } from '../types/snapshot.js';
 
 /** `at` is on the wall clock. `isUnknown` is for a real error that no built-in rule knows. */
 export type Failure = Omit<FailureSummary, 'at'> & { at: number; isUnknown: boolean };
 
-/** What snapshots and events are made from. */
+/** What events are made from. */
 interface Source {
   readonly name: string;
   readonly key: string | undefined;
   readonly breaker: Breaker;
   readonly since: number;
-  readonly episode?: { readonly openedAt?: number; readonly reason?: string };
-  readonly totals: CircuitTotals;
+  readonly episode?: { readonly openedAt?: number };
   readonly failure?: Failure;
-  retryAfterMs(): number | undefined;
-  limit(): CircuitSnapshot['limit'];
 }
 
 export const iso = (wallTime = Date.now()): string => new Date(wallTime).toISOString();
@@ -42,7 +39,7 @@ export const actionEvent = (
   facts: Omit<CircuitEventOf<'action'>, 'type' | keyof CircuitEventBase>,
 ): CircuitEvent => present({ type: 'action', ...eventBase(target), ...facts });
 
-const lastFailure = ({ failure }: Source): FailureSummary | undefined =>
+export const lastFailure = ({ failure }: Source): FailureSummary | undefined =>
   failure && { name: failure.name, message: failure.message, at: iso(failure.at) };
 
 /** A failure that had no part in an opening must not be told as its cause. */
@@ -56,24 +53,6 @@ export function windowCounts({ breaker }: Source): CircuitSnapshot['window'] {
   window.expire(performance.now());
   const { calls, failures, slow } = window;
   return { calls, failures, slow, failureRate: calls && (failures * 100) / calls };
-}
-
-export function snapshotOf(source: Source, more: Partial<CircuitSnapshot>): CircuitSnapshot {
-  const retryAfterMs = source.retryAfterMs();
-  return present({
-    name: source.name,
-    key: source.key,
-    state: source.breaker.phaseAt(performance.now()).state,
-    since: iso(source.since),
-    override: source.breaker.override,
-    reason: source.episode?.reason,
-    retryAfterMs,
-    limit: source.limit(),
-    window: windowCounts(source),
-    totals: { ...source.totals },
-    lastFailure: lastFailure(source),
-    ...more,
-  });
 }
 
 export function transitionEvent(source: Source, transition: Transition): CircuitEvent {
