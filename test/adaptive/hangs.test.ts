@@ -52,6 +52,28 @@ describe('a hang', () => {
     },
   );
 
+  test.each([3, 1, 0.1])(
+    'under %f calls a second is seen before a hundred have piled up',
+    async (rate) => {
+      const { circuit, events } = await circuitWith();
+      await load(() => circuit.execute(() => sleep(20, 'ok')), rate, 30 / rate);
+      const pause = deferred();
+      await load(() => circuit.execute(() => pause.promise), rate, 100 / rate);
+      expect(events[0]).toMatchObject({ type: 'opened', trigger: 'unanswered' });
+      pause.resolve('ok');
+      await tick();
+      expect(circuit.state).toBe('closed');
+    },
+  );
+
+  test('is not taken to be a few slow calls a second, among which a quick one is answered', async () => {
+    const { circuit, events } = await circuitWith();
+    await load(() => circuit.execute(() => sleep(20, 'ok')), 1, 30);
+    let calls = 0;
+    await load(() => circuit.execute(() => sleep(++calls % 30 ? 600_000 : 20, 'ok')), 1, 300);
+    expect([calls, events]).toEqual([300, []]);
+  });
+
   test('cancels no call, however long it lasts', async () => {
     const { circuit } = await circuitWith();
     const { admitted, run } = await hanging(circuit);

@@ -9,6 +9,8 @@ import type { Traffic } from './traffic.js';
 
 /** The growth that is more than chance: where calls will time out, and where they may be slow work. */
 const GROWTH = { withTimeout: 3, without: 20 };
+/** Few calls never grow that fast, so it is also enough that so many looks find more and no answer. */
+const STEADY_GROWTH = 40;
 /** Under a high load, chance alone makes it vary by its root. */
 const GROWTH_IN_ROOTS = 2;
 /** Before the first answer, nothing says how long the work takes. */
@@ -36,14 +38,18 @@ export class PileUpWatch {
   private answers = 0;
   private timeouts = 0;
   private newestAnswered = 0;
+  /** The looks since the last answer that have found more calls than the one before. */
+  private rises = 0;
 
   succeeded(serial: number): void {
     this.answers++;
+    this.rises = 0;
     if (serial > this.newestAnswered) this.newestAnswered = serial;
   }
 
   forget(): void {
     this.notes = NO_NOTES;
+    this.rises = 0;
   }
 
   /** A call that has timed out has left, but the dependency still has it in its queue. */
@@ -69,6 +75,7 @@ export class PileUpWatch {
     }
 
     const unanswered = this.notes.filter((note) => note.serial > this.newestAnswered);
+    if (!isCold && load > (unanswered.at(-1)?.load ?? load)) this.rises++;
     const notes = [...unanswered, { serial, at, load, answers: this.answers }];
     const olderThan = (ms: number): number =>
       notes.findLastIndex((note) => now - note.at - lag.between(note.at, now) >= ms);
@@ -79,7 +86,7 @@ export class PileUpWatch {
     if (hung && traffic.isSilentSince(hung.at, now)) {
       // The newest calls may yet be answered.
       const growth = notes[olderThan(Math.min(hungMs / 2, 3 * usualMs || 0))]!.load - hung.load;
-      if (growth >= (isCold ? COLD.growth : GROWTH.without))
+      if (growth >= (isCold ? COLD.growth : GROWTH.without) || this.rises >= STEADY_GROWTH)
         return { isHang: true, cleared: inFlight };
     }
     if (!late || isCold) return undefined;
