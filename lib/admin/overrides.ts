@@ -28,10 +28,10 @@ function rowsOf(circuit: NamedCircuit): Row[] {
       return { ...target(key), override, reason, at: iso(at), actor, instance, outranked };
     },
   );
-  return [
-    ...forced,
-    ...faults.keys().map((key) => ({ ...target(key), fault: faults.snapshot(key) })),
-  ];
+  const injected = faults
+    .keys()
+    .map((key) => ({ ...target(key), ...faults.own(key)?.origin, fault: faults.snapshot(key) }));
+  return [...forced, ...injected];
 }
 
 /** What a search looks at. */
@@ -44,6 +44,6 @@ export function textsOfOverride(row: Row): (string | undefined)[] {
 /** Those on whole circuits come first, and then the newest. */
 export function overridesOf(circuits: readonly NamedCircuit[]): Row[] {
   const keyed = ({ key }: Row): number => Number(key !== undefined);
-  const time = ({ at }: Row): number => (at ? Date.parse(at) : Number.MAX_SAFE_INTEGER);
+  const time = ({ at }: Row): number => Date.parse(at!);
   return circuits.flatMap(rowsOf).sort((a, b) => keyed(a) - keyed(b) || time(b) - time(a));
 }

@@ -5,7 +5,11 @@ import type { Fault } from '../pipeline/contracts.js';
 
 const MAX_FAULTS = 1000;
 
+/** Who has injected a fault, and why. */
+export type By = { readonly reason?: string; readonly actor?: string };
+
 interface Injected extends Fault {
+  readonly origin: By & { readonly at: string };
   readonly until: number;
 }
 
@@ -15,12 +19,13 @@ export class Faults {
   private readonly injected = new Map<string | undefined, Injected>();
 
   /** With `false`, it ends the fault of one key or of the circuit itself, and its keys keep theirs. */
-  set(key: string | undefined, fault: FaultSettings, place: string): void {
+  set(key: string | undefined, fault: FaultSettings, by: By, place: string): void {
     if (!fault) return void this.injected.delete(key);
     if (this.keys().length >= MAX_FAULTS && !this.injected.has(key)) {
       throw new RangeError(`${place}: ${MAX_FAULTS} keys have a fault. End one first.`);
     }
-    this.injected.set(key, { ...fault, until: performance.now() + fault.duration });
+    const origin = { ...by, at: iso() };
+    this.injected.set(key, { ...fault, origin, until: performance.now() + fault.duration });
   }
 
   /** Ends one key's fault, or all of them. */

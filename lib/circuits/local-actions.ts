@@ -3,9 +3,7 @@ import type { FaultSettings } from '../settings/schema.js';
 import { quote } from '../options/values.js';
 import type { NamedCircuit } from './named-circuit.js';
 import type { Partition } from './partition.js';
-import type { ManualAction } from './manual-control.js';
-
-type By = Pick<ManualAction, 'reason' | 'actor'>;
+import type { By } from './faults.js';
 
 /** Ends the wait of one key, or of the circuit and all its keys, on this instance. */
 export function probeNow(circuit: NamedCircuit, key: string | undefined, by: By): void {
@@ -35,7 +33,7 @@ export function injectFault(
   if (!app.allowFaults) {
     throw new Error(`${place}: inject() needs allowFaults: true in CircuitBreakerModule.`);
   }
-  faults.set(key, fault, place);
+  faults.set(key, fault, by, place);
   // An error object may hold anything, so the record has only what a snapshot has.
   const injected = fault ? faults.snapshot(key) : undefined;
   const facts = { options: injected && quote(injected), fault: injected, ...by };

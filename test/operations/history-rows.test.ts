@@ -227,9 +227,22 @@ describeWith('redis-server', "a fleet's history", () => {
     expect(eastRate).not.toBe(westRate);
     expect(await told(west)).toEqual([
       expect.stringContaining(
-        `so it was limited to ${String(eastRate)} calls a second on east. It was also limited on west. It was limited for`,
+        `so it was at first limited to ${String(eastRate)} calls a second on east. It was also limited on west. It was limited for`,
       ),
     ]);
+  });
+
+  test("names the instance whose reason it gives, where another's differs", async () => {
+    const { start, advance, until } = await onRedis();
+    const [east, west] = [await start('east'), await start('west')];
+    west.circuit.configure({ failureThreshold: 5 });
+    await until(fail(east.circuit, 2));
+    await advance(100);
+    await until(fail(west.circuit, 5));
+    await advance(100);
+    expect((await told(east))[0]).toMatch(
+      /^Opened: 2 failures in a row, so it opened on east\..* It was also open on west\./,
+    );
   });
 
   test('blames no instance that only followed the votes of those in a drill', async () => {

@@ -112,7 +112,7 @@ describeWith('chromium', 'the dashboard in an incident', () => {
     await soon(() => throttle(circuit, sleep).then(text('#story'))).toMatch(
       /Limited to [\d.,]+ calls? a second/,
     );
-    await soon(text('#history')).toMatch(/Limited\s+\S.+, so it was limited to/);
+    await soon(text('#history')).toMatch(/Limited\s+\S.+, so it was at first limited to/);
     expect(await page.getByRole('button', { name: 'Inject fault' }).count()).toBe(0);
   });
 

@@ -115,6 +115,15 @@ it('lists every override, also of a key that is closed, outranked or evicted', a
   });
 });
 
+it('lists a fault among the overrides, with when and why it was injected', async () => {
+  const { get, circuit, registry } = await adminApp({ dep: {} }, { root: { allowFaults: true } });
+  circuit.inject({ duration: '1m' }, 'game day');
+  const [{ at }] = await registry.history();
+  const [row] = (await get('overrides')).overrides;
+  expect(row).toMatchObject({ reason: 'game day', fault: { failureRate: 100 } });
+  expect(Date.parse(row.at)).toBeCloseTo(Date.parse(at), -3);
+});
+
 it('searches and pages keys, the open ones first', async () => {
   const { get, circuit } = await adminApp({ dep: {} });
   await succeed(circuit.forKey('well'));

@@ -216,7 +216,7 @@ async function play() {
   const paced = note({
     subject: 'search',
     start: Date.parse(shops[0]!.limits[0].at),
-    text: /so it was limited to \d+ calls? at once/,
+    text: /so it was at first limited to \d+ calls? at once/,
     on: shown(),
   });
   await check({ search: ['Paced', paced.start] });

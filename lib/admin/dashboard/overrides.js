@@ -28,7 +28,7 @@ function draw(row, item) {
   write(row.circuit, subject(name, key));
   confirmOnClick(row.root, known.find((one) => one.name === name) ?? { name }, key);
   showBadge(row, { override, fault });
-  write(row.when, at && `${moment(at)}, ${age(at)} ago`);
+  write(row.when, `${moment(at)}, ${age(at)} ago`);
   write(
     row.why,
     dotted(faultText(item), reason, actor && `by ${actor}`, instance && `on ${instance}`),

@@ -26,8 +26,8 @@ export function causeText({ periods }: Incident): string {
   const explained = periods.filter(({ opening }) => opening);
   const first = explained.find(({ opening }) => opening!.trigger !== 'fleet') ?? explained[0];
   if (!first?.opening) return 'Its start is not on record.';
-  const { type, trigger } = first.opening;
-  const alike = explained.filter(({ opening }) => opening!.trigger === trigger);
+  const { type, reason } = first.opening;
+  const alike = explained.filter(({ opening }) => opening!.reason === reason);
   // Each instance finds a limit of its own.
   const named = instancesOf(type === 'limited' ? [first] : alike);
   const others = instancesOf(periods).filter((name) => !named.includes(name));
@@ -41,7 +41,7 @@ export function causeText({ periods }: Incident): string {
 function openingText(opening: Opening, names: string[]): string {
   const why = opening.reason?.replace(/^./, (first) => first.toUpperCase());
   if (opening.type === 'limited') {
-    return `${why}, so it was limited to ${on(limitInWords(opening.limit), names)}.`;
+    return `${why}, so it was at first limited to ${on(limitInWords(opening.limit), names)}.`;
   }
   const { trigger, reason, from, lastFailure } = opening;
   if (isByHand(opening)) return `${on('It was opened by hand', names)}: ${quoted(reason)}.`;
