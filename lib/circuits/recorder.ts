@@ -57,7 +57,7 @@ export class Recorder {
 
   /** The same for the circuit and all its keys. */
   all(kind: Kind): Period[] {
-    return Array.from(this.ongoing[kind].values(), ({ period }) => period);
+    return [...this.ongoing[kind].values()].map(({ period }) => period);
   }
 
   heard(event: CircuitEventOf<(typeof RECORDED_EVENTS)[number]>): void {
