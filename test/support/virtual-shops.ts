@@ -108,5 +108,5 @@ export async function virtualShops(circuits, admin?, defaults: object = CLASSIC)
       },
     };
   }
-  return { start, advance, until };
+  return { start, advance, until, useRealTime: () => clock.uninstall() };
 }

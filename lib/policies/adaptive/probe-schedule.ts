@@ -38,6 +38,8 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   private credit = 0;
   /** Probes less twice their successes: what they have lost, if those in flight fail. */
   private wasted = 0;
+  /** What it would have wasted if other instances had not probed for it. A success shows that to be too much. */
+  private spared = 0;
   private probedAt: number;
   private hurried = 0;
   /** Whether all of its failures may have been their callers' own, so that one success ends it. */
@@ -69,7 +71,7 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
    * the end g/2 late. The sum stays least if g is twice what has been wasted so far.
    */
   untilNextProbe(now: number): number {
-    const gap = this.gapAfter(this.wasted, now);
+    const gap = this.gapAfter(this.wasted + this.spared, now);
     return Math.max(0, this.notBefore - now, this.hurried > 0 ? 0 : this.probedAt + gap - now);
   }
 
@@ -98,6 +100,7 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
   /** The probes that are still needed may go at once. Returns the credit. */
   succeeded(_: number, needed: number): number {
     this.wasted -= 2;
+    this.spared = 0;
     this.credit = this.isWeak ? needed : this.credit + 1;
     this.hurried = needed - this.credit;
     return this.credit;
@@ -140,11 +143,12 @@ export class AdaptiveProbeSchedule implements ProbeSchedule {
     this.owner.follow(this);
     if (to.state === 'closed') this.closedAt = at;
     if (to.state === 'open' && byOperator) this.confirmedAt = Infinity;
+    if (to.state === 'half-open' && trigger === 'fleet') this.spared = 0;
     // Other instances probe in its place, which confirms the outage and widens the gap as its own would.
     const leftToOthers = from.state !== 'closed' && to.state === 'open' && trigger === 'fleet';
     if (!leftToOthers || byOperator) return;
     this.confirmedAt = Math.max(this.confirmedAt, at);
-    this.wasted = Math.max(this.wasted, Math.sqrt(this.calls));
+    this.spared = Math.max(0, Math.sqrt(this.calls) - this.wasted);
   }
 
   private gapAfter(wasted: number, now: number): number {
