@@ -98,7 +98,8 @@ export class Breaker {
   }
 
   /** The wait between probes that the present outage calls for, or one that began now. */
-  usualWait(now = performance.now()): number {
+  usualWait(): number {
+    const now = performance.now();
     const schedule = this.scheduleFor(this.incidentAt(now));
     return schedule.usualGap?.(now) ?? schedule.openFor(now);
   }

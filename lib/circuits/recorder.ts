@@ -2,7 +2,7 @@
 // takes over, so that none has two causes.
 import type { CircuitEventOf } from '../types/events.js';
 import type { History } from '../history/history.js';
-import { type Action, isByHand, type Period } from '../history/period.js';
+import { type Action, isByHand, opensByOrder, type Period } from '../history/period.js';
 import { Thinning } from '../history/thinning.js';
 import type { Faults } from './faults.js';
 import type { ManualControl } from './manual-control.js';
@@ -128,8 +128,7 @@ export class Recorder {
     this.history.acted(event);
     this.reviewFaults();
     if (fault) this.begin('fault', key, { cause: 'inject' });
-    const opens = action === 'trip' || action === 'force-open';
-    if (!opens || this.circuit.peek(key)?.breaker.closed !== false) return;
+    if (!opensByOrder(action) || this.circuit.peek(key)?.breaker.closed !== false) return;
     this.begin('open', key, { cause: action });
     // An action on the whole circuit takes over from its keys' own outages.
     for (const { key: other, cause } of key === undefined ? this.all('open') : []) {

@@ -66,13 +66,16 @@ export const subjectOf = ({ circuit, key, kind, cause }: Period): string =>
 
 export const isSummary = ({ kind }: Period): boolean => kind === 'flood' || kind === 'brief';
 
-export const isOrdered = ({ cause }: Period): boolean => cause === 'trip' || cause === 'force-open';
+export const opensByOrder = (cause?: string): cause is 'trip' | 'force-open' =>
+  cause === 'trip' || cause === 'force-open';
 
 /** Whether an operator caused it. The fleet passes on actions too, but gives a vote this reason. */
 export const isByHand = ({ trigger, reason }: Opening): boolean =>
   trigger === 'manual' || (trigger === 'fleet' && !/^\d+ instances? opened it$/.test(reason));
 
 export const goesOn = ({ end }: Period): boolean => end === undefined;
+
+export const isActive = (period: Period): boolean => goesOn(period) && !period.awaitsCall;
 
 export const totalOf = (periods: readonly Period[], what: keyof Counts): number =>
   periods.reduce((sum, { counts }) => sum + (counts[what] ?? 0), 0);

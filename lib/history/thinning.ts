@@ -2,7 +2,7 @@
 // counted, in a summary: a flood of keys, and brief changes that come too often.
 import type { History } from './history.js';
 import { MINUTE, PerMinute } from '../events/per-minute.js';
-import { type Counts, isOrdered, type Opening, type Period, unrecovered } from './period.js';
+import { type Counts, type Opening, opensByOrder, type Period, unrecovered } from './period.js';
 
 /** With more, one dependency's outage would push all else out of the history. */
 export const LISTED_PER_MINUTE = 20;
@@ -29,7 +29,7 @@ export class Thinning {
   /** Takes a period as it begins. Returns a function to call whenever it changes, and as it ends. */
   add(period: Period, adaptive: boolean): () => void {
     const { key, opening } = period;
-    if (!opening || isOrdered(period)) return this.list(period);
+    if (!opening || opensByOrder(period.cause)) return this.list(period);
     if (key !== undefined && this.begun.count('keys') > LISTED_PER_MINUTE) {
       return this.countInFlood(period, opening);
     }

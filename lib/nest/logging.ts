@@ -1,7 +1,7 @@
 import type { Catalog } from '../circuits/catalog.js';
 import type { CircuitEventOf } from '../types/events.js';
 import { floodEntry } from '../history/entries.js';
-import { isOrdered, isSummary, type Period } from '../history/period.js';
+import { isSummary, opensByOrder, type Period } from '../history/period.js';
 import { PerMinute } from '../events/per-minute.js';
 import type { AppLog } from './app-log.js';
 import * as lines from './log-lines.js';
@@ -43,7 +43,7 @@ export class EventLog {
       if (kind === 'flood' || this.catalog.store) this.log.warn(lines.summary(period), subject);
     }
     // What an operator does is told by the action's line.
-    if (isNew && !isOrdered(period)) this.began(period);
+    if (isNew && !opensByOrder(period.cause)) this.began(period);
     if (closing?.type === 'unlimited') this.log.log(lines.unlimited(closing), closing);
     if (closing?.type === 'closed' && closing.trigger !== 'manual') {
       this.log.log(lines.closed(closing, this.catalog.get(circuit)), closing);

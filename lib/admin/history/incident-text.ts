@@ -2,7 +2,8 @@
 import { toWallTime } from '../../events/reports.js';
 import { counted, limitInWords, words } from '../../events/words.js';
 import { type Incident, isOverride } from '../../history/incidents.js';
-import { goesOn, isByHand, type Opening, type Period, totalOf } from '../../history/period.js';
+import type { Opening, Period } from '../../history/period.js';
+import { goesOn, isActive, isByHand, totalOf } from '../../history/period.js';
 import { duration, type FormatTime, instancesOf, listed, on, quoted } from './wording.js';
 
 /** By what ended a period or an override, the end of a sentence that gives its length. */
@@ -68,7 +69,7 @@ export function courseText(incident: Incident, formatTime: FormatTime): string {
 }
 
 function presentText({ periods }: Incident, age: string): string {
-  const active = periods.filter((one) => goesOn(one) && !one.awaitsCall);
+  const active = periods.filter(isActive);
   const untested = periods.filter((one) => goesOn(one) && one.awaitsCall);
   return words(
     active[0] && `After ${age} it is still ${on(stateOf(active[0]), instancesOf(active))}.`,

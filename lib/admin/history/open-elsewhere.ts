@@ -1,5 +1,5 @@
 import { groupBy } from '../../history/group-by.js';
-import { addressOf, goesOn, type Period } from '../../history/period.js';
+import { addressOf, isActive, type Period } from '../../history/period.js';
 import { instancesOf, on } from './wording.js';
 
 /**
@@ -7,7 +7,7 @@ import { instancesOf, on } from './wording.js';
  * the card of an instance that has recovered would say that all is well.
  */
 export function openElsewhere(periods: readonly Period[], instance?: string): [string, string][] {
-  const open = periods.filter((one) => one.kind === 'open' && goesOn(one) && !one.awaitsCall);
+  const open = periods.filter((one) => one.kind === 'open' && isActive(one));
   const here = new Set(open.filter((one) => one.instance === instance).map(addressOf));
   const elsewhere = open.filter((one) => !here.has(addressOf(one)));
   return [...groupBy(elsewhere, ({ circuit }) => circuit)].map(([circuit, others]) => {

@@ -4,7 +4,7 @@ import { iso, toWallTime } from '../../events/reports.js';
 import { words } from '../../events/words.js';
 import { type Incident, incidentsOf, isOverride } from '../../history/incidents.js';
 import type { Address, HistoryRecords } from '../../history/period.js';
-import { goesOn, isSummary, unrecovered } from '../../history/period.js';
+import { goesOn, isActive, isSummary, opensByOrder, unrecovered } from '../../history/period.js';
 import { actionInWords, outrankedText } from './action-text.js';
 import { causeText, courseText } from './incident-text.js';
 import { summaryText } from './summary-text.js';
@@ -65,15 +65,12 @@ function timesOf(incident: Incident, formatTime: FormatTime): Times {
   return { at, until: iso(until), when: endText === when ? when : `${when} – ${endText}` };
 }
 
-const isActive = ({ periods }: Incident): boolean =>
-  periods.some((one) => goesOn(one) && !one.awaitsCall);
-
 function actionDetails(incident: Incident): Details {
   const action = incident.action!;
   const wording = actionInWords(action);
-  const active = isOverride(incident) ? incident.end === Infinity : isActive(incident);
+  const active = isOverride(incident) ? incident.end === Infinity : incident.periods.some(isActive);
   if (action.fault) return { type: 'fault', tone: active ? 'warning' : 'past', ...wording };
-  const opens = action.action === 'trip' || action.action === 'force-open';
+  const opens = opensByOrder(action.action);
   if (opens) return { type: 'incident', tone: active ? 'open' : 'past', ...wording };
   return { type: 'action', tone: 'held', ...wording };
 }
@@ -83,7 +80,8 @@ function incidentDetails(incident: Incident, context: RowContext): Details {
   const [type, text] = ['incident', causeText(incident)] as const;
   const drill = cause === 'fault' && 'in a drill';
   const was = kind === 'open' ? 'Was open' : 'Was limited';
-  if (!isActive(incident)) return { type, tone: 'past', what: words(was, drill), text };
+  if (!incident.periods.some(isActive))
+    return { type, tone: 'past', what: words(was, drill), text };
   if (kind === 'open') return { type, tone: 'open', what: words('Opened', drill), text };
   if (!context.isPaced(incident)) return { type, tone: 'warning', what: 'Limited', text };
   return { type, tone: 'held', what: 'Paced', text: `${text} Calls wait their turn.` };
